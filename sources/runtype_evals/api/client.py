@@ -1,0 +1,102 @@
+"""Runtype's endpoints, and a bounded way to call them concurrently. Only ever sends GET."""
+
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic import ValidationError
+
+from ..errors import ApiError, BadResponseError, HaltedError
+from ..settings import Settings
+from ..text import shortened
+from .paging import Listing, PagedList
+from .run_models import Results, Scores
+from .suite_models import Suite
+from .tolerant import ApiModel
+from .transport import Transport
+
+SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
+RUN_LIST = PagedList("/v1/eval/batches", "batches", ("runId", "batchExecutionId", "id"))
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+Model = TypeVar("Model", bound=ApiModel)
+
+
+class RuntypeClient:
+    def __init__(self, settings: Settings) -> None:
+        self.transport = Transport(settings)
+        # More threads than connections, so that one parses while another uses its connection.
+        self._threads = 2 * settings.concurrency
+        self.pool = ThreadPoolExecutor(self._threads, thread_name_prefix="runtype")
+
+    def close(self) -> None:
+        self.transport.close()
+        self.pool.shutdown(wait=False, cancel_futures=True)
+
+    @property
+    def halt(self) -> HaltedError | None:
+        return self.transport.gate.halt
+
+    def list_suites(self, filters: dict[str, str]) -> Listing:
+        return SUITE_LIST.read(self.transport.get, filters)
+
+    def list_runs(self, suite_id: str) -> Listing:
+        return RUN_LIST.read(self.transport.get, {"evalSuiteId": suite_id})
+
+    def get_suite(self, suite_id: str) -> Suite:
+        return self._get(Suite, "/v1/eval/suites/{}", suite_id, id_field="id")
+
+    def get_scores(self, run_id: str) -> Scores:
+        return self._get(Scores, "/v1/eval/runs/{}/scores", run_id, id_field="run_id")
+
+    def get_results(self, run_id: str) -> Results:
+        return self._get(Results, "/v1/eval/{}/results", run_id, id_field="batch_execution_id")
+
+    def get_account(self) -> str:
+        """Whose key this is: the organization's id, else the user's."""
+        me = self.transport.get("/v1/auth/me", attempts=2)
+        account: Any = isinstance(me, dict) and (me.get("orgId") or me.get("userId"))
+        if not isinstance(account, str):
+            raise BadResponseError("GET /v1/auth/me answered without `orgId` or `userId`.")
+        return account
+
+    def each(
+        self, read: Callable[[Item], Answer], items: Iterable[Item]
+    ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
+        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out."""
+        waiting = iter(items)
+        running: dict[Future[Answer], Item] = {}
+        try:
+            while True:
+                room = 0 if self.halt else self._threads - len(running)
+                running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
+                if not running:
+                    return
+                done = wait(running, return_when=FIRST_COMPLETED).done
+                future = next(future for future in running if future in done)
+                item, error = running.pop(future), future.exception()
+                if not isinstance(error, HaltedError):
+                    yield item, error if isinstance(error, ApiError) else future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _get(self, model: type[Model], path: str, wanted_id: str, id_field: str) -> Model:
+        if wanted_id in (".", ".."):  # no escaping keeps these inside their path segment
+            raise BadResponseError(f"`{wanted_id}` can't be an id. Check where it came from.")
+        target = path.format(quote(wanted_id, safe=""))
+        try:
+            answer = model.model_validate(self.transport.get(target))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "the body"
+            raise BadResponseError(
+                f"GET {target} answered with JSON of the wrong shape ({shortened(where)}: {first['msg']}). "
+                "If it lasts, upgrade dlt-source-runtype or tell Runtype."
+            ) from None
+        if getattr(answer, id_field) not in (wanted_id, None):
+            raise BadResponseError(f"GET {target} answered for another id. Check any cache in between.")
+        return answer

@@ -1,0 +1,93 @@
+"""The answers of GET /v1/eval/runs/{id}/scores and GET /v1/eval/{id}/results."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from .tolerant import ApiModel, Count, Id, Number, Timestamp
+
+IN_FLIGHT = frozenset({"queued", "pending", "processing", "running"})
+ABORTED = frozenset({"failed", "cancelled", "canceled"})
+
+
+class Outcome(ApiModel):
+    score_id: Id
+    grader_index: Count | None = None
+    kind: str | None = None
+    severity: str | None = None
+    passed: bool | None = None
+    score: Number | None = None
+    verdict: str | None = None
+    reasoning: str | None = None
+    evidence: Any = None
+    human_verdict: str | None = None
+
+
+class CaseScore(ApiModel):
+    outcomes: list[Outcome]
+    case_id: str | None = None
+    name: str | None = None
+    passed: bool | None = None
+    error: str | None = None
+    output_excerpt: str | None = None
+    execution_engine: str | None = None
+
+
+def _with_outcomes(case: Any) -> Any:
+    """A case that no grader saw may come without its empty list."""
+    return {**case, "outcomes": []} if isinstance(case, dict) and case.get("outcomes") is None else case
+
+
+class RunVersion(ApiModel):
+    """What both endpoints say about a run."""
+
+    agent_version_id: str | None = None
+    agent_target_alias: str | None = None
+    case_manifest_hash: str | None = None
+    evaluator_fingerprint: str | None = None
+
+
+class Scores(RunVersion):
+    cases: list[Annotated[CaseScore, BeforeValidator(_with_outcomes)]]  # empty until graded
+    run_id: str | None = None
+    suite_id: str | None = None
+    name: str | None = None
+    score: Number | None = None
+    passed_cases: Count | None = None
+    total_cases: Count | None = None
+    platform_aborted_cases: Count | None = None
+    strict: bool | None = None
+
+
+class Step(ApiModel):
+    step_result_id: Id
+    record_name: str | None = None
+    step_name: str | None = None
+    step_type: str | None = None
+    model_used: str | None = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+    total_cost: Number | None = None
+    duration_ms: Count | None = None
+    retry_count: Count | None = None
+    tool_calls: list[Any] | None = None
+    error_message: str | None = None
+    executed_at: Timestamp | None = None
+
+
+class Results(RunVersion):
+    results_by_record: dict[str, list[Step]]
+    batch_execution_id: str | None = None
+    status: str | None = None
+    eval_name: str | None = None
+    started_at: Timestamp | None = None
+    completed_at: Timestamp | None = None
+    case_errors: Any = None  # the scores carry the same errors, per case
+
+    @property
+    def has_ended(self) -> bool:
+        """The status is free text, so an unfamiliar one counts only with an end time."""
+        if self.status in IN_FLIGHT:
+            return False
+        return self.status == "completed" or self.status in ABORTED or self.completed_at is not None

@@ -1,0 +1,123 @@
+"""Where settings come from: arguments, then Runtype's variables, then dlt's providers."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import dlt
+from dlt.common.configuration.exceptions import ConfigProviderException
+from dlt.common.typing import TSecretValue
+from pydantic import ValidationError
+
+from .errors import SettingsError
+from .settings import Settings
+from .text import shortened
+
+NAME = "runtype_evals"  # of the source, its config section, and the pipeline that `sync` runs
+_SECTION = ("sources", NAME)
+_VARIABLE_PREFIX = "SOURCES__RUNTYPE_EVALS__"
+_VENDOR_VARIABLES = {"api_key": "RUNTYPE_API_KEY", "api_url": "RUNTYPE_API_URL"}
+_SELECTION = {"suite_ids", "agent_id", "flow_id"}
+_DLT_SUBSECTIONS = {"extract", "normalize", "data_writer", "schema"}
+
+
+def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any) -> Settings:
+    """An argument of None counts as not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    try:
+        _refuse_misspellings(given)
+        # Suites chosen by argument replace the whole configured selection instead of adding to it.
+        skipped = given.keys() | (_SELECTION if _SELECTION & given.keys() else set())
+        configured = {name: _configured(name) for name in Settings.model_fields if name not in skipped}
+    except ConfigProviderException as error:
+        raise SettingsError(_unreadable_config(error)) from None
+    found = {name: value for name, value in configured.items() if value is not None}
+    try:
+        return Settings(**{**(defaults or {}), **found, **given})
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"The setting `{first['loc'][0]}` is not valid: {reason}.") from None
+
+
+def turn_telemetry_off_by_default() -> None:
+    """dlt reports usage unless told not to. Here it does so only if the user says so."""
+    if dlt.config.get("runtime.dlthub_telemetry") is None:
+        dlt.config["runtime.dlthub_telemetry"] = False
+
+
+def _configured(name: str) -> Any:
+    if from_vendor := os.environ.get(_VENDOR_VARIABLES.get(name, ""), "").strip():
+        return from_vendor
+    # Straight from the providers, because dlt's accessors copy what they read into the trace.
+    hint: Any = TSecretValue if name == "api_key" else Any
+    for provider in dlt.config.config_providers:
+        value, _ = provider.get_value(name, hint, "", *_SECTION)
+        if value is not None and name == "api_key" and not provider.supports_secrets:
+            raise SettingsError(
+                "`api_key` is in config.toml, which gets shared. Move it to .dlt/secrets.toml."
+            )
+        if value is not None and (value != "" or name in _SELECTION):
+            return value
+    return None
+
+
+def _refuse_misspellings(arguments: Iterable[str]) -> None:
+    for name, place in (*((name, "the arguments") for name in arguments), *_configured_names()):
+        if name not in Settings.model_fields and name not in _DLT_SUBSECTIONS:
+            close = get_close_matches(name.lower(), Settings.model_fields, n=1)
+            advice = f"Did you mean `{close[0]}`?" if close else f"Known: {', '.join(Settings.model_fields)}."
+            raise SettingsError(f"Unknown setting `{shortened(name)}` in {place}. {advice}")
+    meant = [
+        *_VENDOR_VARIABLES.values(),
+        *(_VARIABLE_PREFIX + name.upper() for name in Settings.model_fields),
+    ]
+    for variable in os.environ.keys() - meant:
+        if "RUNT" in variable.upper() and not variable.startswith((*meant, _VARIABLE_PREFIX)):
+            close = get_close_matches(variable.upper(), meant, n=1, cutoff=0.92)
+            if close and close[0] not in os.environ:
+                raise SettingsError(f"Unknown variable {shortened(variable)}. Did you mean {close[0]}?")
+
+
+def _configured_names() -> Iterator[tuple[str, str]]:
+    for variable in os.environ:
+        if variable.startswith(_VARIABLE_PREFIX):
+            yield variable.removeprefix(_VARIABLE_PREFIX).split("__")[0].lower(), f"the variable {variable}"
+    for provider in dlt.config.config_providers:
+        if provider.name.endswith(".toml"):
+            for path, section in _sections(getattr(provider, "_config_doc", {})):
+                if path == _SECTION:
+                    yield from ((name, provider.name) for name in section)
+                elif _is_meant_for_us(path, section):
+                    raise SettingsError(
+                        f"[{shortened('.'.join(path))}] in {provider.name} is not read. "
+                        f"Did you mean [sources.{NAME}]?"
+                    )
+
+
+def _sections(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    yield path, table
+    for name, value in table.items():
+        if isinstance(value, Mapping) and len(path) < 2:
+            yield from _sections(value, (*path, name))
+
+
+def _is_meant_for_us(path: tuple[str, ...], section: Mapping[str, Any]) -> bool:
+    if path and get_close_matches(path[-1].lower(), [NAME], cutoff=0.7):
+        return bool(section.keys() & Settings.model_fields.keys() - {"destination"})
+    # What is left when the section's header is lost. Other sources may share the remaining names.
+    return len(path) < 2 and bool(section.keys() & {"suite_ids", "recheck_after"})
+
+
+def _unreadable_config(error: ConfigProviderException) -> str:
+    where = f"{error.provider_name} can't be read"
+    cause = error.__context__
+    if line := getattr(cause, "line", None):  # never the line itself, which may hold the key
+        return (
+            f"{where} at line {line}. Check the quotes and that no name comes twice, "
+            "and save it as UTF-8 without a byte order mark."
+        )
+    if isinstance(cause, UnicodeError):
+        return f"{where}. Save it as UTF-8 without a byte order mark."
+    return f"{where}: {shortened(str(cause))}"

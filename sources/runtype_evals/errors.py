@@ -1,0 +1,70 @@
+"""Every error that this package raises on purpose. Each message gives the cause and the next step.
+
+RuntypeEvalsError
+  SettingsError           wrong usage or settings
+  PartialSyncError        the plain source could not read everything
+  AccountChangedError     the key seems to belong to another account
+  DestinationError        the warehouse refused, or is busy
+  ApiError
+    UnauthorizedError     401
+    ForbiddenError        403
+      MissingScopeError   403 that names the scopes that the key lacks
+    NotFoundError         404 in the API's own words
+    BadResponseError      an answer that asking again won't improve
+    UnavailableError      worth another attempt
+    HaltedError           no more requests in this sync: rate limit, or the API is down
+"""
+
+
+class RuntypeEvalsError(Exception):
+    exit_code = 1
+
+
+class SettingsError(RuntypeEvalsError):
+    exit_code = 2
+
+
+class PartialSyncError(RuntypeEvalsError):
+    exit_code = 3
+
+
+class AccountChangedError(RuntypeEvalsError):
+    pass
+
+
+class DestinationError(RuntypeEvalsError):
+    pass
+
+
+class ApiError(RuntypeEvalsError):
+    pass
+
+
+class UnauthorizedError(ApiError):
+    pass
+
+
+class ForbiddenError(ApiError):
+    pass
+
+
+class MissingScopeError(ForbiddenError):
+    pass
+
+
+class NotFoundError(ApiError):
+    pass
+
+
+class BadResponseError(ApiError):
+    pass
+
+
+class UnavailableError(ApiError):
+    pass
+
+
+class HaltedError(ApiError):
+    def __init__(self, message: str, *, is_rate_limit: bool = False) -> None:
+        super().__init__(message)
+        self.is_rate_limit = is_rate_limit

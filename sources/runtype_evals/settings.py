@@ -1,0 +1,112 @@
+"""Every setting, its default, and the forms in which people write it."""
+
+import ipaddress
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+
+from .errors import SettingsError
+
+_PADDING = " \t\r\n\"'\u00a0\u200b\ufeff"  # what copy and paste leaves around a value
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _unpadded(value: Any) -> Any:
+    return value.strip(_PADDING) if isinstance(value, str) else value
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    text = str(value).strip(_PADDING).lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        raise ValueError("write a duration such as 90, 45s, 30m, 6h or 1d")
+    return sum(float(amount) * _SECONDS_IN[unit[0]] for amount, unit in re.findall(_DURATION_PART, text))
+
+
+def _ids(value: Any) -> tuple[str, ...]:
+    entries = [value] if isinstance(value, str) else value
+    if not isinstance(entries, list | tuple | set) or not all(isinstance(entry, str) for entry in entries):
+        raise ValueError("give ids as text, in a list or separated by commas")
+    parts = (part.strip(_PADDING + "[]") for entry in entries for part in re.split(r"[,\n]", entry))
+    ids = tuple(dict.fromkeys(part for part in parts if part))
+    if entries and not ids:  # an unset shell variable must not select the whole account
+        raise ValueError("the id is blank; leave the setting out to load every suite")
+    if {".", ".."} & set(ids) or not all(one.isprintable() for one in ids):
+        raise ValueError("that can't be an id; copy it from Runtype again")
+    return ids
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
+Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
+Flag = Annotated[bool, BeforeValidator(_unpadded)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    api_key: SecretStr | None = None
+    api_url: str = "https://api.runtype.com"
+    suite_ids: Ids = ()
+    agent_id: Ids = ()
+    flow_id: Ids = ()
+    destination: Annotated[Any, BeforeValidator(_unpadded)] = "duckdb"  # a name, or a dlt destination
+    dataset: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "runtype"
+    database: Annotated[Path | None, BeforeValidator(_unpadded)] = None
+    history: Flag = True
+    content: Flag = True
+    full_refresh: Flag = False
+    recheck_after: Seconds = 0
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 8
+    max_wait: Seconds = 300
+
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _bare_key(cls, value: Any) -> str | None:
+        key = re.sub(r"(?i)^(authorization:\s*)?bearer(\s+|$)", "", str(value).strip(_PADDING)).strip(
+            _PADDING
+        )
+        if not re.fullmatch(r"[!-~]*", key):
+            raise ValueError("the key has a space or an unusual character inside; copy it from Runtype again")
+        return key or None
+
+    @field_validator("api_url")
+    @classmethod
+    def _base_url(cls, value: str) -> str:
+        try:
+            url = httpx.URL(value.strip(_PADDING))
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
+            raise ValueError("write a base URL such as https://api.runtype.com, with no login or query")
+        if url.scheme == "http" and not is_loopback(url.host):
+            raise ValueError("plain http would expose the key; use https")
+        return str(url).rstrip("/").removesuffix("/v1").rstrip("/")
+
+    @property
+    def listing_filters(self) -> list[dict[str, str]]:
+        """One query for each listing to read. The selection is their union with `suite_ids`."""
+        filters = [{"agentId": one} for one in self.agent_id] + [{"flowId": one} for one in self.flow_id]
+        return filters if filters or self.suite_ids else [{}]
+
+    def require_key(self) -> str:
+        if self.api_key is None:
+            raise SettingsError(
+                "No API key. Set RUNTYPE_API_KEY, or `api_key` under [sources.runtype_evals] in "
+                ".dlt/secrets.toml. To look around without a key, run `runtype-evals demo`."
+            )
+        return self.api_key.get_secret_value()

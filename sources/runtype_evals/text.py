@@ -1,0 +1,15 @@
+"""Other people's text, made fit for a message."""
+
+import re
+
+# Control characters, line and paragraph separators, and the marks that reorder text on screen.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line that can't carry a terminal escape."""
+    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
+
+
+def shortened(text: str, limit: int = 300) -> str:
+    return printable(text[:limit]) + ("…" if len(text) > limit else "")
