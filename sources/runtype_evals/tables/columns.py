@@ -1,0 +1,42 @@
+"""The vocabulary in which each table is declared once."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+DataType = Literal["text", "bigint", "double", "bool", "timestamp", "json"]
+Row = dict[str, Any]  # column name to value; a JSON column holds JSON text
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    data_type: DataType
+    description: str
+    is_content: bool = False  # left null under --no-content
+
+
+LOAD_ID = Column("_dlt_load_id", "text", "The dlt load that wrote the row.")
+EXTRA = Column(
+    "extra",
+    "json",
+    "Fields that this version doesn't know, and the originals of values that had the wrong type.",
+    is_content=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    grain: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    # Rows that share this column are replaced together. Without it, a row is written once.
+    replaced_by: str | None = None
+
+    @property
+    def description(self) -> str:
+        return f"One row per {self.grain}."
+
+    @property
+    def stored_columns(self) -> tuple[Column, ...]:
+        return (*self.columns, LOAD_ID)
