@@ -1,0 +1,1 @@
+"""Decides what to ask the API for and which rows changed. Knows neither dlt nor the warehouse."""
