@@ -1,0 +1,30 @@
+"""Load Runtype's eval suites and their score history into a warehouse, with dlt."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .configuration import turn_telemetry_off_by_default
+    from .errors import RuntypeEvalsError
+    from .job import sync
+    from .report import SyncReport
+    from .source import runtype_evals_source
+    from .views import install_views
+
+__all__ = [
+    "RuntypeEvalsError",
+    "SyncReport",
+    "install_views",
+    "runtype_evals_source",
+    "sync",
+    "turn_telemetry_off_by_default",
+]
+
+# Imported on first use, so that `--help` and Airflow's DAG parser don't pay for dlt.
+_HOMES = dict(zip(__all__, ("errors", "report", "views", "source", "job", "configuration"), strict=True))
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

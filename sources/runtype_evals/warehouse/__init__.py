@@ -1,0 +1,1 @@
+"""Everything that knows dlt's runtime or the destination."""

@@ -1,0 +1,55 @@
+"""Writes gathered as Arrow, which is compact and keeps JSON text exact."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+import pyarrow as pa
+
+from ..incremental.context import Write
+from ..tables.columns import Table
+
+MAX_BYTES = 32 * 2**20
+
+_ARROW_TYPES = {
+    "text": pa.string(),
+    "json": pa.string(),
+    "bigint": pa.int64(),
+    "double": pa.float64(),
+    "bool": pa.bool_(),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
+
+
+@cache
+def arrow_schema(table: Table) -> pa.Schema:
+    return pa.schema([(column.name, _ARROW_TYPES[column.data_type]) for column in table.columns])
+
+
+@dataclass
+class TablePart:
+    pieces: list[pa.Table] = field(default_factory=list)
+    owner_ids: list[str] = field(default_factory=list)  # the suites or runs whose rows these replace
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.parts: dict[Table, TablePart] = defaultdict(TablePart)
+        self._bytes = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= MAX_BYTES
+
+    def add(self, writes: Iterable[Write]) -> None:
+        for write in writes:
+            if write.table.replaced_by:
+                self.parts[write.table].owner_ids.append(write.owner_id)
+            if write.rows:
+                piece = pa.Table.from_pylist(write.rows, arrow_schema(write.table))
+                self.parts[write.table].pieces.append(piece)
+                self._bytes += piece.get_total_buffer_size()
+
+    def rows(self, table: Table) -> pa.Table:
+        return pa.concat_tables([arrow_schema(table).empty_table(), *self.parts[table].pieces])
