@@ -1,0 +1,104 @@
+"""Tries the key, each endpoint and the destination, and writes nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from .api.client import RUN_LIST, SUITE_LIST, RuntypeClient
+from .api.suite_models import Suite
+from .errors import DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from .incremental.runs import SKIP_HISTORY
+from .settings import Settings
+from .warehouse.connection import open_warehouse
+
+_SUITES_TO_TRY = 5  # in search of one that has run
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    result: Literal["ok", "failed", "skipped"]
+    detail: str
+    exit_code: int = 0  # what a sync would end with
+
+
+def run_checks(settings: Settings) -> Iterator[Check]:
+    with closing(RuntypeClient(settings)) as api:
+        yield from _check_api(api, settings)
+    yield _attempt("destination", lambda: _reach_destination(settings))
+
+
+def _attempt(subject: str, action: Callable[[], str], *, is_history: bool = False) -> Check:
+    try:
+        return Check(subject, "ok", action())
+    except RuntypeEvalsError as error:
+        if is_history:
+            return Check(subject, "failed", f"{error} {SKIP_HISTORY}", 3)
+        return Check(subject, "failed", str(error), error.exit_code)
+
+
+def _check_api(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
+    try:
+        yield Check("key", "ok", f"belongs to {api.get_account()}")
+    except UnauthorizedError as error:
+        yield Check("key", "failed", str(error), error.exit_code)
+        return
+    except RuntypeEvalsError as error:
+        yield Check("key", "skipped", f"Its owner is unknown, which a sync can do without. {error}")
+
+    listed: list[str] = []
+
+    def list_suites() -> str:
+        for query in settings.listing_filters:
+            listed.extend(SUITE_LIST.first_ids(api.transport.get, query))
+        return "answers" if listed else "answers, with no suites"
+
+    if settings.listing_filters:
+        yield _attempt("suite list", list_suites)
+    suites: list[Suite] = []
+    for suite_id in dict.fromkeys([*settings.suite_ids, *listed[:_SUITES_TO_TRY]]):
+        if suite_id in settings.suite_ids or not any(suite.latest_run for suite in suites):
+            yield _check_suite(api, suite_id, suites)
+    if settings.history:
+        yield from _check_history(api, suites)
+
+
+def _check_suite(api: RuntypeClient, suite_id: str, found: list[Suite]) -> Check:
+    subject = f"suite {suite_id}"
+    try:
+        found.append(api.get_suite(suite_id))
+    except NotFoundError as error:
+        return Check(subject, "failed", f"{error} Check the id.", 3)
+    except RuntypeEvalsError as error:
+        return Check(subject, "failed", str(error), error.exit_code)
+    return Check(subject, "ok", f"{found[-1].name}, {len(found[-1].cases)} case(s)")
+
+
+def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
+    run_id = next((suite.latest_run.run_id for suite in suites if suite.latest_run), None)
+
+    def list_runs() -> str:
+        RUN_LIST.first_ids(api.transport.get, {"evalSuiteId": suites[-1].id})
+        return "answers"
+
+    if suites:
+        yield _attempt("run list", list_runs, is_history=True)
+    if run_id is None:
+        yield Check("run scores and results", "skipped", "found no run to try them on")
+        return
+    yield _attempt("run scores", lambda: f"{len(api.get_scores(run_id).cases)} case(s)", is_history=True)
+    yield _attempt("run results", lambda: f"status {api.get_results(run_id).status}", is_history=True)
+
+
+def _reach_destination(settings: Settings) -> str:
+    with open_warehouse(settings, read_only=True) as warehouse:
+        file = warehouse.file
+        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
+            raise DestinationError(f"{file} can't be written. Choose another --database.")
+        if warehouse.may_exist:
+            with warehouse.session(patient=False) as client:
+                if client.sql_client.has_dataset():
+                    return f"{warehouse} exists"
+        return f"{warehouse} will be created by the first sync"

@@ -1,0 +1,1 @@
+"""The `runtype-evals` command. Nothing else in the package prints."""

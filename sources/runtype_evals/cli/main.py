@@ -1,0 +1,142 @@
+"""The commands. Each imports its work when it runs, so that `--help` answers without dlt."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import NoReturn
+
+import typer
+
+from ..errors import RuntypeEvalsError
+from . import options, output
+
+app = typer.Typer(
+    help="Load Runtype's eval suites and their scores into DuckDB, Postgres or Snowflake.",
+    epilog="The key comes from RUNTYPE_API_KEY. To look around without one: runtype-evals demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, the key among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command(epilog="Exit codes: 0 up to date, 1 failed, 2 wrong usage or settings, 3 partial.")
+def sync(
+    suite_ids: options.Suites = None,
+    agent_id: options.Agents = None,
+    flow_id: options.Flows = None,
+    history: options.History = None,
+    content: options.Content = None,
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    full_refresh: options.FullRefresh = None,
+    recheck_after: options.RecheckAfter = None,
+    concurrency: options.Concurrency = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Bring the warehouse up to date. Needs RUNTYPE_API_KEY. Safe to run from cron."""
+    flags = {name: value for name, value in locals().items() if name != "as_json"}
+    with _plain_endings(as_json):
+        from .. import job
+
+        if as_json:
+            report = job.sync(**flags)
+            output.print_json(report.to_dict())
+        else:
+            with output.progress() as on_progress:
+                report = job.sync(on_progress=on_progress, **flags)
+            output.print_report(report)
+    raise typer.Exit(report.exit_code)
+
+
+@app.command()
+def check(
+    suite_ids: options.Suites = None,
+    agent_id: options.Agents = None,
+    flow_id: options.Flows = None,
+    history: options.History = None,
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Try the key, each endpoint and the destination. Writes nothing."""
+    flags = {name: value for name, value in locals().items() if name != "as_json"}
+    with _plain_endings(as_json):
+        from ..checks import run_checks
+        from ..configuration import load_settings
+
+        checks = []
+        for result in run_checks(load_settings(**flags)):
+            checks.append(result)
+            if not as_json:
+                output.print_check(result)
+    exit_code = min((result.exit_code for result in checks if result.exit_code), default=0)
+    if as_json:
+        output.print_json({"checks": [asdict(result) for result in checks], "exit_code": exit_code})
+    raise typer.Exit(exit_code)
+
+
+@app.command()
+def status(
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show each suite's score, the last sync and its problems, from the warehouse. Needs no key."""
+    flags = {name: value for name, value in locals().items() if name != "as_json"}
+    with _plain_endings(as_json):
+        from ..configuration import load_settings
+        from ..status import read_status
+
+        found = read_status(load_settings(**flags))
+        output.print_json(asdict(found)) if as_json else output.print_status(found)
+
+
+@app.command()
+def demo() -> None:
+    """Sync a synthetic account twice, then join its scores to sample customers. Needs no key."""
+    with _plain_endings():
+        from .demo import run_demo
+
+        run_demo()
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The summary shows every problem, and dlt's own messages can quote whole rows.
+    logging.getLogger("runtype_evals").addHandler(logging.NullHandler())
+    os.environ.setdefault("RUNTIME__LOG_LEVEL", "CRITICAL")
+    try:
+        app(prog_name="runtype-evals")
+    except SystemExit as ending:
+        if ending.code in (1, 3):  # all is closed by now, but a normal exit would wait for stalled requests
+            sys.stdout.flush()
+            os._exit(ending.code)
+        raise
+
+
+@contextmanager
+def _plain_endings(as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except RuntypeEvalsError as error:
+        _fail(str(error), error.exit_code, as_json)
+    except KeyboardInterrupt:
+        _fail("Interrupted. The next sync repairs whatever was cut off.", 1, as_json)
+
+
+def _fail(message: str, exit_code: int, as_json: bool) -> NoReturn:
+    output.say(message, "error", stderr=True)
+    if as_json:
+        output.print_json({"status": "failed", "error": message, "exit_code": exit_code})
+    raise typer.Exit(exit_code)

@@ -1,0 +1,51 @@
+"""The flags that commands share. None has a default here, so that a configured value can apply."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(name: str, text: str, panel: str, metavar: str | None = None, default: str | bool = False) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=panel, metavar=metavar, show_default=default)
+
+
+_WHAT, _WHERE, _HOW = "What to load (every suite, unless narrowed)", "Where", "How"
+
+Suites = Annotated[list[str] | None, _option("--suite", "This suite. Repeat it, or use commas.", _WHAT, "ID")]
+Agents = Annotated[list[str] | None, _option("--agent", "The suites of this agent.", _WHAT, "ID")]
+Flows = Annotated[list[str] | None, _option("--flow", "The suites of this flow.", _WHAT, "ID")]
+History = Annotated[
+    bool | None,
+    _option("--history/--no-history", "Also load runs, results, reviews and costs.", _WHAT, default="on"),
+]
+Content = Annotated[
+    bool | None,
+    _option("--content/--no-content", "Store inputs, outputs, notes and reasoning.", _WHAT, default="on"),
+]
+Destination = Annotated[
+    str | None, _option("--destination", "duckdb, postgres or snowflake.", _WHERE, "NAME", "duckdb")
+]
+Dataset = Annotated[str | None, _option("--dataset", "The schema for the tables.", _WHERE, "NAME", "runtype")]
+Database = Annotated[
+    str | None, _option("--database", "The DuckDB file.", _WHERE, "PATH", "./runtype_evals.duckdb")
+]
+FullRefresh = Annotated[
+    bool | None,
+    _option("--full-refresh", "Rewrite the current tables and read reviews again. History stays.", _HOW),
+]
+RecheckAfter = Annotated[
+    str | None,
+    _option(
+        "--recheck-after",
+        "Skip suites that are listed unchanged and were fetched within this time, such as 6h.",
+        _HOW,
+        "DURATION",
+        "0",
+    ),
+]
+Concurrency = Annotated[int | None, _option("--concurrency", "Requests in flight at once.", _HOW, "N", "8")]
+MaxWait = Annotated[
+    str | None,
+    _option("--max-wait", "The longest to wait on a rate limit or a lock.", _HOW, "SECONDS", "300"),
+]
+AsJson = Annotated[bool, _option("--json", "Print one JSON object, for machines.", _HOW)]

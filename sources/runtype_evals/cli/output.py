@@ -1,0 +1,127 @@
+"""What the commands print. Markup is off, and every value passes `printable`."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..report import Problem, SyncReport
+from ..text import printable
+
+if TYPE_CHECKING:
+    from ..checks import Check
+    from ..status import Status
+
+_PROBLEMS_SHOWN = 20
+_SECONDS_BETWEEN_LOG_LINES = 30
+_STYLES = {"ok": "green", "partial": "yellow", "warning": "yellow", "failed": "red", "error": "red"}
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a log has no edge to wrap at
+    return console
+
+
+def say(text: str = "", label: str = "", *, stderr: bool = False) -> None:
+    prefix = (f"{label}: " if label else "", _STYLES.get(label, ""))
+    _console(stderr).print(Text.assemble(prefix, printable(text)), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=lambda moment: moment.astimezone(UTC).isoformat()))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Sequence[str] = ()
+) -> None:
+    console = _console()
+    table = Table(box=box.SIMPLE_HEAD if console.is_terminal else None, pad_edge=False, show_edge=False)
+    for header in headers:
+        table.add_column(header, justify="right" if header in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if value is None else printable(str(value))) for value in row))
+    console.print(table)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[SyncReport], None]]:
+    """A spinner on a terminal, and a plain line now and then elsewhere."""
+    console = _console(stderr=True)
+    if console.is_terminal:
+        with console.status("Starting") as spinner:
+            yield lambda report: spinner.update(_progress_line(report))
+        return
+    last_line_at = time.monotonic()
+
+    def log(report: SyncReport) -> None:
+        nonlocal last_line_at
+        if time.monotonic() - last_line_at >= _SECONDS_BETWEEN_LOG_LINES:
+            last_line_at = time.monotonic()
+            say(_progress_line(report))
+
+    yield log
+
+
+def _progress_line(report: SyncReport) -> str:
+    suites = f"{report.suites_checked:,} of {report.suites_selected:,} suites"
+    return f"{suites}, {report.runs_read:,} runs, {report.requests:,} requests"
+
+
+def print_report(report: SyncReport) -> None:
+    if written := [(table, f"{count:,}") for table, count in report.rows.items() if count]:
+        print_table(["table", "rows written"], written, numeric=["rows written"])
+    else:
+        say("No rows written.")
+    print_problems(report.problems, stderr=True)
+    seconds = ((report.finished_at or report.started_at) - report.started_at).total_seconds()
+    suites = f"{report.suites_checked:,} suites checked, {report.suites_changed:,} changed"
+    left = f", {report.suites_left:,} left" if report.suites_left else ""
+    say(f"{suites}{left}; {report.requests:,} requests in {seconds:.1f} s", report.status)
+
+
+def print_problems(problems: Sequence[Problem], *, stderr: bool) -> None:
+    for problem in sorted(problems, key=lambda problem: problem.severity)[:_PROBLEMS_SHOWN]:
+        say(str(problem), problem.severity, stderr=stderr)
+    if len(problems) > _PROBLEMS_SHOWN:
+        say(f"{len(problems) - _PROBLEMS_SHOWN:,} more are in the table sync_problems.", stderr=stderr)
+
+
+def print_check(check: "Check") -> None:
+    say(f"{check.subject}: {check.detail}", check.result)
+
+
+def print_status(status: "Status") -> None:
+    headers = ["suite", "score", "95% interval", "passed", "scored at", "last run", "warnings"]
+    rows = [
+        (
+            suite["name"] or suite["suite_id"],
+            None if suite["score"] is None else f"{suite['score']:.0%}",
+            None if suite["score_low"] is None else f"{suite['score_low']:.0%} to {suite['score_high']:.0%}",
+            suite["scored_cases"] and f"{suite['passed_cases']} of {suite['scored_cases']}",
+            suite["scored_at"] and _moment(suite["scored_at"]),
+            suite["last_run_status"] or "never ran",
+            suite["warning_count"] or None,
+        )
+        for suite in status.suites
+    ]
+    print_table(headers, rows, numeric=["score", "passed", "warnings"]) if rows else say("No suites.")
+    say()
+    if last := status.last_sync:
+        state = "running or killed" if last["status"] == "running" else last["status"]
+        say(f"Last sync: {state}, started {_moment(last['started_at'])}, {last['requests']:,} requests.")
+        if state != "ok":
+            say(f"Last complete sync: {_moment(status.last_ok_at) if status.last_ok_at else 'none'}.")
+    print_problems([Problem(**problem) for problem in status.problems], stderr=False)
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

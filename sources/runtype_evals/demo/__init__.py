@@ -1,0 +1,1 @@
+"""A synthetic Runtype account and a loopback server for it. The demo, tests and benchmarks share them."""

@@ -1,0 +1,112 @@
+"""The demo's synthetic company: a support agent and three flows, six weeks of runs, then a bad deploy."""
+
+from datetime import UTC, datetime, timedelta
+
+from .account import DEFAULT_GRADERS, Account
+from .runs import Json
+
+# Two of the largest customers in customers.csv, the bank and the airline, have no cases.
+_TENANTS = ["freight", "health", "retail", "energy", "media", "school", "studio"]
+_CHANNELS = ["chat", "e-mail", "phone transcript"]
+_REFUNDS = {
+    "Refund within 30 days": "You get a full refund to the card that you paid with.",
+    "Refund after 30 days": "After 30 days we offer account credit instead of a refund.",
+    "Charged twice": "The second charge is reversed within five business days.",
+    "Cancel an annual plan": "The plan runs to the end of its year and will not renew.",
+    "Partial refund for unused seats": "Unused seats are refunded pro rata from today.",
+    "Refund to an expired card": "The bank forwards the refund to the replacement card.",
+    "Cancel during a trial": "Nothing is charged if you cancel during the trial.",
+    "Credit after an outage": "The outage earns a service credit of ten percent.",
+}
+_BILLING = {
+    "Find last month's invoice": "Invoices are under Settings, then Billing.",
+    "Add a VAT number": "Add it under Billing details and it shows on the next invoice.",
+    "Switch to annual billing": "Annual billing starts today and saves two months.",
+    "Pay by bank transfer": "Bank transfer is available on annual plans.",
+    "Explain a prorated charge": "It covers the seats added in the middle of the month.",
+    "Change the billing currency": "The currency can change at the next renewal.",
+}
+_TRIAGE = {
+    "Outage report": "Route to on-call with priority 1.",
+    "Password reset": "Route to self-service.",
+    "Feature request": "Route to product with priority 4.",
+    "Security disclosure": "Route to security with priority 1.",
+    "Legal notice": "Route to legal with priority 2.",
+}
+_INVOICES = {
+    "Invoice with two tax rates": "Total 1,190.00 EUR with two tax lines.",
+    "Scanned receipt": "Total 42.50 USD.",
+    "Credit note": "Total -300.00 GBP.",
+    "Invoice over three pages": "Total 18,240.00 USD in 61 lines.",
+}
+_FLAKY = "Explain a prorated charge (e-mail)"
+_ALWAYS_FAILING = {"Scanned receipt (phone transcript)", "Refund to an expired card (chat)"}
+_BROKEN_BY_THE_DEPLOY = ("Refund after 30 days", "Partial refund for unused seats", "Cancel an annual plan")
+_RUNS_PER_SUITE = 14
+
+
+def build_account() -> Account:
+    today = datetime.now(UTC).replace(hour=6, minute=0, second=0, microsecond=0)
+    account = Account(seed=7, start=today - timedelta(days=3 * _RUNS_PER_SUITE + 2))
+    lookup = {"kind": "called_tool", "name": "search_policy", "severity": "soft"}
+    suites = [
+        _add_suite(account, "Refunds and cancellations", _REFUNDS, graders=[*DEFAULT_GRADERS, lookup]),
+        _add_suite(account, "Billing questions", _BILLING, isDefault=True, lastModifiedSource="sdk"),
+        _add_suite(account, "Ticket triage", _TRIAGE, flowId="flow_triage", targetName="Triage flow"),
+        _add_suite(
+            account, "Invoice extraction", _INVOICES, flowId="flow_invoices", targetName="Invoice flow"
+        ),
+    ]
+    suites[3]["cases"][0]["graders"] = [{"kind": "valid_json"}, {"kind": "json_field", "path": "total"}]
+    welcome = account.add_suite("Welcome e-mail", flowId="flow_welcome", targetName="Welcome flow")
+    welcome["identityDefaults"] = {"tenant": {"id": "tenant_bakery"}, "endUser": {"id": "user_trial"}}
+    account.add_case(welcome, "Greets a trial account", expected={"facts": ["names the trial's end date"]})
+    sales = account.add_suite("Sales handover", agentId="agent_sales", targetName="Sales agent")
+    sales["warnings"] = [
+        {"code": "AGENT_NOT_DEPLOYED", "message": "The agent has no live version.", "agentId": "agent_sales"}
+    ]
+
+    for number in range(_RUNS_PER_SUITE):
+        account.clock += timedelta(days=3)
+        if number == 8:
+            suites[2]["graders"][0]["threshold"] = 0.8  # a stricter judge: earlier runs aren't comparable
+        for suite in suites:
+            _run_while_improving(account, suite, number)
+    for suite in suites[:2]:
+        suite["baselineBatchExecutionId"] = account.runs_of(suite["id"])[-3].id
+    return account
+
+
+def deploy_a_regression(account: Account) -> None:
+    """What happens between the demo's two syncs."""
+    refunds, billing, *_ = account.suites.values()
+    account.clock += timedelta(days=1)
+    broken = {case["name"] for case in refunds["cases"] if case["name"].startswith(_BROKEN_BY_THE_DEPLOY)}
+    account.finish_run(account.start_run(refunds, "agentver_4"), failing=broken | _ALWAYS_FAILING)
+    billing["cases"][0] |= {"notes": "The billing page moved.", "updatedAt": account.tick()}
+    account.finish_run(account.start_run(billing, "agentver_4"))
+    old_run = account.runs_of(refunds["id"])[-4]
+    old_run.reviews[old_run.ai_outcomes()[0]["scoreId"]] = "agree"
+
+
+def _add_suite(account: Account, name: str, answers: dict[str, str], **fields: object) -> Json:
+    suite = account.add_suite(name, description=f"Synthetic cases on {name.lower()}.", **fields)
+    for topic, (question, answer) in enumerate(answers.items()):
+        for offset, channel in enumerate(_CHANNELS):
+            tenant = f"tenant_{_TENANTS[(topic + offset * topic // 3) % len(_TENANTS)]}"
+            origin = "saved_from_run" if offset else "manual"
+            account.add_case(
+                suite, f"{question} ({channel})", tenant, expected={"text": answer}, origin=origin
+            )
+    return suite
+
+
+def _run_while_improving(account: Account, suite: Json, number: int) -> None:
+    dice, names = account.random, [case["name"] for case in suite["cases"]]
+    not_yet_fixed = names[1::4][: max(0, 5 - number // 2)]
+    failing = {*not_yet_fixed, *_ALWAYS_FAILING, *([_FLAKY] if dice.random() < 0.5 else [])}
+    aborted = [dice.choice(names)] if number % 6 == 2 else []
+    run = account.finish_run(account.start_run(suite, f"agentver_{1 + number // 5}"), failing, aborted)
+    if number % 4 == 1:
+        for outcome in dice.sample(run.ai_outcomes(), 8):
+            run.reviews[outcome["scoreId"]] = "agree" if dice.random() < 0.88 else "disagree"

@@ -1,0 +1,113 @@
+import os
+import socket
+
+import pytest
+
+# Before dlt and the Snowflake connector are imported: nothing may call home or read the user's settings.
+LIVE_SETTINGS = {
+    name: os.environ[name] for name in ("RUNTYPE_API_KEY", "RUNTYPE_API_URL") if name in os.environ
+}
+for variable in list(os.environ):
+    if variable.startswith(("RUNTYPE_", "SOURCES__", "DESTINATION__", "DLT_")):
+        del os.environ[variable]
+os.environ |= {
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "DO_NOT_TRACK": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+}
+
+pytest.register_assert_rewrite("tests.support")
+
+from dlt.common.runtime.run_context import switch_context  # noqa: E402
+
+from runtype_evals.api import transport  # noqa: E402
+from runtype_evals.demo.account import Account  # noqa: E402
+from runtype_evals.incremental import context  # noqa: E402
+from runtype_evals.settings import is_loopback  # noqa: E402
+
+from .support import warehouses  # noqa: E402
+from .support.api import Api  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path, monkeypatch):
+    """Each test has its own working directory, dlt folders and temporary folder, and only loopback."""
+    for name, folder in {"HOME": "home", "DLT_DATA_DIR": "dlt-data", "TMPDIR": "tmp"}.items():
+        (tmp_path / folder).mkdir()
+        monkeypatch.setenv(name, str(tmp_path / folder))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    monkeypatch.chdir(tmp_path)
+    switch_context(str(tmp_path))
+    if request.node.get_closest_marker("live"):
+        return
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback_only(host, *args, **kwargs):
+        assert is_loopback(host), f"a test reached for {host}"
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback_only)
+    monkeypatch.setattr(transport, "BACKOFF_SECONDS", 0.005)
+
+
+@pytest.fixture
+def account():
+    return Account()
+
+
+@pytest.fixture
+def api(account, monkeypatch):
+    """The account on loopback. The environment points at it, for this process and its children."""
+    with Api(account) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def db(tmp_path):
+    """The DuckDB file that a sync with default settings writes."""
+    return warehouses.DuckDb(tmp_path / "runtype_evals.duckdb")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with warehouses.postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres(postgres_server, monkeypatch):
+    database = warehouses.Postgres(postgres_server)
+    monkeypatch.setenv("DESTINATION__POSTGRES__CREDENTIALS", database.url)
+    return database
+
+
+@pytest.fixture
+def snowflake(monkeypatch):
+    """An emulator inside this process, so a child process can't reach it."""
+    with warehouses.snowflake_emulator(monkeypatch) as database:
+        yield database
+
+
+@pytest.fixture(params=["db", "postgres", "snowflake"], ids=["duckdb", "postgres", "snowflake"])
+def warehouse(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def pass_hours(monkeypatch):
+    """Moves the clock by which a sync decides what is due."""
+    real_time, offset = context.time.time, [0.0]
+
+    class Clock:
+        @staticmethod
+        def time():
+            return real_time() + offset[0]
+
+    def advance(hours):
+        offset[0] += hours * 3600
+
+    monkeypatch.setattr(context, "time", Clock)
+    return advance

@@ -1,0 +1,38 @@
+"""Programs that tests run."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+COMMAND = str(Path(sys.executable).with_name("runtype-evals"))
+
+
+def require(is_present, what):
+    """Skips on a machine that lacks something, but never in CI."""
+    if not is_present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def run_command(*arguments, env=None, **options):
+    environment = {name: value for name, value in (os.environ | (env or {})).items() if value is not None}
+    result = subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment,
+        timeout=300,
+        **options,
+    )
+    result.output = result.stdout + result.stderr
+    assert "Traceback" not in result.output, result.output
+    return result
+
+
+def start_command(*arguments):
+    return subprocess.Popen(
+        [COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )

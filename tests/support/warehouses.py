@@ -1,0 +1,146 @@
+"""The three warehouses as a user queries them: through their own drivers, with `runtype` as the schema."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from uuid import uuid4
+
+import duckdb
+import psycopg2
+import psycopg2.extras
+import snowflake.connector
+
+from runtype_evals import sync
+from runtype_evals.tables import ALL_TABLES
+
+from .snowflake_emulator import emulate_snowflake
+from .tools import require
+
+_JSON_COLUMNS = {
+    column.name for table in ALL_TABLES for column in table.columns if column.data_type == "json"
+}
+
+
+class Database:
+    def sync(self, **settings):
+        return sync(**self.settings | settings)
+
+    def rows(self, query):
+        """Dicts, with the same Python values from every warehouse."""
+        with closing(self.connect()) as connection:
+            cursor = self.execute(connection, query)
+            names = [column[0].lower() for column in cursor.description or ()]
+            return [dict(map(_plain, names, row)) for row in (cursor.fetchall() if names else ())]
+
+    def query(self, query):
+        return [tuple(row.values()) for row in self.rows(query)]
+
+    def value(self, query):
+        [(value,)] = self.query(query)
+        return value
+
+    def table_names(self, schema="runtype"):
+        query = (
+            f"select lower(table_name) from information_schema.tables where lower(table_schema) = '{schema}'"
+        )
+        return {name for (name,) in self.query(query)}
+
+    def execute(self, connection, query):
+        cursor = connection.cursor()
+        cursor.execute(query)
+        return cursor
+
+
+def _plain(name, value):
+    if isinstance(value, datetime):
+        return name, value.astimezone(UTC)
+    if isinstance(value, Decimal):
+        return name, int(value) if value == int(value) else float(value)
+    return name, json.loads(value) if name in _JSON_COLUMNS and isinstance(value, str) else value
+
+
+class DuckDb(Database):
+    kind = "duckdb"
+
+    def __init__(self, file):
+        self.file = file
+        self.settings = {"database": file}
+
+    def connect(self):
+        return duckdb.connect(str(self.file))
+
+    def execute(self, connection, query):
+        if connection.execute("from duckdb_schemas() where schema_name = 'runtype'").fetchall():
+            connection.execute("use runtype")
+        return connection.execute(query)
+
+
+class Postgres(Database):
+    kind = "postgres"
+
+    def __init__(self, server_url):
+        name = f"test_{uuid4().hex}"
+        self.url = f"{server_url}/postgres"
+        self.query(f"create database {name}")
+        self.url = f"{server_url}/{name}"
+        self.settings = {"destination": "postgres"}
+
+    def connect(self):
+        connection = psycopg2.connect(self.url, options="-c search_path=runtype")
+        connection.autocommit = True
+        psycopg2.extras.register_default_jsonb(connection, loads=str)
+        return connection
+
+
+class Snowflake(Database):
+    kind = "snowflake"
+
+    def __init__(self, statements):
+        self.statements = statements  # all that reached the emulator, as they were sent
+        self.settings = {"destination": "snowflake"}
+
+    def connect(self):
+        return snowflake.connector.connect(database="ANALYTICS", schema="RUNTYPE")
+
+
+@contextmanager
+def snowflake_emulator(monkeypatch):
+    credentials = {"HOST": "emulated", "DATABASE": "ANALYTICS", "USERNAME": "loader", "PASSWORD": "unused"}
+    for name, value in credentials.items():
+        monkeypatch.setenv(f"DESTINATION__SNOWFLAKE__CREDENTIALS__{name}", value)
+    monkeypatch.setenv("LOAD__WORKERS", "1")  # the emulator's catalog can't take concurrent writers
+    with emulate_snowflake() as statements:
+        yield Snowflake(statements)
+
+
+@contextmanager
+def postgres_server():
+    # Debian keeps the server's programs off the PATH.
+    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+    initdb = shutil.which("initdb", path=os.pathsep.join(folders))
+    require(initdb, "Postgres")
+    user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-A", "trust", "-U", "loader", "-E", "UTF8", "--locale=C", "--no-sync")
+        run("pg_ctl", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "-w", "start")
+        try:
+            yield f"postgresql://loader:unused@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "-m", "immediate", "stop")

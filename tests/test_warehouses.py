@@ -1,0 +1,146 @@
+"""One behaviour suite for DuckDB, Postgres and the Snowflake emulator."""
+
+import pytest
+
+from runtype_evals.tables import ALL_TABLES
+
+from .support.api import history_requests
+from .support.changes import CHANGES, populate
+from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, in_order, snapshot
+
+AWKWARD_JSON = [
+    "Paris",
+    "42",
+    42,
+    False,
+    "",
+    [],
+    {},
+    2**70 + 1,
+    0.1,
+    "null",
+    '{"looks": "like JSON"}',
+    {"userId": 1, "user_id": 2, "": 3},
+    "\uf0261.5",
+    'it\'s \\ a "quote"; -- %s {x} \n\r\t\u2028',
+]
+AWKWARD_TEXT = [
+    "",
+    " ",
+    "NULL",
+    "\\N",
+    "2026-01-01T00:00:00Z",
+    "'); drop table cases; --",
+    "100% {sure} %s ? $$ \\",
+    "two\nlines;\r\nand\rmore\u2028",
+    "日本語 العربية हिन्दी 🎉",
+    "\uf0261.5",
+    "\uf0272026-01-01T00:00:00Z",
+]
+
+
+def test_an_empty_account_gives_every_table_and_column(api, warehouse):
+    assert warehouse.sync().status == "ok"
+
+    for table in ALL_TABLES:
+        columns = ", ".join(column.name for column in table.stored_columns)
+        rows = warehouse.query(f"select {columns} from {table.name}")
+        assert len(rows) == (table.name == "syncs")
+
+
+def test_every_kind_of_change_arrives_with_one_sync(api, account, warehouse):
+    suite = populate(account)
+    warehouse.sync()
+    assert_up_to_date(warehouse, account)
+
+    changes = list(CHANGES.values())
+    for start in range(0, len(changes), 3):  # test_changes.py takes them one at a time
+        for change in changes[start : start + 3]:
+            change(account, suite)
+        assert warehouse.sync().status == "ok"
+        assert_up_to_date(warehouse, account)
+    assert warehouse.value(f"select count(*) from runs where suite_id = '{suite['id']}'") == 4
+
+
+def test_a_fresh_worker_finds_the_state_and_writes_nothing(api, account, warehouse, tmp_path, monkeypatch):
+    populate(account)
+    warehouse.sync()
+    before = snapshot(warehouse)
+    api.take_requests()
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "another-worker"))
+
+    report = warehouse.sync()
+
+    assert set(report.rows.values()) == {0}
+    assert snapshot(warehouse) == before
+    assert history_requests(api.requests) == []
+    assert warehouse.value("select count(*) from _dlt_pipeline_state") == 1
+    assert warehouse.query("select status from syncs") == [("ok",), ("ok",)]
+
+
+def test_awkward_values_come_back_exactly(api, account, warehouse):
+    suite = account.add_suite("Awkward", graders=[None, {"kind": "ai"}])
+    for value in AWKWARD_JSON:
+        account.add_case(suite, "json", input=value, expected=value)
+    for text in AWKWARD_TEXT:
+        account.add_case(suite, text, notes=text)
+    account.add_case(suite, "large", input={"text": "x" * 5_000_000})
+    account.run_suite(suite)
+
+    assert warehouse.sync().problems == []
+
+    assert_up_to_date(warehouse, account)
+    stored = warehouse.rows("select expected from cases where name = 'json'")
+    assert repr(in_order(stored)).count("False") == 1  # 0 would compare equal
+
+
+def test_unstorable_characters_become_the_replacement_character(api, account, warehouse):
+    suite = account.add_suite("a\x00b")
+    account.add_case(suite, "half \ud83d", input={"k\x00": "\ude00 whole 😀 \\u0000"})
+
+    assert warehouse.sync().status == "ok"
+
+    assert warehouse.value("select name from suites") == "a\ufffdb"
+    assert warehouse.query("select name, input from cases") == [
+        ("half \ufffd", {"k\ufffd": "\ufffd whole 😀 \\u0000"})
+    ]
+
+
+def test_problems_with_awkward_text_reach_the_log(api, account, warehouse):
+    odd_id = "it's 100% %s ? \\ {x}"
+
+    assert warehouse.sync(suite_ids=[odd_id]).status == "partial"
+
+    assert warehouse.query("select suite_id, severity from sync_problems") == [(odd_id, "error")]
+
+
+@pytest.mark.parametrize("table", ["cases", "case_results", "_dlt_pipeline_state"])
+def test_a_dropped_table_is_rebuilt(api, account, warehouse, table):
+    populate(account)
+    warehouse.sync()
+    warehouse.query(f"drop table {table} cascade")
+
+    assert warehouse.sync().status == "ok"
+
+    assert_up_to_date(warehouse, account)
+
+
+def test_staging_is_left_empty(api, account, warehouse):
+    populate(account)
+    warehouse.sync()
+
+    staged = warehouse.table_names("runtype_staging") & {*CURRENT, *HISTORY}
+    assert "cases" in staged
+    assert {warehouse.value(f"select count(*) from runtype_staging.{table}") for table in staged} == {0}
+
+
+def test_history_can_be_switched_on_later(api, account, warehouse):
+    populate(account)
+    warehouse.sync(history=False)
+    assert_mirrors(warehouse, account)
+    assert warehouse.table_names().isdisjoint(HISTORY)
+
+    warehouse.sync(recheck_after="1d")
+
+    assert_up_to_date(warehouse, account)
+    assert warehouse.value("select count(*) from case_versions") == 4
