@@ -1,0 +1,134 @@
+"""Each way to install, in a clean environment outside the checkout. These tests use the package index."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from .support.changes import populate
+from .support.oracle import assert_mirrors, assert_up_to_date
+from .support.tools import ROOT, require
+from .support.warehouses import DuckDb
+
+UV = os.environ.get("UV") or shutil.which("uv")
+PACKAGE = ROOT / "sources/runtype_evals"
+# Taken before any test moves HOME, since installing needs the machine's own index settings and cache.
+MACHINE = dict(os.environ)
+
+
+def run(*command, env=None, cwd=None, exit_code=0):
+    environment = {name: value for name, value in (env or os.environ).items() if name != "PYTHONPATH"}
+    result = subprocess.run(
+        command,
+        env=environment,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert result.returncode == exit_code, result.stdout
+    assert "Traceback" not in result.stdout, result.stdout
+    return result.stdout
+
+
+def uv(*arguments, cwd=None):
+    require(UV, "uv")
+    run(UV, *arguments, "--no-python-downloads", env=MACHINE, cwd=cwd)
+
+
+def install(*requirements):
+    """Into `venv` in the test's folder, which is made if need be. Returns the folder of its programs."""
+    uv("venv", "--allow-existing", "--python", sys.executable, "venv")
+    uv("pip", "install", "--python", "venv", *requirements)
+    return Path("venv/bin").absolute()
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree as a git repository, so that uncommitted changes are tested too."""
+    require(shutil.which("git"), "git")
+    copy = tmp_path_factory.mktemp("installation") / "dlt-source-runtype"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "*.duckdb*"))
+    unconfigured = MACHINE | {"GIT_CONFIG_GLOBAL": os.devnull}
+    unconfigured = {
+        name: value for name, value in unconfigured.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")
+    }
+    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m copy"):
+        run("git", *command.split(), env=unconfigured, cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(repository):
+    uv(
+        "build", "--python", sys.executable, "--out-dir", repository.parent, cwd=repository
+    )  # by way of the sdist
+    [wheel] = repository.parent.glob("*.whl")
+    return wheel
+
+
+def test_requirements_txt_equals_the_dependencies():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    assert (PACKAGE / "requirements.txt").read_text().splitlines() == project["dependencies"]
+
+
+def test_the_wheel_holds_the_package_with_its_data_files_and_nothing_else(wheel, repository):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+
+    files = (file for file in (repository / "sources/runtype_evals").rglob("*") if file.is_file())
+    assert names == {file.relative_to(repository / "sources").as_posix() for file in files}
+    assert {Path(name).suffix for name in names} >= {".py", ".sql", ".csv", ".typed"}
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git", "oldest dependencies"])
+def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repository, api, account, db):
+    requirements = {
+        "wheel": [wheel],
+        "git": [f"git+{repository.as_uri()}"],
+        "oldest dependencies": [wheel, "-r", PACKAGE / "requirements.txt", "--resolution=lowest-direct"],
+    }
+    programs = install(*requirements[origin])
+    command = programs / "runtype-evals"
+    populate(account)
+
+    assert "--suite" in run(command, "sync", "--help", env=os.environ | {"TERM": "dumb"})
+    run(command, "sync")
+    assert_up_to_date(db, account)
+
+    run(command, "demo")
+    assert DuckDb(Path("runtype_demo.duckdb")).value("select count(*) from case_results") > 0
+
+    for extra, arguments in {
+        "postgres": ["sync", "--destination", "postgres"],
+        "snowflake": ["sync", "--destination", "snowflake"],
+        "dashboard": ["dashboard"],
+    }.items():
+        assert f'pip install ".[{extra}]"' in " ".join(run(command, *arguments, exit_code=2).split())
+    installed = {path.name for path in programs.parent.glob("lib/*/site-packages/*")}
+    assert installed & {"runtype_evals", "sources", "pipelines", "tests"} == {"runtype_evals"}
+
+
+def test_dlt_init_gives_a_pipeline_that_loads(repository, api, account, db):
+    suite = populate(account)
+    programs = install("dlt")  # and none of the source's other dependencies yet
+
+    run(programs / "dlt", "init", "runtype_evals", "duckdb", "--location", repository)
+    install("-r", "requirements.txt")
+    run(programs / "python", "runtype_evals_pipeline.py")
+
+    assert_mirrors(db, account)
+    assert db.value("select count(*) from suite_health") == len(account.suites)
+
+    account.delete_case(suite, suite["cases"][0])
+    run(programs / "python", "runtype_evals_pipeline.py")
+
+    assert_mirrors(db, account)
