@@ -1,13 +1,5 @@
-"""The analyst views."""
+"""The analyst views: one SQL file each, in the SQL that DuckDB, Postgres and Snowflake share."""
 
-import dlt
+from .install import install_views, update_views
 
-from ..warehouse.connection import SqlClient
-
-
-def update_views(sql: SqlClient, tables: set[str]) -> None:
-    """Creates or replaces the views that `tables` can feed."""
-
-
-def install_views(pipeline: dlt.Pipeline) -> None:
-    """Installs the views in the dataset that `pipeline` has loaded."""
+__all__ = ["install_views", "update_views"]
