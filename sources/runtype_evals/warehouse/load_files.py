@@ -61,7 +61,7 @@ class ToLoadFile(ItemTransform[Any, dict[str, Any]]):
             # A row with only its owner's id puts that owner in the delete's scope and is not inserted.
             markers = pa.table({self._table.replaced_by: meta.owner_ids})
             rows = pa.concat_tables([rows, markers], promote_options="default")
-        return self._as_file(rows, destination) if len(rows) and kind_of(destination) in _WRITERS else rows
+        return self._as_file(rows, destination) if kind_of(destination) in _WRITERS else rows
 
     def _as_file(self, rows: pa.Table, destination: AnyDestination) -> Iterator[Any]:
         file_format, write = _WRITERS[kind_of(destination)]

@@ -35,11 +35,7 @@ def table_resources(tables: Iterable[Table], batches: Callable[[], Iterator[Batc
 def _table_resource(table: Table) -> DltResource:
     def rows(batch: Batch) -> Iterator[Any]:
         if table in batch.parts:
-            part = batch.parts[table]
-            if part.pieces or part.owner_ids:
-                yield DataItemWithMeta(Replaces(part.owner_ids), batch.rows(table))
-            else:
-                yield dlt.mark.materialize_table_schema()
+            yield DataItemWithMeta(Replaces(batch.parts[table].owner_ids), batch.rows(table))
 
     columns = column_hints(table)
     disposition: Any

@@ -1,0 +1,274 @@
+"""The API, or something in front of it, misbehaves."""
+
+import gzip
+import json
+import socket
+import time
+from email.utils import formatdate
+
+import pytest
+
+from runtype_evals.api import gate, paging, transport
+from runtype_evals.demo.server import send
+from runtype_evals.errors import ApiError, UnauthorizedError
+
+from .support.changes import add_suites, populate
+from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """The real proportions, thirty times shorter."""
+    monkeypatch.setattr(transport, "TIMEOUTS", tuple(seconds / 30 for seconds in transport.TIMEOUTS))
+    monkeypatch.setattr(transport, "RETRY_SECONDS", transport.RETRY_SECONDS / 30)
+    monkeypatch.setattr(gate, "OUTAGE_SECONDS", gate.OUTAGE_SECONDS / 30)
+
+
+def drop(request):
+    request.connection.shutdown(socket.SHUT_RDWR)
+
+
+def cut(request):
+    send(request, 200, b'{"id": ', {"Content-Length": "1000"})
+    drop(request)
+
+
+def stall(request):
+    request.server.closing.wait()
+
+
+def drip(request):
+    send(request, 200, b" ", {"Content-Length": "100000"})
+    while not request.server.closing.wait(0.05):
+        request.wfile.write(b" ")
+
+
+def answer(status, body=b"", headers=None):
+    return lambda request: send(request, status, body, headers)
+
+
+HICCUPS = {
+    **{str(status): answer(status, {"error": "Later"}) for status in (408, 409, 429, 500, 502, 503)},
+    "dropped": drop,
+    "cut": cut,
+    "html": answer(200, b"<html>Please log in</html>"),
+    "half of the JSON": answer(200, b'{"id": "x", "cases": ['),
+    "bad gzip": answer(200, b"not gzip", {"Content-Encoding": "gzip"}),
+}
+
+
+@pytest.mark.parametrize("hiccup", HICCUPS)
+def test_a_hiccup_is_retried_on_every_endpoint(api, account, db, hiccup):
+    suite = populate(account)
+    run_id = account.runs_of(suite["id"])[0].id
+    for pattern in (r"/suites\?", f"/suites/{suite['id']}", f"/batches.*{suite['id']}", f"{run_id}/scores"):
+        api.on(pattern, HICCUPS[hiccup], times=4)
+
+    report = db.sync()
+
+    assert (report.problems, report.requests) == ([], len(api.requests))
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("slowness", [stall, drip])
+def test_a_stall_is_retried(api, account, db, impatient, slowness):
+    api.on(populate(account)["id"], slowness, times=1)
+
+    assert db.sync(history=False).problems == []
+    assert_mirrors(db, account)
+
+
+BROKEN = {
+    "500": answer(500, {"error": "Broken"}),
+    "403": answer(403, {"error": "Not yours"}),
+    "a proxy's 404": answer(404, b"<h1>Not Found</h1>"),
+    "a gateway's JSON 404": answer(404, {"message": "no Route matched"}),
+    "an empty 404": answer(404),
+    "a list": answer(200, []),
+    "null": answer(200, b"null"),
+    "no cases": lambda request: send(request, 200, {"id": request.path.rpartition("/")[2]}),
+    "a case without an id": lambda request: send(
+        request, 200, {"id": request.path.rpartition("/")[2], "cases": [{}]}
+    ),
+    "another suite": answer(200, {"id": "evsuite_other", "cases": []}),
+    "a redirect": answer(302, b"", {"Location": "/login"}),
+    "too deep": answer(200, b"[" * 1_000_000),
+    "stall": stall,
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_a_broken_suite_keeps_its_rows_and_stops_no_other(api, account, db, impatient, fault):
+    broken, healthy = add_suites(account, 2, runs=1)
+    db.sync()
+    account.add_case(healthy, "new")
+    account.run_suite(healthy)
+    api.on(f"/suites/{broken['id']}", BROKEN[fault])
+
+    report = db.sync()
+
+    assert (report.exit_code, report.suites_checked, report.suites_left) == (3, 1, 1)
+    [(suite_id, message)] = db.query("select suite_id, message from sync_problems")
+    assert suite_id == broken["id"]
+    assert f"GET /v1/eval/suites/{suite_id}" in message
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_an_endless_body_is_refused_at_the_limit(api, account, db, compressed):
+    huge, healthy = add_suites(account, 2)
+    block, sent = b" " * 2**20, []
+
+    def flood(request):
+        send(
+            request,
+            200,
+            b"",
+            {"Content-Length": str(2**40), **({"Content-Encoding": "gzip"} if compressed else {})},
+        )
+        with gzip.GzipFile(fileobj=request.wfile, mode="wb") if compressed else request.wfile as stream:
+            while True:
+                sent.append(stream.write(block))
+
+    api.on(huge["id"], flood)
+
+    [problem] = db.sync(history=False).errors
+
+    assert "limit of 100 MiB" in problem.message
+    assert sum(huge["id"] in path for path in api.requests) == 1
+    assert compressed or sum(sent) < 150 * 2**20
+    assert_mirrors(db, account, [healthy["id"]])
+
+
+class TestDeadApi:
+    @pytest.mark.parametrize("death", [stall, drop, answer(503), answer(404, b"<h1>nginx</h1>")])
+    @pytest.mark.parametrize("named", [False, True])
+    def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
+        add_suites(account, 5)
+        db.sync()
+        before = snapshot(db)
+        api.on("", death)
+
+        with pytest.raises(ApiError, match="GET /v1/"):
+            db.sync(suite_ids=list(account.suites) if named else None)
+
+        assert snapshot(db) == before
+        assert db.query("select status from syncs order by started_at") == [("ok",), ("failed",)]
+
+    def test_the_effort_does_not_grow_with_the_number_of_suites(self, api, db, impatient):
+        api.on("", stall)
+
+        with pytest.raises(ApiError, match="has not answered"):
+            db.sync(suite_ids=[f"evsuite_{number}" for number in range(5000)])
+
+        assert len(api.requests) < 100
+        assert not db.file.exists()
+
+    def test_what_was_fetched_before_it_died_is_kept(self, api, account, db, impatient):
+        add_suites(account, 60)
+        api.on("", api.respond_normally, times=22)
+        api.on("", stall)
+
+        report = db.sync(history=False)
+
+        assert (report.status, report.suites_checked, report.suites_left) == ("partial", 20, 40)
+        assert db.value("select count(*) from suites") == 20
+
+    def test_what_was_fetched_before_the_key_was_revoked_is_kept(self, api, account, db):
+        add_suites(account, 30)
+        api.on("", api.respond_normally, times=22)
+        api.reply("", 401, {"error": "Revoked"})
+
+        with pytest.raises(UnauthorizedError):
+            db.sync(concurrency=1)
+
+        assert db.value("select count(*) from suites") >= 19
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_retry_after_holds_back_every_worker(api, account, db, form):
+    add_suites(account, 40)
+    arrivals, resume_at = [], []
+
+    def limit(request):
+        resume_at.append(int(time.time()) + 2)
+        send(
+            request,
+            429,
+            {},
+            {"Retry-After": "2" if form == "seconds" else formatdate(resume_at[0], usegmt=True)},
+        )
+
+    def note_arrival(request):
+        arrivals.append(time.time())
+        time.sleep(0.2)  # until the 429 is in
+        api.respond_normally(request)
+
+    api.on("/suites/", limit, times=1)
+    api.on("/suites/", note_arrival)
+
+    assert db.sync(history=False).status == "ok"
+    assert sum(arrival < resume_at[0] - 0.01 for arrival in arrivals) <= 7  # those already on their way
+
+
+class TestListing:
+    def test_a_suite_that_slips_between_pages_is_found(self, api, account, db):
+        suites = add_suites(account, 150)
+
+        def delete_one_first(request):
+            account.delete_suite(suites[0])
+            api.respond_normally(request)
+
+        api.on("offset=100", delete_one_first, times=1)
+
+        assert db.sync(history=False).status == "ok"
+        assert_mirrors(db, account)
+
+    def test_short_pages_do_not_end_it(self, api, account, db):
+        add_suites(account, 7)
+        api.edit(r"/suites\?", lambda page: page.update(suites=page["suites"][:2]))
+
+        assert db.sync(history=False).status == "ok"
+        assert_mirrors(db, account)
+
+    @pytest.mark.parametrize(
+        "kind", ["ignores the offset", "invents suites", "hides one", "500", "wrong shape"]
+    )
+    def test_a_bad_listing_deletes_nothing_and_known_suites_stay_current(
+        self, api, account, db, kind, monkeypatch
+    ):
+        monkeypatch.setattr(paging, "MAX_PAGES", 20)
+        suites = add_suites(account, 120)
+        db.sync(history=False)
+        account.add_case(suites[-1], "new")
+        entries = [{"id": suite["id"]} for suite in suites]
+
+        def page(request):
+            offset = int(request.path.rpartition("=")[2])
+            bodies = {
+                "ignores the offset": {"suites": entries[:100], "total": 10**9},
+                "invents suites": {
+                    "suites": [{"id": f"x{offset + n}"} for n in range(100)],
+                    "total": offset + 101,
+                },
+                "hides one": {
+                    "suites": [*entries[:100], *entries[99:119]][offset : offset + 100],
+                    "total": 120,
+                },
+                "wrong shape": {"data": entries},
+            }
+            send(request, 500 if kind == "500" else 200, json.dumps(bodies.get(kind)).encode())
+
+        api.on(r"/suites\?", page)
+
+        [problem] = db.sync(history=False).errors
+
+        assert "New suites may be missing" in problem.message
+        assert_mirrors(db, account)
+
+    def test_an_item_without_an_id_is_named(self, api, account, db):
+        add_suites(account, 1)
+        api.edit(r"/suites\?", lambda page: page.update(suites=[*page["suites"], {"name": "?"}], total=2))
+
+        assert "no `id`" in db.sync().errors[0].message
+        assert len(snapshot(db, CURRENT)["suites"]) == 1

@@ -1,0 +1,233 @@
+"""What a sync writes, and what it leaves alone."""
+
+import pytest
+
+from runtype_evals.errors import AccountChangedError
+from runtype_evals.demo.account import Account
+
+from .support.changes import CHANGES, add_suites, populate
+from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
+
+
+def rows_of(db, suite_id):
+    return {table: db.rows(f"select * from {table} where suite_id = '{suite_id}'") for table in CURRENT}
+
+
+def suite_requests(api):
+    return sorted(path.rpartition("/")[2] for path in api.take_requests() if "/suites/" in path)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_one_sync_mirrors_a_change_and_leaves_other_suites_alone(api, account, db, change):
+    suite = populate(account)
+    other_id = list(account.suites)[1]
+    db.sync()
+    other_rows = rows_of(db, other_id)
+
+    CHANGES[change](account, suite)
+    report = db.sync()
+
+    assert (report.status, report.suites_changed, report.problems) == ("ok", 1, [])
+    assert_up_to_date(db, account)
+    assert rows_of(db, other_id) == other_rows
+
+
+def test_a_finished_run_does_not_rewrite_cases_even_if_it_moves_the_suites_cursor(api, account, db):
+    suite = populate(account)
+    db.sync(history=False)
+    account.run_suite(suite)
+    suite["updatedAt"] = account.tick()
+
+    written = db.sync(history=False).rows
+
+    assert written == {"suites": 1, "cases": 0, "latest_runs": 1, "graders": 0, "warnings": 0}
+
+
+def test_another_order_or_spelling_of_the_same_facts_is_no_change(api, account, db):
+    suite = populate(account)
+    suite["updatedAt"] = "2026-03-01T12:00:00.000Z"
+    db.sync()
+    suite["cases"].reverse()
+    suite["updatedAt"] = "2026-03-01 14:00:00+02"
+
+    assert set(db.sync().rows.values()) == {0}
+
+
+def test_each_suite_is_fetched_once(api, account, db):
+    suites = add_suites(account, 120)
+
+    report = db.sync(history=False, suite_ids=[suites[0]["id"]] * 2, agent_id="agent_support")
+
+    assert report.requests == len(api.requests) == 120 + 2 + 1  # two pages, and whose key it is
+    assert suite_requests(api) == sorted(account.suites)
+    assert_mirrors(db, account)
+
+
+def test_named_suites_need_only_the_documented_endpoint(api, account, db):
+    suite = populate(account)
+    api.reply(r"^(?!/v1/eval/suites/)", 404, b"<h1>Not Found</h1>")
+
+    for _ in range(2):
+        assert db.sync(suite_ids=[suite["id"]], history=False).status == "ok"
+        assert_mirrors(db, account, [suite["id"]])
+        account.add_case(suite, "one more")
+
+
+def test_filters_select_their_union(api, account, db):
+    by_agent = account.add_suite("A", agentId="a&b=c")
+    by_flow = account.add_suite("F", flowId="flow_1")
+    account.add_suite("Neither")
+
+    db.sync(agent_id="a&b=c", flow_id="flow_1")
+
+    assert_mirrors(db, account, [by_agent["id"], by_flow["id"]])
+
+
+def test_a_filter_that_matches_nothing_is_named(api, account, db):
+    [problem] = db.sync(agent_id="agent_typo").problems
+
+    assert (problem.severity, problem.message) == (
+        "warning",
+        "No suite has agentId agent_typo. Check the id.",
+    )
+
+
+def test_a_narrower_selection_deletes_nothing_and_asks_for_nothing_else(api, account, db):
+    suite = populate(account)
+    db.sync()
+    before = snapshot(db)
+
+    for selection in ({"suite_ids": [suite["id"]]}, {"agent_id": "agent_support"}):
+        api.take_requests()
+        db.sync(**selection)
+        assert suite_requests(api) == [suite["id"]]
+        assert snapshot(db) == before
+
+
+def test_a_deleted_suite_leaves_under_a_filter_too(api, account, db):
+    first, _ = add_suites(account, 2)
+    db.sync(agent_id="agent_support")
+    account.delete_suite(first)
+
+    db.sync(agent_id="agent_support")
+
+    assert_mirrors(db, account)
+
+
+def test_a_suite_missing_from_the_listing_stays_and_is_kept_current(api, account, db):
+    suite = populate(account)
+    db.sync()
+    api.edit(r"/suites\?", lambda page: page.update(suites=page["suites"][1:], total=1))
+    account.add_case(suite, "new")
+
+    assert db.sync().status == "ok"
+    assert_mirrors(db, account)
+
+
+def test_a_named_suite_that_was_deleted_is_removed_and_named(api, account, db):
+    gone, kept = add_suites(account, 2)
+    db.sync(suite_ids=[gone["id"], kept["id"]])
+    account.delete_suite(gone)
+
+    report = db.sync(suite_ids=[gone["id"], kept["id"]])
+
+    assert (report.exit_code, [problem.suite_id for problem in report.errors]) == (3, [gone["id"]])
+    assert_mirrors(db, account)
+
+
+def test_full_refresh_rewrites_the_current_tables(api, account, db):
+    populate(account)
+    db.sync()
+    db.query("update cases set name = 'tampered'")
+
+    assert db.sync(full_refresh=True).rows["cases"] == 4
+    assert_up_to_date(db, account)
+
+
+class TestRecheckAfter:
+    def test_a_recent_suite_costs_only_the_listing(self, api, account, db):
+        populate(account)
+        db.sync()
+        api.take_requests()
+
+        report = db.sync(recheck_after="6h")
+
+        assert api.requests == ["/v1/eval/suites?limit=100&offset=0"]
+        assert (report.status, report.suites_checked) == ("ok", 2)
+
+    def test_a_changed_listing_entry_is_fetched_at_once(self, api, account, db):
+        suite = populate(account)
+        db.sync()
+        account.run_suite(suite)
+        api.take_requests()
+
+        db.sync(recheck_after="6h")
+
+        assert suite_requests(api) == [suite["id"]]
+        assert_up_to_date(db, account)
+
+    def test_a_silent_edit_arrives_when_the_time_is_up(self, api, account, db, pass_hours):
+        suite = populate(account)
+        db.sync()
+        suite["cases"][0]["notes"] = "silent"
+        pass_hours(5)
+        assert db.sync(recheck_after="6h").suites_changed == 0
+
+        pass_hours(2)
+        db.sync(recheck_after="6h")
+
+        assert_mirrors(db, account)
+
+    def test_a_deletion_is_seen_at_once(self, api, account, db):
+        suite = populate(account)
+        db.sync()
+        account.delete_suite(suite)
+
+        db.sync(recheck_after="6h")
+
+        assert_mirrors(db, account)
+
+
+class TestEverySuiteGone:
+    @pytest.fixture
+    def loaded(self, api, account, db):
+        add_suites(account, 6)
+        db.sync()
+        return snapshot(db, (*CURRENT, "syncs", "_dlt_pipeline_state"))
+
+    def test_the_same_account_deleted_them(self, api, account, db, loaded):
+        account.suites.clear()
+
+        assert db.sync().status == "ok"
+        assert_mirrors(db, account)
+
+    @pytest.mark.parametrize("named", [False, True])
+    def test_another_accounts_key_writes_nothing_until_confirmed(self, api, account, db, loaded, named):
+        api.account = Account(seed=99)
+        populate(api.account)
+
+        with pytest.raises(AccountChangedError, match=r"belongs to another account.*--full-refresh"):
+            db.sync(suite_ids=list(account.suites) if named else None)
+        assert snapshot(db, loaded) == loaded
+
+        assert db.sync(full_refresh=True).status == "ok"
+        assert_mirrors(db, api.account)
+        api.account.suites.clear()
+        assert db.sync().status == "ok"  # the new account is the known one now
+
+    def test_with_no_word_on_the_account_nothing_is_written(self, api, account, db, loaded):
+        account.suites.clear()
+        api.reply("/auth/me", 403, {"error": "Forbidden"})
+
+        with pytest.raises(AccountChangedError, match="may belong"):
+            db.sync()
+        assert snapshot(db, loaded) == loaded
+
+    def test_one_survivor_outside_the_selection_vouches_for_the_key(self, api, account, db, loaded):
+        api.reply("/auth/me", 403, {"error": "Forbidden"})
+        *gone, _ = list(account.suites)
+        for suite_id in gone:
+            del account.suites[suite_id]
+
+        assert db.sync(suite_ids=gone).status == "partial"
+        assert_mirrors(db, account)

@@ -1,0 +1,67 @@
+"""With content off, the withheld text is nowhere."""
+
+from dlt.pipeline.state_sync import decompress_state
+
+from .support.oracle import CURRENT, HISTORY, snapshot
+
+SECRET = "CANARY"
+
+
+def fill_with_secrets(api, account):
+    suite = account.add_suite(
+        "Private",
+        identityDefaults={"endUser": {"id": "user_1", "email": f"{SECRET}@example.com", "nick": SECRET}},
+        novel=SECRET,
+        warnings=[{"code": "W", "message": "Plain.", "novel": SECRET}],
+    )
+    account.add_case(
+        suite,
+        "named",
+        input={"messages": [SECRET], "tenant": {"id": "tenant_a"}},
+        expected={"text": SECRET},
+        notes=SECRET,
+        novel=SECRET,
+    )
+    account.add_case(suite, "wrong type", notes=[SECRET])
+    run = account.run_suite(suite, failing=["named"])
+    run.cases[1] |= {"error": SECRET, "nextStepToolCalls": [{"name": "tool", "input": SECRET}]}
+    run.cases[0]["outcomes"][0] |= {"evidence": [{"index": 0, "quote": SECRET}], "novel": SECRET}
+    run.steps["record_0"][0] |= {"errorMessage": SECRET, "output": SECRET, "modelUsed": [SECRET]}
+    account.run_suite(suite).is_graded = False  # a run that waits in the state
+    api.edit("/results|/scores", lambda answer: answer.update(novel=SECRET))
+    return suite
+
+
+def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp_path):
+    fill_with_secrets(api, account)
+
+    report = warehouse.sync(content=False)
+
+    assert report.status == "ok"
+    assert SECRET not in str(snapshot(warehouse, (*CURRENT, *HISTORY, "sync_problems")))
+    assert SECRET not in str(decompress_state(warehouse.value("select state from _dlt_pipeline_state")))
+    assert [
+        file for file in tmp_path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
+    ] == []
+    joined = "select tenant_id, end_user_id, passed from case_results where case_name = 'named'"
+    assert warehouse.query(joined) == [("tenant_a", "user_1", False)]
+
+
+def test_switching_content_off_blanks_the_current_tables_and_keeps_history(api, account, db):
+    fill_with_secrets(api, account)
+    db.sync()
+    history = snapshot(db, ("case_versions", "case_results"))
+    assert SECRET in str(snapshot(db, CURRENT))
+
+    db.sync(content=False, recheck_after="1d")
+
+    assert SECRET not in str(snapshot(db, CURRENT))
+    assert snapshot(db, history) == history
+
+
+def test_an_edit_to_withheld_text_still_makes_a_version(api, account, db):
+    suite = fill_with_secrets(api, account)
+    db.sync(content=False)
+    suite["cases"][0]["expected"] = "other"
+
+    assert db.sync(content=False).rows["case_versions"] == 1

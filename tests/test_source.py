@@ -1,0 +1,185 @@
+"""`runtype_evals_source` in a user's own pipeline."""
+
+import dlt
+import pyarrow as pa
+import pytest
+from dlt.pipeline.exceptions import PipelineStepFailed
+
+import runtype_evals
+from runtype_evals import runtype_evals_source
+from runtype_evals.errors import PartialSyncError, SettingsError
+
+from .support.changes import CHANGES, delete_all_cases, populate, review
+from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, snapshot
+
+
+@pytest.fixture
+def pipeline(db):
+    return dlt.pipeline("mine", destination=dlt.destinations.duckdb(str(db.file)), dataset_name="runtype")
+
+
+def test_the_public_surface():
+    assert {name: callable(getattr(runtype_evals, name)) for name in runtype_evals.__all__} == dict.fromkeys(
+        [
+            "RuntypeEvalsError",
+            "SyncReport",
+            "install_views",
+            "runtype_evals_source",
+            "sync",
+            "turn_telemetry_off_by_default",
+        ],
+        True,
+    )
+
+
+def test_one_resource_per_table(api):
+    source = runtype_evals_source()
+
+    assert (source.name, source.section) == ("runtype_evals", "runtype_evals")
+    assert tuple(source.resources) == CURRENT
+    assert tuple(runtype_evals_source(history=True).resources) == CURRENT + HISTORY
+    assert api.requests == []
+
+
+def test_it_mirrors_changes_on_every_warehouse(api, account, warehouse):
+    destination = (
+        dlt.destinations.duckdb(str(warehouse.file)) if warehouse.kind == "duckdb" else warehouse.kind
+    )
+    pipeline = dlt.pipeline("mine", destination=destination, dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+    assert snapshot(warehouse) == {table: [] for table in CURRENT + HISTORY}
+    suite = populate(account)
+    pipeline.run(runtype_evals_source(history=True))
+    assert_up_to_date(warehouse, account)
+
+    for change in CHANGES.values():
+        change(account, suite)
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert_up_to_date(warehouse, account)
+
+
+def test_an_empty_account_gives_typed_empty_tables(api, db, pipeline):
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert snapshot(db) == {table: [] for table in CURRENT + HISTORY}
+    types = dict(db.query("select column_name, data_type from duckdb_columns() where table_name = 'cases'"))
+    assert (types["input"], types["enabled"], types["updated_at"]) == (
+        "JSON",
+        "BOOLEAN",
+        "TIMESTAMP WITH TIME ZONE",
+    )
+    assert "_dlt_load_id" in types
+
+
+def test_a_run_with_no_change_loads_nothing(api, account, pipeline):
+    populate(account)
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert pipeline.run(runtype_evals_source(history=True)).loads_ids == []
+
+
+@pytest.mark.parametrize(
+    "first", [("cases",), ("suites", "runs"), ("reviews",), ("case_results", "case_versions")]
+)
+def test_selecting_some_resources_does_not_advance_the_others(api, account, db, pipeline, first):
+    suite = populate(account)
+    pipeline.run(runtype_evals_source(history=True).with_resources(*first))
+    assert db.table_names() & {*CURRENT, *HISTORY} == set(first)
+    pipeline.run(runtype_evals_source(history=True))
+    assert_up_to_date(db, account)
+
+    review(account.run_suite(suite), "agree")
+    suite.pop("warnings")
+    account.delete_suite(list(account.suites.values())[1])
+    pipeline.run(runtype_evals_source(history=True).with_resources(*first))
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("table", ["cases", "grader_results"])
+def test_a_resource_that_dlt_drops_is_loaded_again(api, account, db, pipeline, table):
+    populate(account)
+    pipeline.run(runtype_evals_source(history=True))
+
+    pipeline.run(runtype_evals_source(history=True).with_resources(table), refresh="drop_resources")
+
+    assert_up_to_date(db, account)
+
+
+def test_replace_stores_every_row_and_no_marker(api, account, db, pipeline):
+    populate(account)
+    pipeline.run(runtype_evals_source())
+
+    pipeline.run(runtype_evals_source(), write_disposition="replace")
+
+    assert_mirrors(db, account)
+
+
+def test_a_users_map_sees_real_rows_and_deletions_still_work(api, account, db, pipeline):
+    def masked():
+        source = runtype_evals_source()
+        source.cases.add_map(
+            lambda rows: rows.drop_columns("notes").append_column("notes", pa.nulls(len(rows), "string"))
+        )
+        return source
+
+    suite = populate(account)
+    pipeline.run(masked())
+    assert db.query("select count(*), count(notes) from cases") == [(4, 0)]
+
+    delete_all_cases(account, suite)
+    pipeline.run(masked())
+    assert db.value("select count(*) from cases") == 1
+
+
+def test_iterating_shows_the_rows_and_marks_nothing_as_loaded(api, account, db, pipeline):
+    populate(account)
+
+    [rows] = list(runtype_evals_source().cases)
+    pipeline.run(runtype_evals_source())
+
+    assert sorted(rows["name"].to_pylist()) == ["double charge", "early refund", "late refund", "outage"]
+    assert_mirrors(db, account)
+
+
+def test_anything_partial_raises_and_loses_nothing(api, account, db, pipeline):
+    suite = populate(account)
+    pipeline.run(runtype_evals_source())
+    before = snapshot(db, CURRENT)
+    for one in account.suites.values():
+        account.add_case(one, "new")
+    api.reply(suite["id"], 500, {"error": "Broken"})
+
+    with pytest.raises(PipelineStepFailed, match=suite["id"]) as failure:
+        pipeline.run(runtype_evals_source())
+
+    assert isinstance(failure.value.__cause__.__cause__, PartialSyncError)
+    assert snapshot(db, CURRENT) == before
+    api.heal()
+    pipeline.run(runtype_evals_source())
+    assert_mirrors(db, account)
+
+
+def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db, pipeline):
+    suite = populate(account)
+    db.sync()
+    suite["cases"][0]["name"], original = "changed", suite["cases"][0]["name"]
+    pipeline.run(runtype_evals_source())
+    suite["cases"][0]["name"] = original
+
+    db.sync()
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("table_format", [None, "delta", "iceberg"])
+def test_a_destination_that_cannot_replace_rows_is_refused(api, account, tmp_path, table_format):
+    files = dlt.destinations.filesystem(str(tmp_path / "files"))
+
+    with pytest.raises(PipelineStepFailed, match="can't replace rows"):
+        dlt.pipeline("files", destination=files).extract(runtype_evals_source(), table_format=table_format)
+    with pytest.raises(SettingsError, match="can't replace rows"):
+        runtype_evals.sync(destination=files)
+    assert api.requests == []
