@@ -107,7 +107,7 @@ def test_unstorable_characters_become_the_replacement_character(api, account, wa
 
 
 def test_problems_with_awkward_text_reach_the_log(api, account, warehouse):
-    odd_id = "it's 100% %s ? \\ {x}"
+    odd_id = "it's100%_%s?\\{x}"
 
     assert warehouse.sync(suite_ids=[odd_id]).status == "partial"
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import dlt
 from dlt.common.configuration.exceptions import ConfigProviderException
+from dlt.common.runtime.anon_tracker import disable_anon_tracker
 from dlt.common.typing import TSecretValue
 from pydantic import ValidationError
 
@@ -19,6 +20,7 @@ _SECTION = ("sources", NAME)
 _VARIABLE_PREFIX = "SOURCES__RUNTYPE_EVALS__"
 _VENDOR_VARIABLES = {"api_key": "RUNTYPE_API_KEY", "api_url": "RUNTYPE_API_URL"}
 _SELECTION = {"suite_ids", "agent_id", "flow_id"}
+_OURS_ALONE = {"suite_ids", "recheck_after", "content"}
 _DLT_SUBSECTIONS = {"extract", "normalize", "data_writer", "schema"}
 
 
@@ -33,6 +35,8 @@ def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any
     except ConfigProviderException as error:
         raise SettingsError(_unreadable_config(error)) from None
     found = {name: value for name, value in configured.items() if value is not None}
+    if given.get("destination", "duckdb") != "duckdb":
+        found.pop("database", None)  # it belongs to the configured destination, which the argument replaces
     try:
         return Settings(**{**(defaults or {}), **found, **given})
     except ValidationError as error:
@@ -45,6 +49,7 @@ def turn_telemetry_off_by_default() -> None:
     """dlt reports usage unless told not to. Here it does so only if the user says so."""
     if dlt.config.get("runtime.dlthub_telemetry") is None:
         dlt.config["runtime.dlthub_telemetry"] = False
+        disable_anon_tracker()  # reading the config has already armed it, though nothing is sent yet
 
 
 def _configured(name: str) -> Any:
@@ -69,15 +74,16 @@ def _refuse_misspellings(arguments: Iterable[str]) -> None:
             close = get_close_matches(name.lower(), Settings.model_fields, n=1)
             advice = f"Did you mean `{close[0]}`?" if close else f"Known: {', '.join(Settings.model_fields)}."
             raise SettingsError(f"Unknown setting `{shortened(name)}` in {place}. {advice}")
-    meant = [
-        *_VENDOR_VARIABLES.values(),
-        *(_VARIABLE_PREFIX + name.upper() for name in Settings.model_fields),
-    ]
-    for variable in os.environ.keys() - meant:
-        if "RUNT" in variable.upper() and not variable.startswith((*meant, _VARIABLE_PREFIX)):
-            close = get_close_matches(variable.upper(), meant, n=1, cutoff=0.92)
-            if close and close[0] not in os.environ:
-                raise SettingsError(f"Unknown variable {shortened(variable)}. Did you mean {close[0]}?")
+    ours = (_VARIABLE_PREFIX + name.upper() for name in Settings.model_fields)
+    meant = {_letters(variable): variable for variable in (*_VENDOR_VARIABLES.values(), *ours)}
+    for variable in os.environ:
+        if (right := meant.get(_letters(variable))) and right not in os.environ:
+            raise SettingsError(f"Unknown variable {shortened(variable)}. Did you mean {right}?")
+
+
+def _letters(variable: str) -> str:
+    """Equal for names that differ by case, underscores or swapped letters. Other tools share the prefix."""
+    return "".join(sorted(filter(str.isalnum, variable.upper())))
 
 
 def _configured_names() -> Iterator[tuple[str, str]]:
@@ -104,10 +110,10 @@ def _sections(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[
 
 
 def _is_meant_for_us(path: tuple[str, ...], section: Mapping[str, Any]) -> bool:
-    if path and get_close_matches(path[-1].lower(), [NAME], cutoff=0.7):
+    if path and get_close_matches(path[-1].lower(), [NAME], cutoff=0.65):
         return bool(section.keys() & Settings.model_fields.keys() - {"destination"})
     # What is left when the section's header is lost. Other sources may share the remaining names.
-    return len(path) < 2 and bool(section.keys() & {"suite_ids", "recheck_after"})
+    return path in ((), ("sources",), ("runtime",)) and bool(section.keys() & _OURS_ALONE)
 
 
 def _unreadable_config(error: ConfigProviderException) -> str:

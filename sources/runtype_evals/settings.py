@@ -42,7 +42,7 @@ def _ids(value: Any) -> tuple[str, ...]:
     entries = [value] if isinstance(value, str) else value
     if not isinstance(entries, list | tuple | set) or not all(isinstance(entry, str) for entry in entries):
         raise ValueError("give ids as text, in a list or separated by commas")
-    parts = (part.strip(_PADDING + "[]") for entry in entries for part in re.split(r"[,\n]", entry))
+    parts = (part.strip(_PADDING + "[]") for entry in entries for part in re.split(r"[,\s]", entry))
     ids = tuple(dict.fromkeys(part for part in parts if part))
     if entries and not ids:  # an unset shell variable must not select the whole account
         raise ValueError("the id is blank; leave the setting out to load every suite")

@@ -96,7 +96,4 @@ def _batches(settings: Settings, tables: tuple[Table, ...]) -> Iterator[Batch]:
             "runtype_evals.sync() loads what can be read."
         )
     yield batch
-    if not settings.recheck_after:
-        for suite in memory.suites.values():
-            suite.fetched_at = 0  # or every idle run would store one more copy of the state
     memory.write(state)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from pydantic_core import to_json
+
 from ..api.client import RuntypeClient
 from ..report import Problem, SyncReport
 from ..settings import Settings
@@ -13,6 +15,8 @@ from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES
 from ..text import shortened
 from .memory import Memory, fingerprint
+
+_MOST_BYTES_PER_CHARACTER = 6  # as a JSON escape
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,11 @@ class Context:
                 self._shrink(table, row, self.max_row_bytes)
 
     def _shrink(self, table: Table, row: Row, limit: int) -> None:
-        sizes = {name: len(value.encode()) for name, value in row.items() if isinstance(value, str)}
+        texts = {name: value for name, value in row.items() if isinstance(value, str)}
+        if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= limit:
+            return
+        as_is = {column.name for column in table.columns if column.data_type == "json"}
+        sizes = {name: len(text.encode() if name in as_is else to_json(text)) for name, text in texts.items()}
         while sum(sizes.values()) > limit:
             largest = max(sizes, key=sizes.__getitem__)
             key = shortened(row.get("case_id") or row[table.key[0]])

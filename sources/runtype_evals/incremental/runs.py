@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ..api import json_text
 from ..api.run_models import ABORTED, IN_FLIGHT, Results, Scores
-from ..errors import ApiError, HaltedError, MissingScopeError, UnauthorizedError
+from ..errors import ApiError, HaltedError, MissingScopeError, NotFoundError, UnauthorizedError
 from ..tables.columns import Row, Table
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, run_facts, score_rows, step_rows
@@ -126,7 +126,10 @@ class RunReader:
         if run.waiting_for != reason:
             run.stop_waiting()
             run.waiting_for, run.waiting_since = reason, now()
-        if now() - run.waiting_since < DAY:
+        if self.ledger.is_gone and isinstance(self.error, NotFoundError):
+            run.is_abandoned = True
+            self._warn("It is gone, along with its suite. What was loaded of it stays.")
+        elif now() - run.waiting_since < DAY:
             if self.error:
                 self.context.fail(f"{self.error} {SKIP_HISTORY}", self.suite_id, self.run_id)
             elif run.facts.get("status") in ABORTED:  # rarely graded, so one more look will do

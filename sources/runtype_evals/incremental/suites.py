@@ -105,13 +105,17 @@ class SuiteMirror:
             if marks.get(suite.id) != mark:
                 marks[suite.id] = mark
                 writes.append(Write(table, suite.id, fetched.rows[table]))
-        context.memory.suites[suite.id] = KnownSuite(
+        before = context.memory.suites.get(suite.id, KnownSuite())
+        known = context.memory.suites[suite.id] = KnownSuite(
             agent_id=suite.agent_id,
             flow_id=suite.flow_id,
             listed_as=self._selection.listed.get(suite.id, UNKNOWN),
             loaded_as=context.load_options,
-            fetched_at=now(),
+            fetched_at=before.fetched_at,
         )
+        # Only `recheck_after` needs the time exact. Without it, an idle sync has no state to store.
+        if writes or known != before or context.settings.recheck_after:
+            known.fetched_at = now()
         context.warn_of_bad_fields(fetched.bad_fields, suite.id)
         self._packed_cases[suite.id] = b""
         if context.run_tables:

@@ -24,7 +24,7 @@ from .working_folder import working_folder
 SqlClient = SqlClientBase[Any]
 
 _POLL_SECONDS = 0.2
-_FILE_HOLDER = re.compile(r"Conflicting lock is held in (.+?\(PID \d+\))|(Could not set lock on file)")
+_FILE_HOLDER = re.compile(r"Could not set lock on file(?:.*?is held in (.+?\(PID \d+\)))?")
 
 
 class Warehouse:
@@ -45,7 +45,7 @@ class Warehouse:
     @property
     def may_exist(self) -> bool:
         """Connecting to a DuckDB file that isn't there would create it."""
-        return self.file is None or self.file.exists()
+        return self.file is None or (self.file.exists() and self.file.stat().st_size > 0)
 
     def new_client(self, schema: dlt.Schema | None = None) -> SqlJobClientBase:
         client: Any = self.pipeline._get_destination_clients(schema or dlt.Schema(NAME))[0]
@@ -59,6 +59,8 @@ class Warehouse:
         self, schema: dlt.Schema | None = None, *, patient: bool = True
     ) -> Iterator[SqlJobClientBase]:
         """Keep it short: while it lasts, no other process can use a DuckDB file."""
+        if self.file and not self.may_exist and not self._read_only:
+            self.file.unlink(missing_ok=True)  # DuckDB refuses an empty file, which a kill can leave
         client = self.new_client(schema)
         self.wait_until(lambda: _open(client.sql_client, self.file), patient=patient)
         try:
@@ -81,7 +83,12 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
     turn_telemetry_off_by_default()
     with _plain_errors(), working_folder() as folder:
         destination = resolve_destination(settings)
-        pipeline = dlt.pipeline(NAME, str(folder), destination=destination, dataset_name=settings.dataset)
+        pipeline = dlt.pipeline(
+            NAME, str(folder), destination=destination, dataset_name=settings.dataset, dev_mode=False
+        )
+        # Settings that the user's other pipelines may have, and that would drop history or state here.
+        pipeline.refresh, pipeline.config.restore_from_destination = None, True
+        pipeline.config.intercept_signals = False  # dlt would finish the load and then carry on
         try:
             yield Warehouse(settings, pipeline, read_only)
         finally:
@@ -123,10 +130,11 @@ def _open(sql: SqlClient, file: Path | None) -> str | None:
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except RuntypeEvalsError:
+    except Exception as error:
+        is_from_a_driver = type(error).__module__.lstrip("_").startswith(("duckdb", "psycopg2", "snowflake"))
+        if is_from_a_driver or isinstance(error, DltException | OSError):
+            raise plain_error(error) from None
         raise
-    except (DltException, OSError) as error:
-        raise plain_error(error) from None
 
 
 def plain_error(error: BaseException) -> BaseException:
@@ -151,4 +159,4 @@ def plain_error(error: BaseException) -> BaseException:
             )
     first_line = (str(chain[-1]).strip() or type(chain[-1]).__name__).splitlines()
     said = shortened(" ".join(first_line[:2]) if first_line[0].endswith(":") else first_line[0])
-    return DestinationError(f"The destination failed: {said} Fix that and sync again; the next sync repairs.")
+    return DestinationError(f"The destination failed ({said.rstrip('.')}). Fix that and sync again.")

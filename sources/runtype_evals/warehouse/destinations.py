@@ -14,8 +14,8 @@ from ..text import shortened
 AnyDestination = Destination[Any, Any]
 
 _DRIVERS = {"duckdb": "duckdb", "postgres": "psycopg2", "snowflake": "snowflake.connector"}
-# Snowflake reads each line of a JSON file as one value of at most 16 MiB. The rest is room for escapes.
-_MAX_ROW_BYTES = {"snowflake": 15_000_000}
+# Snowflake reads each line of a JSON file as one value of at most 16 MiB. The rest is room for names.
+_MAX_ROW_BYTES = {"snowflake": 16_000_000}
 
 
 def kind_of(destination: AnyDestination) -> str:

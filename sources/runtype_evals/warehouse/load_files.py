@@ -5,6 +5,7 @@ columns, its CSV turns "" into NULL, and Parquet reaches Snowflake's VARIANT as 
 three gets a finished file in the format that it reads exactly, and dlt imports that file as it is.
 """
 
+import gzip
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -93,7 +94,7 @@ def _write_insert_values(path: Path, rows: pa.Table, table: Table, destination: 
 def _write_json_lines(path: Path, rows: pa.Table, table: Table, destination: AnyDestination) -> None:
     json_columns = {column.name for column in table.columns if column.data_type == "json"}
     encode = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat()).encode
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
         for piece in rows.to_batches(_ROWS_AT_A_TIME):
             for row in piece.to_pylist():
                 # JSON text goes in unquoted, which is what makes it a VARIANT and not a string.

@@ -8,6 +8,7 @@ that doesn't match the tables, means a crash, a dropped table or someone else's 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..tables import DATA_TABLES
 from ..tables.columns import LOAD_ID, Column, Table
 from .connection import SqlClient
 from .sql import distinct_rows, insert_rows
@@ -21,7 +22,7 @@ SEAL = Table(
         Column("row_count", "bigint", "Its rows. Null while lost rows are being put back."),
     ),
 )
-BROKEN = "loading"
+_BROKEN = "loading"
 
 
 class Imprint(NamedTuple):
@@ -55,6 +56,20 @@ def write_seal(sql: SqlClient, seal: Seal) -> None:
         insert_rows(sql, SEAL.name, rows)
 
 
-def lost_rows(sealed: Seal, measured: Seal, table: str) -> bool:
-    before, now = sealed.get(table), measured.get(table)
-    return not before or not now or before.row_count is None or (now.row_count or 0) < before.row_count
+def break_seal(sql: SqlClient, seal: Seal, damaged: set[str]) -> None:
+    counts = {name: None if name in damaged else imprint.row_count for name, imprint in seal.items()}
+    write_seal(sql, {name: Imprint(count, _BROKEN) for name, count in counts.items()})
+
+
+def is_broken(seal: Seal) -> bool:
+    return any(imprint.newest_load_id == _BROKEN for imprint in seal.values())
+
+
+def tables_that_lost_rows(sealed: Seal, measured: Seal) -> set[str]:
+    """Counts in every table that can't be shown to be whole."""
+    whole = {
+        name
+        for name, (count, _) in sealed.items()
+        if count is not None and name in measured and (measured[name].row_count or 0) >= count
+    }
+    return {table.name for table in DATA_TABLES} - whole

@@ -1,0 +1,49 @@
+"""Makes tables exist. dlt creates only those that get rows, and never one that it has created before."""
+
+from collections.abc import Iterable
+
+import dlt
+from dlt.common.schema.utils import new_table, pipeline_state_table
+from dlt.destinations.job_client_impl import SqlJobClientBase
+
+from ..configuration import NAME
+from ..tables import ALL_TABLES
+from ..tables.columns import Table
+from .connection import SqlClient, Warehouse, existing_tables
+from .resources import column_hints
+from .seal import SEAL
+
+DLT_STATE_TABLE = "_dlt_pipeline_state"
+_DLT_TABLES = {"_dlt_loads", "_dlt_version", DLT_STATE_TABLE}
+
+Layout = dict[str, set[str]]  # the tables that exist, with their columns
+
+
+def read_layout(client: SqlJobClientBase) -> Layout:
+    return existing_tables(client, [*(table.name for table in (*ALL_TABLES, SEAL)), *_DLT_TABLES])
+
+
+def is_complete(layout: Layout, tables: Iterable[Table]) -> bool:
+    return layout.keys() >= _DLT_TABLES and all(
+        column.name in layout.get(table.name, ()) for table in tables for column in table.stored_columns
+    )
+
+
+def create_missing(warehouse: Warehouse, tables: Iterable[Table]) -> Layout:
+    schema = dlt.Schema(f"{NAME}_tables")  # its own name, so that it never passes for the loads' schema
+    schema.update_table(pipeline_state_table(add_dlt_id=True))
+    for table in tables:
+        declared = new_table(table.name, columns=list(column_hints(table).values()))
+        schema.update_table(declared | {"description": table.description})
+    schema._bump_version()
+    with warehouse.session(schema) as client:
+        client.initialize_storage()
+        client.update_stored_schema(force=True)
+        return read_layout(client)
+
+
+def reset_staging(sql: SqlClient, drop: Iterable[Table] = ()) -> None:
+    """Without its version table, dlt looks at the staging tables again instead of assuming them."""
+    with sql.with_staging_dataset():
+        if sql.has_dataset():
+            sql.drop_tables("_dlt_version", *(table.name for table in drop))

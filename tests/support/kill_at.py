@@ -1,0 +1,59 @@
+"""Runs `runtype-evals sync` and sends it a real signal at the Nth checkpoint inside one stage.
+
+Usage: kill_at.py SIGNAL STAGE N [arguments]. Checkpoints are dlt's file moves and SQL statements.
+"""
+
+import os
+import signal
+import sys
+from functools import wraps
+
+import dlt
+from dlt.common.storages import FileStorage
+from dlt.destinations.impl.duckdb.sql_client import DuckDbSqlClient
+from dlt.destinations.impl.postgres.sql_client import Psycopg2SqlClient
+
+from runtype_evals.cli.main import main
+
+signal_name, wanted_stage, remaining = sys.argv[1], sys.argv[2], int(sys.argv[3])
+stage = "before"
+
+
+def instrument(owner, name, before=lambda: None, after=lambda: None):
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def instrumented(*args, **kwargs):
+        before()
+        result = original(*args, **kwargs)
+        after()
+        return result
+
+    setattr(owner, name, instrumented)
+
+
+def enter(name):
+    def set_stage():
+        global stage
+        stage = name
+
+    return set_stage
+
+
+def checkpoint():
+    global remaining
+    remaining -= stage == wanted_stage
+    if remaining == 0:
+        remaining = -1
+        os.kill(os.getpid(), signal.Signals[signal_name])
+
+
+for step in ("extract", "normalize", "load"):
+    instrument(dlt.Pipeline, step, enter(step), enter("after"))
+instrument(dlt.load.Load, "complete_package", enter("state"))
+for owner in (DuckDbSqlClient, Psycopg2SqlClient):
+    instrument(owner, "execute_query", checkpoint)
+instrument(FileStorage, "make_full_path", checkpoint)
+
+sys.argv[1:4] = ["sync"]
+main()

@@ -1,0 +1,247 @@
+"""The machine misbehaves. The next single sync must leave every table right."""
+
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from copy import deepcopy
+from pathlib import Path
+
+import pytest
+
+from runtype_evals.errors import DestinationError
+
+from .support.changes import CHANGES, add_suites, populate, review
+from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
+from .support.tools import start_command
+from .support.warehouses import DuckDb
+
+KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
+# Checkpoints that every load here is sure to pass, by stage.
+CHECKPOINTS = {"before": 12, "extract": 20, "normalize": 30, "load": 150, "state": 1, "after": 6}
+dice = random.Random(4)
+KILL_POINTS = [
+    (stage, dice.randint(1, limit))
+    for stage, limit in CHECKPOINTS.items()
+    for _ in range(4 if stage == "load" else 1)
+]
+
+
+def sync_until_signalled(stage, number, *arguments, signal_name="SIGKILL"):
+    command = [sys.executable, KILL_AT, signal_name, stage, str(number), *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == (-9 if signal_name == "SIGKILL" else 1), result.stdout + result.stderr
+    return result
+
+
+def change_everything(account, suite):
+    for name in (
+        "case edited silently",
+        "case added",
+        "warning cleared",
+        "graders emptied",
+        "review cleared",
+    ):
+        CHANGES[name](account, suite)
+    add_suites(account, 1, runs=1)
+
+
+@pytest.mark.parametrize(("stage", "number"), KILL_POINTS)
+def test_a_kill_in_the_first_sync(api, account, db, tmp_path, stage, number):
+    populate(account)
+    sync_until_signalled(stage, number)
+
+    assert db.sync(max_wait=0).status == "ok"
+
+    assert_up_to_date(db, account)
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize(("stage", "number"), KILL_POINTS)
+def test_a_half_loaded_change_that_is_then_undone(api, account, db, stage, number):
+    suite = populate(account)
+    db.sync()
+    original = deepcopy(account)
+    change_everything(account, suite)
+    sync_until_signalled(stage, number)
+    api.account = original
+
+    assert db.sync(max_wait=0, recheck_after="1d").status == "ok"
+
+    assert_up_to_date(db, original)
+
+
+@pytest.mark.parametrize(("stage", "number"), [("load", 120), ("state", 1)])
+def test_a_kill_on_postgres(api, account, postgres, stage, number):
+    suite = populate(account)
+    postgres.sync()
+    original = deepcopy(account)
+    change_everything(account, suite)
+    sync_until_signalled(stage, number, "--destination", "postgres")
+    api.account = original
+
+    assert postgres.sync(max_wait=10).status == "ok"
+
+    assert_up_to_date(postgres, original)
+
+
+def test_a_narrow_sync_after_a_kill_does_not_hide_the_damage_from_a_wide_one(api, account, db):
+    suite = populate(account)
+    db.sync()
+    original = deepcopy(account)
+    change_everything(account, suite)
+    review(account.runs_of(suite["id"])[1], "disagree")
+    sync_until_signalled("state", 1)
+    api.account = original
+
+    db.sync(flow_id="flow_triage", history=False)
+    db.sync()
+
+    assert_up_to_date(db, original)
+
+
+def test_a_kill_keeps_the_history_that_earlier_commits_loaded(api, account, db):
+    suite, _ = add_suites(account, 2, runs=20)
+    db.sync()
+    account.run_suite(suite)
+    sync_until_signalled("state", 1)
+
+    assert db.sync().runs_read == 1
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("stage", ["extract", "normalize", "load"])
+def test_a_signal_during_a_load_ends_it_cleanly(api, account, db, tmp_path, signal_name, stage):
+    populate(account)
+
+    result = sync_until_signalled(stage, CHECKPOINTS[stage], signal_name=signal_name)
+
+    assert result.stderr == "error: Interrupted. The next sync repairs whatever was cut off.\n"
+    assert list((tmp_path / "tmp").iterdir()) == []
+    assert db.query("select status from syncs") == [("failed",)]
+    db.sync(max_wait=0)
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_number):
+    add_suites(account, 3)
+    stalled = threading.Event()
+    api.on("/suites/", lambda request: (stalled.set(), api.closing.wait()))
+    process = start_command("sync")
+    assert stalled.wait(60)
+
+    process.send_signal(signal_number)
+
+    assert process.communicate(timeout=8)[0].startswith("error: Interrupted.")  # a request may take 10 s
+    assert process.returncode == 1
+
+
+@pytest.mark.parametrize(
+    "accident",
+    [
+        "delete from cases where name = 'late refund'",
+        "delete from case_results where result_index = 0",
+        "truncate reviews",
+        "alter table cases drop column notes",
+        "alter table suites drop column name",
+        "drop table suites",
+        "drop table runs",
+        "drop table syncs",
+        "drop table _sync_seal",
+        "drop table _dlt_loads",
+        "drop table _dlt_version",
+        "drop table runtype_staging.cases",
+        "drop schema runtype_staging cascade",
+        "drop schema runtype cascade",
+    ],
+)
+def test_an_accident_in_the_database(api, account, db, accident):
+    populate(account)
+    db.sync()
+    db.query(accident)
+    add_suites(account, 1)
+
+    assert db.sync(recheck_after="1d").status == "ok"
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("accident", ["deleted", "emptied", "restored from a backup"])
+def test_an_accident_to_the_file(api, account, db, tmp_path, accident):
+    suite = populate(account)
+    db.sync()
+    backup = shutil.copy(db.file, tmp_path / "backup")
+    change_everything(account, suite)
+    db.sync()
+    db.file.unlink()
+    if accident != "deleted":
+        db.file.write_bytes(b"" if accident == "emptied" else backup.read_bytes())
+
+    db.sync()
+
+    assert_up_to_date(db, account)
+
+
+def test_switching_between_databases_and_datasets(api, account, db, tmp_path):
+    suite = populate(account)
+    other = DuckDb(tmp_path / "it's other #1?.duckdb")
+    db.sync()
+    change_everything(account, suite)
+
+    other.sync()
+    db.sync(dataset="Second Copy")
+    db.sync()
+
+    assert_up_to_date(db, account)
+    assert_up_to_date(other, account)
+    assert db.value("select count(*) from second_copy.cases") == 6
+
+
+def test_a_write_from_elsewhere_during_a_sync_is_not_sealed_in(api, account, db):
+    suite = populate(account)
+    db.sync()
+    account.add_case(suite, "new")
+
+    with pytest.raises(DestinationError, match="Something else wrote"):
+        db.sync(on_progress=lambda report: db.query("delete from graders"))
+
+    db.sync()
+    assert_mirrors(db, account)
+
+
+def test_a_database_error_quotes_no_row_and_the_next_sync_recovers(api, account, postgres, monkeypatch):
+    monkeypatch.setenv("LOAD__RAISE_ON_FAILED_JOBS", "false")
+    suite = populate(account)
+    postgres.sync()
+    postgres.query("alter table cases add constraint no_new check (name <> 'new')")
+    account.add_case(suite, "new", notes="CANARY")
+
+    with pytest.raises(DestinationError, match="no_new") as failure:
+        postgres.sync()
+
+    assert "CANARY" not in f"{failure.value} {postgres.query('select message from sync_problems')}"
+    postgres.query("alter table cases drop constraint no_new")
+    postgres.sync()
+    assert_up_to_date(postgres, account)
+
+
+def test_dlt_settings_meant_for_other_pipelines_do_no_harm(api, account, db, monkeypatch):
+    for name, value in {
+        "REFRESH": "drop_sources",
+        "DEV_MODE": "true",
+        "RESTORE_FROM_DESTINATION": "false",
+    }.items():
+        monkeypatch.setenv(name, value)
+    suite = populate(account)
+    db.sync()
+    history = snapshot(db, ["case_results"])
+    account.delete_suite(suite)
+
+    assert db.sync().rows["cases"] == 0
+
+    assert snapshot(db, history) == history
+    assert len(snapshot(db, CURRENT)["suites"]) == 1

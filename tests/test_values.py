@@ -1,0 +1,232 @@
+"""Bad and unusual values. test_warehouses.py has the ones that depend on the warehouse."""
+
+import json
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from runtype_evals.api import json_text
+from runtype_evals.api.suite_models import Suite
+from runtype_evals.demo.account import Account
+from runtype_evals.incremental.context import Write
+from runtype_evals.tables import DATA_TABLES
+from runtype_evals.tables.suite_rows import current_rows, version_rows
+from runtype_evals.warehouse.batch import Batch
+
+from .support.changes import populate
+from .support.oracle import snapshot
+
+quick = settings(max_examples=300, deadline=None, database=None)
+any_text = st.text(st.sampled_from('\x00\ud83d\ude00\\u0d8"[]{}é') | st.characters(), max_size=8)
+any_json = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | any_text,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(any_text, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+def nested(depth, core="core"):
+    return json.loads("[" * depth + json.dumps(core) + "]" * depth)
+
+
+def messages(db):
+    return [message for (message,) in db.query("select message from sync_problems order by 1")]
+
+
+def test_a_value_of_the_wrong_type_becomes_null_and_is_kept_and_named(api, account, db):
+    suite = populate(account)
+    suite |= {"caseCount": "three", "isDefault": 1, "identityDefaults": {"tenant": {"id": 7}}}
+    suite["warnings"].append(None)
+    suite["graders"][0]["kind"] = ["ai"]
+    for case in suite["cases"][:2]:
+        case["createdAt"] = "last Tuesday"
+    api.edit(
+        suite["id"] + "$", lambda answer: answer.get("latestRun", {}).update(score="high", totalCases=2**70)
+    )
+
+    report = db.sync(history=False)
+
+    assert report.exit_code == 0
+    assert db.query(
+        "select case_count, is_default, default_tenant_id, extra from suites where name = 'Refunds'"
+    ) == [
+        (None, None, None, {"caseCount": "three", "isDefault": 1, "identityDefaults": {"tenant": {"id": 7}}})
+    ]
+    assert (
+        db.query("select extra from cases where created_at is null") == [({"createdAt": "last Tuesday"},)] * 2
+    )
+    assert db.query("select score, scored_cases, extra from latest_runs") == [
+        (None, None, {"score": "high", "totalCases": 2**70})
+    ]
+    assert db.value("select count(*) from warnings") == 2
+    assert [message.split("`")[1] for message in messages(db)] == [
+        "caseCount",
+        "cases[].createdAt",
+        "graders[].kind",
+        "identityDefaults.tenant.id",
+        "isDefault",
+        "latestRun.score",
+        "latestRun.totalCases",
+    ]
+
+
+def test_a_bad_value_in_a_run_blocks_nothing(api, account, db):
+    run = account.runs_of(populate(account)["id"])[0]
+    run.cases[0]["outcomes"][0]["score"] = "n/a"
+    run.steps["record_0"][0]["totalCost"] = {"usd": 1}
+
+    assert db.sync().status == "ok"
+
+    assert db.query("select score, extra from grader_results where extra is not null") == [
+        (None, {"score": "n/a"})
+    ]
+    assert db.query("select extra from run_steps where cost is null") == [({"totalCost": {"usd": 1}},)]
+    assert db.query("select distinct run_id from sync_problems") == [(run.id,)]
+
+
+@pytest.mark.parametrize("tenant", [{"id": 42}, "acme"])
+def test_an_unreadable_tenant_is_not_replaced_by_the_default(api, account, db, tenant):
+    suite = account.add_suite("Joined", identityDefaults={"tenant": {"id": "default"}})
+    account.add_case(suite, "odd", input={"tenant": tenant})
+
+    db.sync(history=False)
+
+    assert db.value("select tenant_id from cases") is None
+    assert "`cases[].input.tenant.id`" in messages(db)[0]
+
+
+def test_unknown_fields_and_enum_values_are_kept_without_new_columns(api, account, db):
+    suite = account.add_suite(
+        "New", targetType="swarm", recordedToolMode="rewind", labels={"a": [1]}, case_count=9
+    )
+    account.add_case(suite, "case", weight=2)
+
+    assert db.sync(history=False).problems == []
+
+    assert db.query("select target_type, recorded_tool_mode, case_count, extra from suites") == [
+        ("swarm", "rewind", 1, {"labels": {"a": [1]}, "case_count": 9})
+    ]
+    assert db.value("select extra from cases") == {"weight": 2}
+    for table in DATA_TABLES[:2]:
+        assert snapshot(db, [table.name])[table.name][0].keys() == {
+            column.name for column in table.stored_columns
+        }
+
+
+def test_a_response_of_placeholders_loads_with_its_problems(api, db):
+    """The shape of the example in Runtype's reference: every text is "string" and every grader is null."""
+
+    def strings(*names):
+        return dict.fromkeys(names, "string")
+
+    dated = strings("id", "name", "createdAt", "updatedAt") | {"graders": [None]}
+    run = strings("runId", "status", "startedAt", "completedAt") | {"score": 1.1, "totalCases": 1}
+    body = {
+        **dated,
+        **strings("agentId", "flowId", "baselineBatchExecutionId"),
+        "targetType": "flow",
+        "cases": [{**dated, "input": None, "enabled": True}],
+        "latestRun": run | {"platformAbortedCases": 1, "passedCases": 1},
+        "warnings": [strings("code", "message", "agentId")],
+    }
+    api.reply("/suites/string", 200, body)
+
+    assert db.sync(suite_ids="string", history=False).status == "ok"
+
+    assert db.query("select score, scored_cases, started_at from latest_runs") == [(1.1, 0, None)]
+    assert db.query("select case_id, kind, config from graders order by 1") == [
+        ("string", None, None),
+        (None,) * 3,
+    ]
+    assert len(messages(db)) == 6
+
+
+def test_numbers_keep_every_digit(api, warehouse):
+    body = b'{"id": "s", "cases": [{"id": "c", "expected": [0.12345678901234567890123, 1.10, 1180591620717411303425]}]}'
+    api.reply("/suites/s", 200, body)
+
+    warehouse.sync(suite_ids="s", history=False)
+
+    if warehouse.kind != "snowflake":  # which holds such numbers as doubles
+        text = warehouse.value("select cast(expected as text) as text from cases")
+        assert text.replace(" ", "") == "[0.12345678901234567890123,1.10,1180591620717411303425]"
+    assert warehouse.value("select expected from cases")[2] == 2**70 + 1
+
+
+def test_nesting_up_to_the_limit_loads_and_past_it_is_refused(api, account, db):
+    allowed, refused = account.add_suite("Allowed"), account.add_suite("Refused")
+    account.add_case(allowed, "deep", input=nested(json_text.MAX_NESTING - 3))  # inside suite, cases and case
+    account.add_case(refused, "deeper", input=nested(json_text.MAX_NESTING - 2))
+
+    [problem] = db.sync().errors
+
+    assert (problem.suite_id, "limit of 500 levels" in problem.message) == (refused["id"], True)
+    assert db.value("select input from cases") == allowed["cases"][0]["input"]
+
+
+def test_a_repeated_case_counts_once_and_a_conflicting_one_is_refused(api, account, db):
+    suite = populate(account)
+    suite["cases"].append(dict(suite["cases"][0]))
+    assert db.sync(history=False).rows["cases"] == 4
+
+    suite["cases"][-1]["name"] = "same id, other name"
+
+    assert "two different cases share an id" in db.sync(history=False).errors[0].message
+
+
+@seed(1)
+@quick
+@given(
+    st.datetimes(datetime(1971, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC)),  # noqa: DTZ001
+    st.integers(-12 * 4, 14 * 4),
+    st.sampled_from("Tt "),
+    st.sampled_from([("", ""), ("+00:00", "Z"), ("+00:00", "z"), ("+00:00", ""), (":00", ""), (":", "")]),
+)
+def test_a_timestamp_is_the_same_instant_in_every_spelling(moment, quarter_hours, separator, respelling):
+    text = moment.astimezone(timezone(timedelta(minutes=15 * quarter_hours))).isoformat(separator)
+    spelled = text[:-6] + text[-6:].replace(*respelling)
+
+    assert Suite.model_validate({"id": "s", "cases": [], "updatedAt": spelled}).updated_at == moment
+
+
+@seed(2)
+@quick
+@given(any_text)
+def test_only_nul_and_lone_surrogates_are_replaced(text):
+    paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    expected = "".join(
+        "\ufffd" if char == "\x00" or "\ud800" <= char <= "\udfff" else char for char in paired
+    )
+
+    assert json_text.parse(json.dumps({text: [text]}).encode()) == {expected: [expected]}
+
+
+@seed(3)
+@quick
+@given(any_text, st.integers(-2, 2))
+def test_brackets_inside_text_do_not_count_as_nesting(text, excess):
+    body = json.dumps([text, nested(json_text.MAX_NESTING + excess - 1, text), text]).encode()
+
+    assert json_text.is_too_deep(body) == (excess > 0)
+
+
+@seed(4)
+@quick
+@given(st.data())
+def test_no_value_outside_the_keys_stops_a_suite_from_becoming_rows(data):
+    account = Account()
+    answer = account.suite_answer(populate(account)["id"])
+    parts = [answer, answer["cases"][0], answer["latestRun"], answer["warnings"][0], answer["graders"][0]]
+    for part in [*parts, answer["identityDefaults"], answer["cases"][0]["input"]]:
+        part[data.draw(st.sampled_from(sorted(part.keys() - {"id", "cases"})))] = data.draw(any_json)
+
+    suite = Suite.model_validate(json_text.parse(json.dumps(answer).encode()))
+    batch, rows = Batch(), current_rows(suite) | version_rows(suite)
+    batch.add(Write(table, suite.id, found) for table, found in rows.items())
+
+    assert [len(batch.rows(table)) for table in rows] == [len(found) for found in rows.values()]
+    assert all(
+        row.keys() == {column.name for column in table.columns} for table in rows for row in rows[table]
+    )
