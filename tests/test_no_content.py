@@ -1,8 +1,11 @@
 """With content off, the withheld text is nowhere."""
 
+import re
+
 from dlt.pipeline.state_sync import decompress_state
 
 from .support.oracle import CURRENT, HISTORY, snapshot
+from .support.tools import ROOT
 
 SECRET = "CANARY"
 
@@ -65,3 +68,15 @@ def test_an_edit_to_withheld_text_still_makes_a_version(api, account, db):
     suite["cases"][0]["expected"] = "other"
 
     assert db.sync(content=False).rows["case_versions"] == 1
+
+
+def test_the_documented_statements_blank_all_earlier_content_for_good(api, account, db):
+    fill_with_secrets(api, account)
+    db.sync()
+    db.sync(content=False)
+
+    db.query(re.search(r"```sql(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.DOTALL)[1])
+    db.sync(content=False, full_refresh=True)
+
+    assert SECRET not in str(snapshot(db))
+    assert SECRET not in str(decompress_state(db.value("select state from _dlt_pipeline_state")))

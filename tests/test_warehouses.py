@@ -1,5 +1,8 @@
 """One behaviour suite for DuckDB, Postgres and the Snowflake emulator."""
 
+import re
+from uuid import uuid4
+
 import pytest
 
 from runtype_evals.tables import ALL_TABLES
@@ -7,6 +10,7 @@ from runtype_evals.tables import ALL_TABLES
 from .support.api import history_requests
 from .support.changes import CHANGES, populate
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, in_order, snapshot
+from .support.tools import ROOT
 
 AWKWARD_JSON = [
     "Paris",
@@ -144,3 +148,23 @@ def test_history_can_be_switched_on_later(api, account, warehouse):
 
     assert_up_to_date(warehouse, account)
     assert warehouse.value("select count(*) from case_versions") == 4
+
+
+def test_the_documented_postgres_grants_are_enough(api, account, postgres, monkeypatch):
+    def run_grants(page):
+        text = (
+            (ROOT / "docs" / page).read_text().replace("runtype_loader", loader).replace("analyst", analyst)
+        )
+        postgres.query(re.search(r"-- Postgres, as an administrator(.*?)```", text, re.DOTALL)[1])
+
+    loader, analyst = f"loader_{uuid4().hex}", f"analyst_{uuid4().hex}"
+    run_grants("warehouses.md")
+    run_grants("bi.md")
+    monkeypatch.setenv("DESTINATION__POSTGRES__CREDENTIALS", postgres.url.replace("loader", loader))
+    populate(account)
+
+    assert postgres.sync().status == "ok"
+
+    postgres.url = postgres.url.replace("loader", analyst)
+    assert_up_to_date(postgres, account)
+    assert postgres.value("select count(*) from suite_health") == 2

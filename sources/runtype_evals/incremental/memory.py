@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PlainSerializer
 from pydantic_core import to_json
 
 from ..errors import DestinationError
-from ..tables.columns import Row, Table
+from ..tables.columns import EXTRA, Row, Table
 from ..tables.history import REVIEWS, RUN_TABLES, RUNS
 
 FORMAT = 1
@@ -113,6 +113,12 @@ class Memory(BaseModel):
                 run.written = UNKNOWN
                 if table is REVIEWS:
                     run.reviews = UNKNOWN
+
+    def forget_content(self) -> None:
+        """The only content here is in the rows of unfinished runs."""
+        for ledger in self.ledgers.values():
+            for run in ledger.runs.values():
+                run.facts.pop(EXTRA.name, None)
 
     def distrust(self, suites: Iterable[Row], runs: Iterable[Row], reviewed: Iterable[Row]) -> None:
         """For tables that may be ahead of this memory. The arguments are what the tables hold."""

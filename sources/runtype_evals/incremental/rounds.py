@@ -17,6 +17,8 @@ def find_changes(context: Context) -> Steps:
     for table in context.tables:
         if table.name not in memory.marks:
             memory.begin_table(table)
+    if not context.settings.content:
+        memory.forget_content()
     guard = AccountGuard(context)
     selection = Selection(context)
     if selection.listing_error and not api.transport.has_read and api.transport.gate.is_outage:

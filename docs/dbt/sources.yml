@@ -1,0 +1,416 @@
+# Generated from sources/runtype_evals/tables by `python -m tests.support.generated_docs`.
+version: 2
+
+sources:
+  - name: runtype
+    schema: runtype
+    loader: dlt-source-runtype
+    tables:
+      - name: suites
+        description: "One row per suite."
+        columns:
+          - name: suite_id
+            description: "The suite."
+            data_tests: [unique, not_null]
+          - name: name
+            description: "The suite's name."
+          - name: description
+            description: "What the suite is for."
+          - name: target_type
+            description: "`agent` or `flow`."
+          - name: target_id
+            description: "The agent or flow under test."
+          - name: recorded_tool_mode
+            description: "How captured cases replay: `next_step` or `continue`."
+          - name: recorded_tool_unmatched_policy
+            description: "What an unrecorded tool call does: `fail` or `stub`."
+          - name: default_tenant_id
+            description: "The tenant of cases that name none."
+          - name: default_end_user_id
+            description: "The end user of cases that name none."
+          - name: default_end_user_email
+            description: "That end user's e-mail address."
+          - name: target_name
+            description: "The target's name. Null once the target is deleted."
+          - name: agent_id
+            description: "The target, if it is an agent."
+          - name: flow_id
+            description: "The target, if it is a flow."
+          - name: is_default
+            description: "Whether this is its target's default suite."
+          - name: case_count
+            description: "Cases, by Runtype's count."
+          - name: enabled_case_count
+            description: "Enabled cases, by Runtype's count."
+          - name: baseline_run_id
+            description: "The run pinned as the baseline."
+          - name: last_modified_source
+            description: "What last wrote it. `sdk` and `terraform` mean code."
+          - name: judge_agree
+            description: "AI verdicts that a reviewer agreed with. Null until reviewed."
+          - name: judge_total
+            description: "AI verdicts reviewed, over all runs. Null until reviewed."
+          - name: created_at
+            description: "When it was created in Runtype."
+          - name: updated_at
+            description: "Runtype's `updatedAt`. Not every change moves it."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: cases
+        description: "One row per case."
+        columns:
+          - name: case_id
+            description: "The case. A deploy of a suite managed in code can change every id."
+            data_tests: [unique, not_null]
+          - name: suite_id
+            description: "The suite."
+          - name: name
+            description: "The case's name. Not always unique."
+          - name: enabled
+            description: "Whether runs include the case."
+          - name: origin
+            description: "Where the case came from, such as `manual` or `saved_from_run`."
+          - name: notes
+            description: "The author's notes."
+          - name: input
+            description: "What the case feeds the target."
+          - name: expected
+            description: "What a right answer holds."
+          - name: tenant_id
+            description: "The case's own tenant, else the suite's. A business join key."
+          - name: end_user_id
+            description: "The case's own end user, else the suite's. A business join key."
+          - name: has_own_graders
+            description: "Whether its own graders, even none, replace the suite's."
+          - name: created_at
+            description: "When it was created in Runtype."
+          - name: updated_at
+            description: "Runtype's `updatedAt`. Not every change moves it."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: latest_runs
+        description: "One row per suite that has run."
+        columns:
+          - name: suite_id
+            description: "The suite."
+            data_tests: [unique, not_null]
+          - name: run_id
+            description: "The run."
+          - name: status
+            description: "Such as `queued`, `processing`, `completed` or `failed`."
+          - name: score
+            description: "Runtype's score, from 0 to 1. Null while unscored."
+          - name: passed_cases
+            description: "Cases that passed."
+          - name: total_cases
+            description: "Cases in the run, aborted ones included."
+          - name: platform_aborted_cases
+            description: "Cases that Runtype aborted, where known. Not in the score."
+          - name: started_at
+            description: "When the run began."
+          - name: completed_at
+            description: "When it ended. Null while in flight."
+          - name: scored_cases
+            description: "Total less aborted: the score's denominator."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: graders
+        description: "One row per grader of a suite, or of a case that has its own."
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: case_id
+            description: "The case. Null for the suite's own graders."
+          - name: grader_index
+            description: "Position in its list, from 0."
+          - name: kind
+            description: "Such as `ai`, `contains` or `called_tool`."
+          - name: severity
+            description: "`gate` (also when unset) or `soft`."
+          - name: config
+            description: "The whole grader object."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: warnings
+        description: "One row per warning that Runtype raises on a suite."
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: warning_index
+            description: "Position in the suite's list, from 0."
+          - name: code
+            description: "Such as `AGENT_NOT_DEPLOYED`."
+          - name: message
+            description: "Runtype's explanation."
+          - name: agent_id
+            description: "The agent concerned, if any."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: runs
+        description: "One row per run, in flight too."
+        columns:
+          - name: run_id
+            description: "The run."
+            data_tests: [unique, not_null]
+          - name: suite_id
+            description: "The suite."
+          - name: name
+            description: "The run's name."
+          - name: status
+            description: "Such as `queued`, `processing`, `completed` or `failed`."
+          - name: score
+            description: "Runtype's score, from 0 to 1. Null while unscored."
+          - name: passed_cases
+            description: "Cases that passed."
+          - name: total_cases
+            description: "Cases in the run, aborted ones included."
+          - name: platform_aborted_cases
+            description: "Cases that Runtype aborted, where known. Not in the score."
+          - name: started_at
+            description: "When the run began."
+          - name: completed_at
+            description: "When it ended. Null while in flight."
+          - name: strict
+            description: "Whether a miss on a soft grader failed the case."
+          - name: agent_version_id
+            description: "The agent version that ran."
+          - name: agent_target_alias
+            description: "The alias that chose the version, such as `live`."
+          - name: case_manifest_hash
+            description: "Runtype's hash of the cases that ran."
+          - name: evaluator_fingerprint
+            description: "Runtype's hash of the graders that judged."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: case_results
+        description: "One row per case in a graded run."
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: result_index
+            description: "The case's position in the run, from 0."
+          - name: suite_id
+            description: "The suite."
+          - name: case_id
+            description: "The case. Null if it was deleted before the run was loaded."
+          - name: case_name
+            description: "The case's name in that run."
+          - name: passed
+            description: "Runtype's verdict on the case."
+          - name: is_scored
+            description: "False where no grader ran, as in an aborted case."
+          - name: error
+            description: "Why the case could not finish."
+          - name: output_excerpt
+            description: "The start of the target's answer."
+          - name: execution_engine
+            description: "What ran the case, such as `runtime`."
+          - name: tenant_id
+            description: "The case's tenant when the result was first loaded."
+          - name: end_user_id
+            description: "The case's end user when the result was first loaded."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: grader_results
+        description: "One row per outcome of a grader on a case in a run."
+        columns:
+          - name: score_id
+            description: "The outcome of one grader on one case in one run."
+            data_tests: [unique, not_null]
+          - name: run_id
+            description: "The run."
+          - name: result_index
+            description: "The case's position in the run, from 0."
+          - name: suite_id
+            description: "The suite."
+          - name: case_id
+            description: "The case. Null if it was deleted before the run was loaded."
+          - name: grader_index
+            description: "Position as of that run. Today's graders may differ."
+          - name: kind
+            description: "The grader's kind."
+          - name: severity
+            description: "`gate` (also when unset) or `soft`."
+          - name: passed
+            description: "Whether the grader passed the case."
+          - name: score
+            description: "The grader's own score, on its own scale."
+          - name: verdict
+            description: "An AI judge's `pass`, `fail` or `insufficient_evidence`."
+          - name: reasoning
+            description: "The grader's explanation."
+          - name: evidence
+            description: "The messages and tool calls that the judge cites."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: reviews
+        description: "One row per outcome that a person reviewed."
+        columns:
+          - name: score_id
+            description: "The outcome of one grader on one case in one run."
+            data_tests: [unique, not_null]
+          - name: run_id
+            description: "The run."
+          - name: suite_id
+            description: "The suite."
+          - name: human_verdict
+            description: "`agree` or `disagree` with the judge."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: run_steps
+        description: "One row per step of a finished run."
+        columns:
+          - name: step_result_id
+            description: "The step."
+          - name: run_id
+            description: "The run."
+          - name: suite_id
+            description: "The suite."
+          - name: record_name
+            description: "The record that the step ran on. Steps carry no case id."
+          - name: step_name
+            description: "The step's name."
+          - name: step_type
+            description: "Such as `prompt`."
+          - name: model
+            description: "The model that answered."
+          - name: prompt_tokens
+            description: "Tokens sent."
+          - name: completion_tokens
+            description: "Tokens received."
+          - name: reasoning_tokens
+            description: "Tokens spent on reasoning."
+          - name: cost
+            description: "Runtype's `totalCost` for the step."
+          - name: duration_ms
+            description: "How long it took."
+          - name: retry_count
+            description: "How often it was retried."
+          - name: tool_call_count
+            description: "Tools that it called."
+          - name: error_message
+            description: "Why it failed."
+          - name: executed_at
+            description: "When it ran."
+          - name: extra
+            description: "Originals of values that had the wrong type. No prompts."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: suite_versions
+        description: "One row per distinct definition of a suite that a sync saw."
+        columns:
+          - name: version_id
+            description: "A hash of the id and the definition."
+            data_tests: [unique, not_null]
+          - name: suite_id
+            description: "The suite."
+          - name: updated_at
+            description: "`updatedAt` when this definition was first seen."
+          - name: name
+            description: "The suite's name."
+          - name: description
+            description: "What the suite is for."
+          - name: target_type
+            description: "`agent` or `flow`."
+          - name: target_id
+            description: "The agent or flow under test."
+          - name: recorded_tool_mode
+            description: "How captured cases replay: `next_step` or `continue`."
+          - name: recorded_tool_unmatched_policy
+            description: "What an unrecorded tool call does: `fail` or `stub`."
+          - name: default_tenant_id
+            description: "The tenant of cases that name none."
+          - name: default_end_user_id
+            description: "The end user of cases that name none."
+          - name: default_end_user_email
+            description: "That end user's e-mail address."
+          - name: graders
+            description: "The suite's graders."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: case_versions
+        description: "One row per distinct definition of a case that a sync saw."
+        columns:
+          - name: version_id
+            description: "A hash of the id and the definition."
+            data_tests: [unique, not_null]
+          - name: case_id
+            description: "The case. A deploy of a suite managed in code can change every id."
+          - name: suite_id
+            description: "The suite."
+          - name: updated_at
+            description: "`updatedAt` when this definition was first seen."
+          - name: name
+            description: "The case's name. Not always unique."
+          - name: enabled
+            description: "Whether runs include the case."
+          - name: origin
+            description: "Where the case came from, such as `manual` or `saved_from_run`."
+          - name: notes
+            description: "The author's notes."
+          - name: input
+            description: "What the case feeds the target."
+          - name: expected
+            description: "What a right answer holds."
+          - name: graders
+            description: "The case's own graders. Null where it uses the suite's."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: syncs
+        description: "One row per sync."
+        # Rows change only when Runtype does, so the last complete sync dates every table.
+        config:
+          loaded_at_field: finished_at
+          freshness:
+            warn_after: {count: 3, period: hour}
+            error_after: {count: 24, period: hour}
+            filter: status = 'ok'
+        columns:
+          - name: sync_id
+            description: "The sync."
+            data_tests: [unique, not_null]
+          - name: started_at
+            description: "When it began."
+          - name: finished_at
+            description: "When it ended. Null while running, and after a kill."
+          - name: status
+            description: "`ok`, `partial`, `failed` or `running`."
+          - name: requests
+            description: "API requests sent, retries included."
+          - name: suites_checked
+            description: "Suites found to be up to date or brought up to date."
+          - name: suites_changed
+            description: "Suites that were new, changed or deleted."
+          - name: suites_left
+            description: "Suites that could not be read and keep their old rows."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: sync_problems
+        description: "One row per problem that a sync met."
+        columns:
+          - name: sync_id
+            description: "The sync."
+          - name: suite_id
+            description: "The suite concerned, if any."
+          - name: run_id
+            description: "The run concerned, if any."
+          - name: severity
+            description: "`error` if rows are stale or missing because of it, else `warning`."
+          - name: message
+            description: "What happened, naming the field or request."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."

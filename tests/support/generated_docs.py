@@ -1,0 +1,80 @@
+"""The files that come from the column declarations. Rewrite them: `python -m tests.support.generated_docs`."""
+
+import json
+
+from runtype_evals.tables import ALL_TABLES, CURRENT_TABLES, HISTORY_TABLES, LOG_TABLES
+from runtype_evals.tables.log import SYNCS
+
+from .tools import ROOT
+
+NOTICE = "Generated from sources/runtype_evals/tables by `python -m tests.support.generated_docs`."
+LINKS = """\
+suites ||--o{ cases : suite_id
+suites ||--o| latest_runs : suite_id
+suites ||--o{ graders : suite_id
+cases |o--o{ graders : case_id
+suites ||--o{ warnings : suite_id
+suites |o--o{ runs : suite_id
+suites |o--o{ suite_versions : suite_id
+cases |o--o{ case_versions : case_id
+runs ||--o{ case_results : run_id
+cases |o--o{ case_results : case_id
+case_results ||--o{ grader_results : "run_id, result_index"
+grader_results ||--o| reviews : score_id
+runs ||--o{ run_steps : run_id
+syncs ||--o{ sync_problems : sync_id"""
+INTRODUCTION = """\
+Timestamps are UTC. A `json` column holds the value that the API sent (`jsonb` on Postgres, `VARIANT` on
+Snowflake), and is SQL null where that was null or absent. Every table also has `_dlt_load_id`, the dlt load
+that wrote the row. Columns marked † stay null under `--no-content`. The [views](views.md) build on these."""
+GROUPS = [
+    ("Current state", "An exact mirror of the API, so `count(*)` needs no filter.", CURRENT_TABLES),
+    ("History", "Outlives deletions in Runtype. Not created under `--no-history`.", HISTORY_TABLES),
+    ("Sync log", "Written by `sync`, and not by the plain source.", LOG_TABLES),
+]
+
+
+def data_dictionary():
+    lines = [f"<!-- {NOTICE} -->", "", "# Data dictionary", "", INTRODUCTION, "", "```mermaid", "erDiagram"]
+    lines += [*(f"    {link}" for link in LINKS.splitlines()), "```"]
+    for title, summary, tables in GROUPS:
+        lines += ["", f"## {title}", "", summary]
+        for table in tables:
+            key = f" Key: {', '.join(f'`{name}`' for name in table.key)}." if table.key else ""
+            lines += ["", f"### {table.name}", "", table.description + key, ""]
+            lines += ["| Column | Type | Meaning |", "|---|---|---|"]
+            lines += [
+                f"| `{column.name}`{' †' * column.is_content} | {column.data_type} | {column.description} |"
+                for column in table.columns
+            ]
+    return "\n".join(lines) + "\n"
+
+
+def dbt_sources():
+    lines = [f"# {NOTICE}", "version: 2", "", "sources:", "  - name: runtype", "    schema: runtype"]
+    lines += ["    loader: dlt-source-runtype", "    tables:"]
+    for table in ALL_TABLES:
+        lines += [f"      - name: {table.name}", f"        description: {json.dumps(table.description)}"]
+        if table is SYNCS:
+            lines += [
+                "        # Rows change only when Runtype does, so the last complete sync dates every table.",
+                "        config:",
+                "          loaded_at_field: finished_at",
+                "          freshness:",
+                "            warn_after: {count: 3, period: hour}",
+                "            error_after: {count: 24, period: hour}",
+                "            filter: status = 'ok'",
+            ]
+        lines += ["        columns:"]
+        for column in table.stored_columns:
+            lines += [f"          - name: {column.name}"]
+            lines += [f"            description: {json.dumps(column.description)}"]
+            lines += ["            data_tests: [unique, not_null]"] * (table.key == (column.name,))
+    return "\n".join(lines) + "\n"
+
+
+FILES = {"docs/data-dictionary.md": data_dictionary, "docs/dbt/sources.yml": dbt_sources}
+
+if __name__ == "__main__":
+    for name, generate in FILES.items():
+        (ROOT / name).write_text(generate(), encoding="utf-8")
