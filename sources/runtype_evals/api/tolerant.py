@@ -48,7 +48,7 @@ Timestamp = Annotated[datetime, PlainValidator(_instant)]
 class ApiModel(BaseModel):
     """Fields without a default are keys. Any other bad value becomes None and joins the unknown fields."""
 
-    model_config = ConfigDict(alias_generator=to_camel, extra="allow", strict=True, defer_build=True)
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", strict=True)
 
     @model_validator(mode="wrap")
     @classmethod
