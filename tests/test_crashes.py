@@ -15,7 +15,7 @@ from runtype_evals.errors import DestinationError
 
 from .support.changes import CHANGES, add_suites, populate, review
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
-from .support.tools import start_command
+from .support.tools import run_command, start_command
 from .support.warehouses import DuckDb
 
 KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
@@ -224,6 +224,8 @@ def test_a_database_error_quotes_no_row_and_the_next_sync_recovers(api, account,
         postgres.sync()
 
     assert "CANARY" not in f"{failure.value} {postgres.query('select message from sync_problems')}"
+    verbose = run_command("sync", "--destination", "postgres", env={"RUNTIME__LOG_LEVEL": "DEBUG"})
+    assert (verbose.returncode, "[ERROR]" in verbose.stderr, "CANARY" in verbose.output) == (1, True, False)
     postgres.query("alter table cases drop constraint no_new")
     postgres.sync()
     assert_up_to_date(postgres, account)

@@ -121,8 +121,8 @@ def _unreadable_config(error: ConfigProviderException) -> str:
     cause = error.__context__
     if line := getattr(cause, "line", None):  # never the line itself, which may hold the key
         return (
-            f"{where} at line {line}. Check the quotes and that no name comes twice, "
-            "and save it as UTF-8 without a byte order mark."
+            f"{where} at line {line}. Look there for missing quotes, a repeated name or a pasted no-break "
+            "space, and save the file as UTF-8 without a byte order mark."
         )
     if isinstance(cause, UnicodeError):
         return f"{where}. Save it as UTF-8 without a byte order mark."

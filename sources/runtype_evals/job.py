@@ -15,8 +15,9 @@ from .report import Problem, SyncReport
 from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
 from .warehouse.batch import Batch
-from .warehouse.connection import open_warehouse, plain_error
+from .warehouse.connection import open_warehouse
 from .warehouse.destinations import max_row_bytes
+from .warehouse.failures import plain_error
 from .warehouse.locks import hold_lock
 from .warehouse.store import Store
 

@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import dlt
-from dlt.common.configuration.exceptions import ConfigFieldMissingException, ConfigurationException
-from dlt.common.exceptions import DltException, SignalReceivedException
+from dlt.common.exceptions import DltException
 from dlt.destinations.job_client_impl import SqlJobClientBase
 from dlt.destinations.sql_client import SqlClientBase
 
 from ..configuration import NAME, turn_telemetry_off_by_default
-from ..errors import DestinationError, RuntypeEvalsError, SettingsError
+from ..errors import DestinationError, SettingsError
 from ..settings import Settings
-from ..text import shortened
 from .destinations import kind_of, resolve_destination
+from .failures import plain_errors
 from .working_folder import working_folder
 
 SqlClient = SqlClientBase[Any]
@@ -81,7 +80,7 @@ class Warehouse:
 def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[Warehouse]:
     """Inside this block, whatever dlt or a driver raises becomes one of this package's errors."""
     turn_telemetry_off_by_default()
-    with _plain_errors(), working_folder() as folder:
+    with plain_errors(), working_folder() as folder:
         destination = resolve_destination(settings)
         pipeline = dlt.pipeline(
             NAME, str(folder), destination=destination, dataset_name=settings.dataset, dev_mode=False
@@ -124,39 +123,3 @@ def _open(sql: SqlClient, file: Path | None) -> str | None:
             raise
         return f"{file} is held by {who}. Close it there, or point that program at a copy."
     return None
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        is_from_a_driver = type(error).__module__.lstrip("_").startswith(("duckdb", "psycopg2", "snowflake"))
-        if is_from_a_driver or isinstance(error, DltException | OSError):
-            raise plain_error(error) from None
-        raise
-
-
-def plain_error(error: BaseException) -> BaseException:
-    """The first line of the root cause only, since databases go on to quote whole rows."""
-    chain = [error]
-    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
-        chain.append(cause)
-    for link in chain:
-        if isinstance(link, RuntypeEvalsError | KeyboardInterrupt):
-            return link
-        if isinstance(link, SignalReceivedException):
-            return KeyboardInterrupt()
-        if isinstance(link, ConfigFieldMissingException):
-            return SettingsError(
-                f"The destination's credentials lack {', '.join(link.fields)}. Set them in .dlt/secrets.toml "
-                "under [destination.<name>.credentials], or in DESTINATION__<NAME>__CREDENTIALS."
-            )
-        if isinstance(link, ConfigurationException):  # its text can hold a password
-            return SettingsError(
-                f"dlt can't use the destination's settings ({type(link).__name__}). "
-                "Check the credentials in .dlt/secrets.toml or DESTINATION__<NAME>__CREDENTIALS."
-            )
-    first_line = (str(chain[-1]).strip() or type(chain[-1]).__name__).splitlines()
-    said = shortened(" ".join(first_line[:2]) if first_line[0].endswith(":") else first_line[0])
-    return DestinationError(f"The destination failed ({said.rstrip('.')}). Fix that and sync again.")
