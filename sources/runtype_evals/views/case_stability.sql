@@ -1,45 +1,44 @@
 -- One row per case that exists now: which cases are flaky, and which always fail?
-with unique_names as (
-    select suite_id, name, min(case_id) as case_id from {cases} group by suite_id, name having count(*) = 1
+with names as (
+    select suite_id, case_id,
+        case when count(*) over (partition by suite_id, name) = 1 then name end as unique_name
+    from {cases}
 ),
 
 results as (
-    select results.run_id, results.suite_id, results.case_name, cases.case_id,
-        case when results.is_scored then results.passed end as passed
+    select runs.run_number, coalesce(runs.started_at, runs.completed_at) as run_at,
+        cases.case_id as by_id, names.case_id as by_name,
+        case when not results.is_scored then null when results.passed then 1 when not results.passed then 0 end
+            as passed
     from {case_results} as results
+    left join {_run_facts} as runs on runs.run_id = results.run_id
     left join {cases} as cases on cases.case_id = results.case_id
+    left join names on names.suite_id = results.suite_id and names.unique_name = results.case_name
 ),
 
--- A deploy can change every id, so results whose id is gone are followed by a name that is unique.
-by_name as (
-    select results.run_id, unique_names.case_id,
-        max(case when results.passed then 1 when not results.passed then 0 end) = 1 as passed
-    from results
-    join unique_names on unique_names.suite_id = results.suite_id and unique_names.name = results.case_name
-    group by results.run_id, unique_names.case_id
-    having count(*) = 1 and count(results.case_id) = 0
-),
-
-matched as (
-    select run_id, case_id, passed from results where case_id is not null
+-- A deploy can change every id, so a result also claims the case that has its name.
+claims as (
+    select by_id as case_id, run_number, run_at, true as is_by_id, passed from results where by_id is not null
     union all
-    select by_name.run_id, by_name.case_id, by_name.passed
-    from by_name
-    left join results on results.run_id = by_name.run_id and results.case_id = by_name.case_id
-    where results.run_id is null
+    select by_name, run_number, run_at, false, case when by_id is null then passed end
+    from results
+    where by_name <> coalesce(by_id, '')
 ),
 
-runs as (
-    select run_id, run_number, coalesce(started_at, completed_at) as run_at from {_run_facts}
+-- A claim by name holds only if it is the only claim in that run.
+matched as (
+    select case_id, run_number, run_at,
+        case when count(*) = 1 then max(passed) else max(case when is_by_id then passed end) end = 1 as passed
+    from claims
+    group by case_id, run_number, run_at
 ),
 
 outcomes as (
-    select matched.case_id, matched.passed, runs.run_at,
-        lag(matched.passed) over (partition by matched.case_id order by runs.run_number) as passed_before,
-        lead(matched.passed) over (partition by matched.case_id order by runs.run_number) as passed_after
+    select case_id, passed, run_at,
+        lag(passed) over (partition by case_id order by run_number) as passed_before,
+        lead(passed) over (partition by case_id order by run_number) as passed_after
     from matched
-    join runs on runs.run_id = matched.run_id
-    where matched.passed is not null
+    where passed is not null and run_number is not null
 ),
 
 totals as (
