@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from ..demo.customers import Answers, join_customers
 from ..demo.server import API_KEY, ApiServer
 from ..demo.story import build_account, deploy_a_regression
+from ..errors import DestinationError
 from ..job import run_sync
 from ..settings import Settings
 from ..status import read_status
@@ -13,20 +15,66 @@ DEMO_DATABASE = Path("runtype_demo.duckdb")
 
 
 def run_demo() -> None:
-    for leftover in (DEMO_DATABASE, Path(f"{DEMO_DATABASE}.wal")):
-        leftover.unlink(missing_ok=True)
+    settings = _sync_twice()
+    output.print_status(read_status(settings))
+    output.say()
+    output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: runtype-evals dashboard --demo")
+    output.say()
+    print_answers(join_customers(settings))
+
+
+def demo_warehouse() -> Settings:
+    """The settings for the demo's file, which is built if it isn't there."""
+    return _settings() if DEMO_DATABASE.exists() else _sync_twice()
+
+
+def print_answers(answers: Answers) -> None:
+    output.say(
+        f"Large customers with no cases at all (synthetic customers): {len(answers.untested) or 'none'}"
+    )
+    if answers.untested:
+        rows = [(row["customer"], row["plan"], f"${row['annual_revenue']:,}") for row in answers.untested]
+        output.print_table(["customer", "plan", "annual revenue"], rows, numeric=["annual revenue"])
+    output.say()
+    at_risk = sum(row["annual_revenue"] for row in answers.at_risk)
+    output.say(f"Revenue behind failing cases: ${at_risk:,} of ${answers.total_revenue:,}")
+    if answers.at_risk:
+        headers = ["customer", "plan", "annual revenue", "failing cases", "failing suites"]
+        failing = [
+            (
+                row["customer"],
+                row["plan"],
+                f"${row['annual_revenue']:,}",
+                f"{row['failed_cases']} of {row['total_cases']}",
+                row["failing_suites"],
+            )
+            for row in answers.at_risk
+        ]
+        output.print_table(headers, failing, numeric=headers[2:])
+
+
+def _settings(**more: str) -> Settings:
+    """Built directly, so that none of the user's own settings can reach the demo."""
+    return Settings.model_validate({"database": DEMO_DATABASE, **more})
+
+
+def _sync_twice() -> Settings:
+    try:
+        for leftover in (DEMO_DATABASE, Path(f"{DEMO_DATABASE}.wal")):
+            leftover.unlink(missing_ok=True)
+    except OSError as error:
+        raise DestinationError(
+            f"The demo can't replace {DEMO_DATABASE}: {error.strerror}. Run it in another folder."
+        ) from None
     account = build_account()
     with ApiServer(account) as server:
-        # Built directly, so that none of the user's own settings can reach the demo.
-        settings = Settings.model_validate(
-            {"api_key": API_KEY, "api_url": server.url, "database": DEMO_DATABASE}
-        )
+        settings = _settings(api_key=API_KEY, api_url=server.url)
         _sync("First sync of a synthetic account, served on this machine", settings)
         deploy_a_regression(account)
         _sync(
             "Second sync, after a new agent version ran, a case was edited and a verdict reviewed", settings
         )
-    output.print_status(read_status(settings))
+    return _settings()
 
 
 def _sync(title: str, settings: Settings) -> None:

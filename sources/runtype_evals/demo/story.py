@@ -47,10 +47,11 @@ _RUNS_PER_SUITE = 14
 
 def build_account() -> Account:
     today = datetime.now(UTC).replace(hour=6, minute=0, second=0, microsecond=0)
-    account = Account(seed=7, start=today - timedelta(days=3 * _RUNS_PER_SUITE + 2))
+    account = Account(seed=7, start=today - timedelta(days=3 * _RUNS_PER_SUITE + 3))
     lookup = {"kind": "called_tool", "name": "search_policy", "severity": "soft"}
+    graders = [*map(dict, DEFAULT_GRADERS), lookup]  # copies, since one is edited below
     suites = [
-        _add_suite(account, "Refunds and cancellations", _REFUNDS, graders=[*DEFAULT_GRADERS, lookup]),
+        _add_suite(account, "Refunds and cancellations", _REFUNDS, graders=graders),
         _add_suite(account, "Billing questions", _BILLING, isDefault=True, lastModifiedSource="sdk"),
         _add_suite(account, "Ticket triage", _TRIAGE, flowId="flow_triage", targetName="Triage flow"),
         _add_suite(
@@ -69,7 +70,7 @@ def build_account() -> Account:
     for number in range(_RUNS_PER_SUITE):
         account.clock += timedelta(days=3)
         if number == 8:
-            suites[2]["graders"][0]["threshold"] = 0.8  # a stricter judge: earlier runs aren't comparable
+            suites[0]["graders"][0]["threshold"] = 0.8  # a stricter judge: earlier runs aren't comparable
         for suite in suites:
             _run_while_improving(account, suite, number)
     for suite in suites[:2]:
@@ -80,7 +81,7 @@ def build_account() -> Account:
 def deploy_a_regression(account: Account) -> None:
     """What happens between the demo's two syncs."""
     refunds, billing, *_ = account.suites.values()
-    account.clock += timedelta(days=1)
+    account.clock += timedelta(days=2)
     broken = {case["name"] for case in refunds["cases"] if case["name"].startswith(_BROKEN_BY_THE_DEPLOY)}
     account.finish_run(account.start_run(refunds, "agentver_4"), failing=broken | _ALWAYS_FAILING)
     billing["cases"][0] |= {"notes": "The billing page moved.", "updatedAt": account.tick()}

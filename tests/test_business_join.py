@@ -1,0 +1,73 @@
+"""The synthetic customers beside the eval tables."""
+
+import subprocess
+import sys
+
+import pytest
+
+from runtype_evals.configuration import load_settings
+from runtype_evals.demo.customers import join_customers
+
+from .support.api import history_requests
+from .support.tools import ROOT
+
+
+@pytest.fixture
+def suites(api, account):
+    """Freight fails in both suites, health passes, the bank's case never ran, and the rest have none."""
+    for name in ("One", "Two"):
+        suite = account.add_suite(name)
+        account.add_case(suite, "fails", "tenant_freight")
+        account.add_case(suite, "passes", "tenant_freight")
+        account.add_case(suite, "was fixed", "tenant_health")
+        account.add_case(suite, "fails", "not a customer")
+        account.add_case(suite, "fails")
+        account.run_suite(suite, failing=["fails", "was fixed"])
+        account.run_suite(suite, failing=["fails"])
+    account.add_case(suite, "new", "tenant_bank")
+
+
+def run_example(*arguments):
+    command = [sys.executable, ROOT / "pipelines/business_join.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+def test_revenue_counts_once_however_many_suites_fail(suites, warehouse):
+    warehouse.sync()
+
+    answers = join_customers(load_settings(**warehouse.settings))
+
+    assert [tuple(row.values()) for row in answers.at_risk] == [
+        ("Example Freight", "enterprise", 480_000, 2, 4, 2)
+    ]
+    assert [row["customer"] for row in answers.untested] == ["Example Airline", "Example Retail"]
+
+
+def test_loading_again_doubles_nothing_and_leaves_the_sync_alone(suites, api, warehouse):
+    warehouse.sync()
+    settings = load_settings(**warehouse.settings)
+    first = join_customers(settings)
+    api.take_requests()
+
+    assert join_customers(settings) == first
+    warehouse.query("drop table sample_customers")
+    assert join_customers(settings) == first
+    assert set(warehouse.sync().rows.values()) == {0}
+    assert history_requests(api.requests) == []
+
+
+def test_the_example_runs_with_no_key_and_no_flag():
+    result = run_example()
+
+    assert result.returncode == 0, result.stderr
+    assert "Example Bank" in result.stdout
+    assert "Revenue behind failing cases: $567,600 of $1,797,400" in result.stdout
+
+
+def test_the_example_runs_on_a_synced_warehouse_and_on_no_other(suites, db):
+    early = run_example("--database", db.file)
+    assert (early.returncode, db.file.exists()) == (1, False)
+    assert "Run `runtype-evals sync` first" in early.stderr
+
+    db.sync()
+    assert "Revenue behind failing cases: $480,000 of" in run_example("--database", db.file).stdout

@@ -1,0 +1,42 @@
+"""`runtype-evals demo`, as a newcomer runs it."""
+
+from .support.tools import run_command
+from .support.warehouses import DuckDb
+
+
+def test_the_demo_syncs_twice_and_ends_with_the_revenue_table(tmp_path):
+    result = run_command("demo")
+
+    assert result.returncode == 0
+    assert result.stdout.count("ok: 6 suites checked") == 2
+    heading, _, *rows = result.stdout.strip().split("\n\n")[-1].splitlines()
+    revenues = [int(row.split("$")[1].split()[0].replace(",", "")) for row in rows]
+    assert heading == f"Revenue behind failing cases: ${sum(revenues):,} of $1,797,400"
+    assert DuckDb(tmp_path / "runtype_demo.duckdb").query(
+        "select distinct suite_name, regressed from run_comparisons where verdict = 'regressed'"
+    ) == [("Refunds and cancellations", 9)]
+
+
+def test_the_demo_starts_afresh_and_ignores_the_users_settings(api, tmp_path):
+    (tmp_path / "runtype_demo.duckdb").write_text("left over")
+    settings = {
+        "SOURCES__RUNTYPE_EVALS__DESTINATION": "postgres",
+        "SOURCES__RUNTYPE_EVALS__HISTORY": "false",
+        "DESTINATION__DUCKDB__CREDENTIALS": str(tmp_path / "mine.duckdb"),
+    }
+
+    result = run_command("demo", env=settings)
+
+    assert result.returncode == 0
+    assert api.requests == []
+    assert [file.name for file in tmp_path.glob("*.duckdb")] == ["runtype_demo.duckdb"]
+    assert DuckDb(tmp_path / "runtype_demo.duckdb").value("select count(*) from sample_customers") == 10
+
+
+def test_a_file_that_cannot_be_replaced_is_named(tmp_path):
+    (tmp_path / "runtype_demo.duckdb").mkdir()
+
+    result = run_command("demo")
+
+    assert result.returncode == 1
+    assert "can't replace runtype_demo.duckdb" in result.stderr
