@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -109,6 +109,21 @@ def demo() -> None:
         from .demo import run_demo
 
         run_demo()
+
+
+@app.command()
+def dashboard(
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Show the demo's synthetic account instead.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port on 127.0.0.1.")] = 8501,
+) -> None:
+    """Serve a dashboard of the warehouse, to this machine only. Needs the `dashboard` extra, and no key."""
+    with _plain_endings():
+        from .dashboard import run_dashboard
+
+        run_dashboard({"destination": destination, "dataset": dataset, "database": database}, demo, port)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""A Streamlit page over the views. Needs the `dashboard` extra."""
