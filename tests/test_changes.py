@@ -2,8 +2,8 @@
 
 import pytest
 
-from runtype_evals.errors import AccountChangedError
 from runtype_evals.demo.account import Account
+from runtype_evals.errors import AccountChangedError
 
 from .support.changes import CHANGES, add_suites, populate
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot

@@ -56,7 +56,7 @@ def test_json_is_the_only_output_and_matches_the_log(api, account, db):
     ("env", "flags", "status", "exit_code", "words"),
     [
         ({"RUNTYPE_API_KEY": None}, [], None, 2, "No API key. Set RUNTYPE_API_KEY"),
-        ({"RUNTYPE_API_KEY": "wrong"}, [], None, 1, "401 (Invalid API key). Check that RUNTYPE_API_KEY"),
+        ({"RUNTYPE_API_KEY": "wrong"}, [], None, 1, "401 (Invalid API key). Set a current key"),
         ({}, [], 403, 1, "these scopes in Runtype: EVALS:READ"),
         ({}, ["--suite", "evsuite_any"], 403, 1, "these scopes in Runtype: EVALS:READ"),
         ({}, ["--suite", "evsuite_typo"], None, 3, "suite evsuite_typo: GET"),
@@ -100,7 +100,11 @@ def test_a_file_that_is_not_a_database_is_left_as_it_is(api):
 
 
 def test_help_does_not_import_dlt():
-    script = "import sys; from runtype_evals.cli.main import main\ntry: main()\nfinally: print('dlt' in sys.modules)"
+    script = (
+        "import sys; from runtype_evals.cli.main import main\n"
+        "try: main()\n"
+        "finally: print('dlt' in sys.modules)"
+    )
 
     for arguments in (["--help"], ["sync", "--help"]):
         result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)

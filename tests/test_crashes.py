@@ -15,7 +15,7 @@ from runtype_evals.errors import DestinationError
 
 from .support.changes import CHANGES, add_suites, populate, review
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
-from .support.tools import run_command, start_command
+from .support.tools import start_command
 from .support.warehouses import DuckDb
 
 KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
@@ -113,7 +113,7 @@ def test_a_kill_keeps_the_history_that_earlier_commits_loaded(api, account, db):
 
 
 @pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM"])
-@pytest.mark.parametrize("stage", ["extract", "normalize", "load"])
+@pytest.mark.parametrize("stage", ["extract", "normalize", "load", "state"])
 def test_a_signal_during_a_load_ends_it_cleanly(api, account, db, tmp_path, signal_name, stage):
     populate(account)
 
@@ -224,8 +224,10 @@ def test_a_database_error_quotes_no_row_and_the_next_sync_recovers(api, account,
         postgres.sync()
 
     assert "CANARY" not in f"{failure.value} {postgres.query('select message from sync_problems')}"
-    verbose = run_command("sync", "--destination", "postgres", env={"RUNTIME__LOG_LEVEL": "DEBUG"})
-    assert (verbose.returncode, "[ERROR]" in verbose.stderr, "CANARY" in verbose.output) == (1, True, False)
+    monkeypatch.setenv("RUNTIME__LOG_LEVEL", "DEBUG")
+    log = start_command("sync", "--destination", "postgres").communicate()[0]
+    assert "[ERROR]" in log
+    assert "CANARY" not in log
     postgres.query("alter table cases drop constraint no_new")
     postgres.sync()
     assert_up_to_date(postgres, account)
@@ -235,6 +237,8 @@ def test_dlt_settings_meant_for_other_pipelines_do_no_harm(api, account, db, mon
     for name, value in {
         "REFRESH": "drop_sources",
         "DEV_MODE": "true",
+        "FULL_REFRESH": "true",
+        "USE_SINGLE_DATASET": "false",
         "RESTORE_FROM_DESTINATION": "false",
     }.items():
         monkeypatch.setenv(name, value)

@@ -198,8 +198,8 @@ class TestHistoryOutlivesItsSource:
 
         db.sync(full_refresh=True)
 
-        tenants = "select tenant_id, count(*) from case_results where case_name = 'late refund' group by 1 order by 1"
-        assert db.query(tenants) == [("tenant_a", 2), ("tenant_moved", 1)]
+        tenants = "select tenant_id from case_results where case_name = 'late refund' order by 1"
+        assert db.query(tenants) == [("tenant_a",), ("tenant_a",), ("tenant_moved",)]
 
     def test_results_of_replaced_cases_find_their_tenant_by_unique_name(self, api, account, db):
         suite = account.add_suite("Deployed")

@@ -118,9 +118,8 @@ def test_the_holder_of_the_duckdb_file_is_named_or_waited_for(api, account, db):
 
 class TestSnowflakeLease:
     def hold(self, snowflake, seconds):
-        snowflake.query(
-            f"update _sync_lease set holder = 'other', expires_at = dateadd(second, {seconds}, current_timestamp())"
-        )
+        expiry = f"dateadd(second, {seconds}, current_timestamp())"
+        snowflake.query(f"update _sync_lease set holder = 'other', expires_at = {expiry}")
 
     def test_it_keeps_another_host_out_until_it_expires(self, api, account, snowflake):
         snowflake.sync(history=False)

@@ -12,7 +12,8 @@ from runtype_evals.tables import ALL_TABLES
 from .support.changes import populate
 
 # From "Reserved & limited keywords" in Snowflake's SQL reference.
-RESERVED = """account all alter and any as asof between by case cast check column connect connection constraint
+RESERVED = """
+account all alter and any as asof between by case cast check column connect connection constraint
 create cross current current_date current_time current_timestamp current_user database delete distinct drop
 else exists false following for from full grant group gscluster having ilike in increment inner insert
 intersect into is issue join lateral left like localtime localtimestamp match_condition minus natural not null

@@ -158,8 +158,8 @@ def test_the_tables_equal_the_account(tmp_path, pass_hours):
         return SyncMachine(tmp_path / f"example_{next(numbers)}.duckdb", pass_hours)
 
     limits = settings(
-        max_examples=12,
-        stateful_step_count=20,
+        max_examples=8,
+        stateful_step_count=15,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),

@@ -144,14 +144,14 @@ def test_a_response_of_placeholders_loads_with_its_problems(api, db):
 
 
 def test_numbers_keep_every_digit(api, warehouse):
-    body = b'{"id": "s", "cases": [{"id": "c", "expected": [0.12345678901234567890123, 1.10, 1180591620717411303425]}]}'
-    api.reply("/suites/s", 200, body)
+    numbers = "[0.12345678901234567890123,1.10,1180591620717411303425]"
+    api.reply("/suites/s", 200, b'{"id": "s", "cases": [{"id": "c", "expected": %s}]}' % numbers.encode())
 
     warehouse.sync(suite_ids="s", history=False)
 
     if warehouse.kind != "snowflake":  # which holds such numbers as doubles
         text = warehouse.value("select cast(expected as text) as text from cases")
-        assert text.replace(" ", "") == "[0.12345678901234567890123,1.10,1180591620717411303425]"
+        assert text.replace(" ", "") == numbers
     assert warehouse.value("select expected from cases")[2] == 2**70 + 1
 
 

@@ -1,4 +1,4 @@
-"""The files that come from the column declarations. Rewrite them: `python -m tests.support.generated_docs`."""
+"""Files made from the column declarations. Rewrite them: `python -m tests.support.generated_docs`."""
 
 import json
 

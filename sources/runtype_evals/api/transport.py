@@ -157,7 +157,7 @@ class Transport:
                 f"{said} Give the key these scopes in Runtype: {self._quoted(', '.join(map(str, scopes)))}."
             )
         if status == 401:
-            return errors.UnauthorizedError(f"{said} Check that RUNTYPE_API_KEY is a current API key.")
+            return errors.UnauthorizedError(f"{said} Set a current key, in RUNTYPE_API_KEY or as `api_key`.")
         if status == 403:
             return errors.ForbiddenError(f"{said} Use a key that may read evals.")
         if status == 404 and details:

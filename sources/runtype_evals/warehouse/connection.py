@@ -86,8 +86,9 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
             NAME, str(folder), destination=destination, dataset_name=settings.dataset, dev_mode=False
         )
         # Settings that the user's other pipelines may have, and that would drop history or state here.
-        pipeline.refresh, pipeline.config.restore_from_destination = None, True
-        pipeline.config.intercept_signals = False  # dlt would finish the load and then carry on
+        pipeline.refresh = None
+        pipeline.config.restore_from_destination = pipeline.config.use_single_dataset = True
+        pipeline.runtime_config.intercept_signals = False  # dlt would finish the load and then carry on
         try:
             yield Warehouse(settings, pipeline, read_only)
         finally:
