@@ -156,6 +156,12 @@ class TestStatus:
         assert [(row["name"], row["score"]) for row in data["suites"]] == [("Refunds", 1), ("Triage", None)]
         assert api.requests == []
 
+    def test_any_name_prints_in_any_encoding(self, api, account, db):
+        account.add_suite("日本語 suite")
+        db.sync()
+
+        assert "??? suite" in run_command("status", env={"PYTHONIOENCODING": "ascii"}).stdout
+
     def test_it_reads_every_warehouse(self, api, account, warehouse):
         populate(account)
         report = warehouse.sync(history=False)

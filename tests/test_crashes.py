@@ -237,7 +237,6 @@ def test_dlt_settings_meant_for_other_pipelines_do_no_harm(api, account, db, mon
     for name, value in {
         "REFRESH": "drop_sources",
         "DEV_MODE": "true",
-        "FULL_REFRESH": "true",
         "USE_SINGLE_DATASET": "false",
         "RESTORE_FROM_DESTINATION": "false",
     }.items():

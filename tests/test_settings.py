@@ -180,3 +180,11 @@ def test_an_unreadable_file_is_named_without_its_contents(api, text, encoding):
     assert result.returncode == 2
     assert "secrets.toml can't be read" in result.stderr
     assert "rt_live_secret" not in result.output
+
+
+@pytest.mark.filterwarnings("ignore:The `full_refresh` argument")
+def test_dlts_own_full_refresh_cannot_divert_the_sync_to_a_new_dataset(api, db, monkeypatch):
+    monkeypatch.setenv("FULL_REFRESH", "true")
+
+    with pytest.raises(SettingsError, match="Move `full_refresh` under"):
+        db.sync()

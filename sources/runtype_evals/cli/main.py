@@ -1,5 +1,7 @@
 """The commands. Each imports its work when it runs, so that `--help` answers without dlt."""
 
+import gc
+import io
 import logging
 import os
 import signal
@@ -128,15 +130,17 @@ def dashboard(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The summary shows every problem, and dlt's own messages can quote whole rows.
-    logging.getLogger("runtype_evals").addHandler(logging.NullHandler())
-    os.environ.setdefault("RUNTIME__LOG_LEVEL", "CRITICAL")
+    logging.getLogger("runtype_evals").addHandler(logging.NullHandler())  # the summary shows every problem
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name in another script must not fail a finished sync
+    gc.set_threshold(100_000)  # imports and rows make many objects and hardly any cycles
     try:
         app(prog_name="runtype-evals")
     except SystemExit as ending:
         if ending.code in (1, 3):  # all is closed by now, but a normal exit would wait for stalled requests
             sys.stdout.flush()
             os._exit(ending.code)
+        gc.freeze()  # or Python spends its last moments searching dlt's modules for garbage
         raise
 
 

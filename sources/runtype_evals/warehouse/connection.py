@@ -85,6 +85,10 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
         pipeline = dlt.pipeline(
             NAME, str(folder), destination=destination, dataset_name=settings.dataset, dev_mode=False
         )
+        if pipeline.dev_mode:  # each sync would go to a new dataset
+            raise SettingsError(
+                f"Move `full_refresh` under [sources.{NAME}]: outside, dlt takes it for its own."
+            )
         # Settings that the user's other pipelines may have, and that would drop history or state here.
         pipeline.refresh = None
         pipeline.config.restore_from_destination = pipeline.config.use_single_dataset = True
