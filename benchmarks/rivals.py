@@ -16,6 +16,8 @@ def declarative(tuned=False, cursor=False):
     paginator = {"type": "offset", "limit": 100, "total_path": "total"}
     listing = {"path": "suites", "data_selector": "suites", "paginator": paginator}
     detail = {"path": "suites/{resources.suite_list.id}", "data_selector": "$", "paginator": "single_page"}
+    if cursor:  # the API has no such filter, so dlt drops the unchanged entries itself
+        listing["incremental"] = {"cursor_path": "updatedAt", "start_param": "ignored"}
     source = rest_api_source(
         {
             "client": {"base_url": f"{URL}/v1/eval/", "auth": {"type": "bearer", "token": KEY}},
@@ -33,8 +35,6 @@ def declarative(tuned=False, cursor=False):
     )
     as_json = {name: {"data_type": "json"} for name in ("input", "expected")}
     source.suites.apply_hints(nested_hints={"cases": dlt.mark.make_nested_hints(columns=as_json)})
-    if cursor:
-        source.suite_list.apply_hints(incremental=dlt.sources.incremental("updatedAt"))
     if tuned:
         dlt.config["extract.workers"] = THREADS
     pipeline = dlt.pipeline("rival", pipelines_dir="pipelines", destination="duckdb", dataset_name="runtype")

@@ -11,10 +11,11 @@ from .configuration import load_settings
 from .errors import AccountChangedError, ApiError
 from .incremental.context import Context
 from .incremental.rounds import find_changes
+from .incremental.selection import Listings, start_listing
 from .report import Problem, SyncReport
 from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
-from .warehouse.batch import Batch
+from .warehouse.batch import Batch, warm_up
 from .warehouse.connection import open_warehouse
 from .warehouse.destinations import max_row_bytes
 from .warehouse.failures import plain_error
@@ -48,12 +49,14 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         open_warehouse(settings) as warehouse,
         hold_lock(warehouse) as lock,
     ):
+        listings = start_listing(api, settings)
+        warm_up()
         store = Store(warehouse, lock, tables, report)
         context = Context(
             api, settings, store.memory, tables, report, max_row_bytes(warehouse.pipeline.destination)
         )
         try:
-            _load_changes(context, store, on_progress or (lambda report: None))
+            _load_changes(context, listings, store, on_progress or (lambda report: None))
         except AccountChangedError:
             raise
         except (Exception, KeyboardInterrupt) as error:
@@ -69,11 +72,11 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     return report
 
 
-def _load_changes(context: Context, store: Store, on_progress: OnProgress) -> None:
+def _load_changes(context: Context, listings: Listings, store: Store, on_progress: OnProgress) -> None:
     report, transport = context.report, context.api.transport
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     try:
-        for writes in find_changes(context):
+        for writes in find_changes(context, listings):
             batch.add(writes)
             report.requests = transport.requests
             on_progress(report)

@@ -15,6 +15,7 @@ from .errors import PartialSyncError
 from .incremental.context import Context
 from .incremental.memory import Memory
 from .incremental.rounds import find_changes
+from .incremental.selection import start_listing
 from .report import SyncReport
 from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
@@ -81,9 +82,8 @@ def _batches(settings: Settings, tables: tuple[Table, ...]) -> Iterator[Batch]:
     if destination:
         batch.parts.update({table: TablePart() for table in tables if table.name not in memory.marks})
     with closing(RuntypeClient(settings)) as api:
-        for writes in find_changes(
-            Context(api, settings, memory, tables, report, max_row_bytes(destination))
-        ):
+        context = Context(api, settings, memory, tables, report, max_row_bytes(destination))
+        for writes in find_changes(context, start_listing(api, settings)):
             batch.add(writes)
             if batch.is_full:
                 yield batch

@@ -20,6 +20,8 @@ from .transport import Transport
 SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
 RUN_LIST = PagedList("/v1/eval/batches", "batches", ("runId", "batchExecutionId", "id"))
 
+_READ_AHEAD_BYTES = 8 * 2**20
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Model = TypeVar("Model", bound=ApiModel)
@@ -40,8 +42,8 @@ class RuntypeClient:
     def halt(self) -> HaltedError | None:
         return self.transport.gate.halt
 
-    def list_suites(self, filters: dict[str, str]) -> Listing:
-        return SUITE_LIST.read(self.transport.get, filters)
+    def list_suites(self, filters: dict[str, str]) -> Future[Listing]:
+        return self.pool.submit(SUITE_LIST.read, self.transport.get, filters)
 
     def list_runs(self, suite_id: str) -> Listing:
         return RUN_LIST.read(self.transport.get, {"evalSuiteId": suite_id})
@@ -64,14 +66,18 @@ class RuntypeClient:
         return account
 
     def each(
-        self, read: Callable[[Item], Answer], items: Iterable[Item]
+        self, read: Callable[[Item], Answer], items: Iterable[Item], *, read_ahead: bool = False
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
-        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out."""
+        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out.
+
+        With `read_ahead`, small answers keep coming while the caller is busy with a commit.
+        """
         waiting = iter(items)
         running: dict[Future[Answer], Item] = {}
         try:
             while True:
-                room = 0 if self.halt else self._threads - len(running)
+                ahead = _READ_AHEAD_BYTES // self.transport.largest_answer if read_ahead else 0
+                room = 0 if self.halt else max(0, max(self._threads, ahead) - len(running))
                 running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
                 if not running:
                     return

@@ -42,6 +42,7 @@ class Transport:
     def __init__(self, settings: Settings) -> None:
         self.gate = Gate(settings.max_wait)
         self.requests = 0
+        self.largest_answer = 2**16  # in bytes; never less, so that tiny answers don't queue by the thousand
         self.has_read = False  # whether any eval endpoint has answered with JSON
         self._key = settings.require_key()
         self._slots = threading.Semaphore(settings.concurrency)
@@ -111,6 +112,7 @@ class Transport:
                 f"GET {target} failed at {self._http.base_url.netloc.decode()} ({type(error).__name__}: "
                 f"{self._quoted(error)}). Check RUNTYPE_API_URL and the network, or try again later."
             ) from None
+        self.largest_answer = max(self.largest_answer, size)
         return response, b"".join(chunks)
 
     def _pause_if_asked(self, target: str, response: httpx.Response, refusals: int) -> None:

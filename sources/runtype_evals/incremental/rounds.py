@@ -7,11 +7,11 @@ from .context import Context, Steps
 from .history import History
 from .memory import UNKNOWN
 from .pointers import reopen
-from .selection import Selection
+from .selection import Listings, Selection
 from .suites import SuiteMirror
 
 
-def find_changes(context: Context) -> Steps:
+def find_changes(context: Context, listings: Listings) -> Steps:
     """Problems go to the report. Raises only if the key is refused or nothing at all could be read."""
     memory, api = context.memory, context.api
     for table in context.tables:
@@ -20,7 +20,7 @@ def find_changes(context: Context) -> Steps:
     if not context.settings.content:
         memory.forget_content()
     guard = AccountGuard(context)
-    selection = Selection(context)
+    selection = Selection(context, listings)
     if selection.listing_error and not api.transport.has_read and api.transport.gate.is_outage:
         raise selection.listing_error  # trying the known suites would take as long again
     mirror = SuiteMirror(context, selection)

@@ -1,18 +1,30 @@
 """Which suites a sync looks at, and in what order."""
 
+from concurrent.futures import Future
+
+from ..api.client import RuntypeClient
+from ..api.paging import Listing
 from ..errors import ApiError, ForbiddenError, HaltedError, NotFoundError, UnauthorizedError
+from ..settings import Settings
 from .context import Context, now
 from .memory import UNKNOWN, KnownSuite, fingerprint
 
+Listings = list[tuple[dict[str, str], Future[Listing]]]
+
+
+def start_listing(api: RuntypeClient, settings: Settings) -> Listings:
+    """Reads in the background, so that a sync can restore its state meanwhile."""
+    return [(query, api.list_suites(query)) for query in settings.listing_filters]
+
 
 class Selection:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, listings: Listings) -> None:
         self._context = context
         self.listed: dict[str, str] = {}  # suite id to the fingerprint of its listing entry
         self.listing_error: ApiError | None = None
         settings, known = context.settings, context.memory.suites
-        for query in settings.listing_filters:
-            self._list(query)
+        for query, listing in listings:
+            self._add(query, listing.result())
         # Absence from a listing proves nothing, so a known suite that ought to be there is asked for.
         expected = [suite_id for suite_id, suite in known.items() if self._would_be_listed(suite)]
         self.suite_ids = sorted(
@@ -29,8 +41,7 @@ class Selection:
             and 0 <= now() - suite.fetched_at < settings.recheck_after
         )
 
-    def _list(self, query: dict[str, str]) -> None:
-        listing = self._context.api.list_suites(query)
+    def _add(self, query: dict[str, str], listing: Listing) -> None:
         self.listed |= {suite_id: fingerprint(entry) for suite_id, entry in listing.items.items()}
         error = listing.error
         if isinstance(error, UnauthorizedError | ForbiddenError):

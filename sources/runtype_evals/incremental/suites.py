@@ -53,7 +53,7 @@ class SuiteMirror:
         wanted = [one for one in wanted if even_if_recent or one not in self.settled]
         unasked = [one for one in wanted if one not in self._answers_in_hand]
         in_hand = [(one, self._answers_in_hand.pop(one)) for one in wanted if one in self._answers_in_hand]
-        for suite_id, answer in chain(in_hand, self._context.api.each(self._fetch, unasked)):
+        for suite_id, answer in chain(in_hand, self._context.api.each(self._fetch, unasked, read_ahead=True)):
             yield self._accept(suite_id, answer)
 
     def was_fetched(self, suite_id: str) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..incremental.context import Write
 from ..tables.columns import Table
 
-MAX_BYTES = 32 * 2**20
+MAX_BYTES = 16 * 2**20
 
 _ARROW_TYPES = {
     "text": pa.string(),
@@ -25,6 +25,11 @@ _ARROW_TYPES = {
 @cache
 def arrow_schema(table: Table) -> pa.Schema:
     return pa.schema([(column.name, _ARROW_TYPES[column.data_type]) for column in table.columns])
+
+
+def warm_up() -> None:
+    """Arrow's first conversion imports pandas, if installed. That can happen during the first request."""
+    pa.array([0])
 
 
 @dataclass

@@ -57,10 +57,15 @@ class Store:
         with dlt.config.values(_DLT_OPTIONS), self._warehouse.session() as client:
             sql = client.sql_client
             self._lock.check()
+            if self._warehouse.kind == "duckdb":
+                # Merging row groups takes hundreds of MB, so small syncs do it, one merge at a time.
+                is_only_commit = finish and self._load_id is None
+                sql.execute_sql(f"set max_vacuum_tasks = {int(is_only_commit)}")
             if batch.parts or not self._is_sealed:
                 self._change_tables(sql, batch)
             elif self._state() != self._stored_state:
                 self._load(sql, batch)
+            batch.parts.clear()  # dlt's objects refer to the batch until the garbage collector comes by
             if finish:
                 update_views(sql, set(self._layout))
                 self._report.finish("partial" if self._report.errors else "ok")
