@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 import time
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
@@ -94,6 +95,7 @@ BROKEN = {
     "a redirect": answer(302, b"", {"Location": "/login"}),
     "too deep": answer(200, b"[" * 1_000_000),
     "stall": stall,
+    "back in ten minutes": answer(503, b"", {"Retry-After": "600"}),
 }
 
 
@@ -112,6 +114,25 @@ def test_a_broken_suite_keeps_its_rows_and_stops_no_other(api, account, db, impa
     assert suite_id == broken["id"]
     assert f"GET /v1/eval/suites/{suite_id}" in message
     assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("fault", ["stall", "back in ten minutes"])
+@pytest.mark.parametrize("what", ["suites", "named suites", "runs"])
+def test_enough_broken_ones_to_look_like_an_outage_starve_nothing(api, account, db, impatient, fault, what):
+    *broken, healthy = add_suites(account, 21)
+    named = list(account.suites) if what == "named suites" else None
+    db.sync(suite_ids=named)
+    for suite in broken:
+        api.on(account.run_suite(suite).id if what == "runs" else f"/suites/{suite['id']}", BROKEN[fault])
+    with suppress(ApiError):
+        db.sync(suite_ids=named)
+    run = account.run_suite(healthy)
+
+    for _ in range(4):
+        with suppress(ApiError):
+            assert db.sync(suite_ids=named).status == "partial"
+
+    assert db.value(f"select count(*) from case_results where run_id = '{run.id}'") == 1
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -141,7 +162,9 @@ def test_an_endless_body_is_refused_at_the_limit(api, account, db, compressed):
 
 
 class TestDeadApi:
-    @pytest.mark.parametrize("death", [stall, drop, answer(503), answer(404, b"<h1>nginx</h1>")])
+    @pytest.mark.parametrize(
+        "death", [stall, drop, answer(503), BROKEN["back in ten minutes"], BROKEN["a proxy's 404"]]
+    )
     @pytest.mark.parametrize("named", [False, True])
     def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
         add_suites(account, 5)
@@ -158,7 +181,7 @@ class TestDeadApi:
     def test_the_effort_does_not_grow_with_the_number_of_suites(self, api, db, impatient):
         api.on("", stall)
 
-        with pytest.raises(ApiError, match="has not answered"):
+        with pytest.raises(ApiError, match="seems to be down"):
             db.sync(suite_ids=[f"evsuite_{number}" for number in range(5000)])
 
         assert len(api.requests) < 100
@@ -223,6 +246,18 @@ class TestListing:
 
         assert db.sync(history=False).status == "ok"
         assert_mirrors(db, account)
+
+    def test_a_listed_suite_that_is_not_found_is_deleted_only_if_others_are_found(self, api, account, db):
+        gone, kept = add_suites(account, 2)
+        db.sync()
+        api.reply("/suites/", 404, {"error": "Not found"}, times=2)
+        assert db.sync().suites_left == 2
+        assert_mirrors(db, account)
+
+        api.reply(f"/suites/{gone['id']}", 404, {"error": "Not found"})
+
+        assert db.sync().status == "ok"
+        assert_mirrors(db, account, [kept["id"]])
 
     def test_short_pages_do_not_end_it(self, api, account, db):
         add_suites(account, 7)

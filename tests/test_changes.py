@@ -107,6 +107,8 @@ def test_a_narrower_selection_deletes_nothing_and_asks_for_nothing_else(api, acc
 def test_a_deleted_suite_leaves_under_a_filter_too(api, account, db):
     first, _ = add_suites(account, 2)
     db.sync(agent_id="agent_support")
+    CHANGES["target deleted"](account, first)
+    db.sync(agent_id="agent_support")
     account.delete_suite(first)
 
     db.sync(agent_id="agent_support")
@@ -221,6 +223,14 @@ class TestEverySuiteGone:
 
         with pytest.raises(AccountChangedError, match="may belong"):
             db.sync()
+        assert snapshot(db, loaded) == loaded
+
+    def test_a_strange_key_cannot_slip_in_by_naming_its_own_suite(self, api, account, db, loaded):
+        api.account = Account(seed=99)
+        api.reply("/auth/me", 403, {"error": "Forbidden"})
+
+        with pytest.raises(AccountChangedError):
+            db.sync(suite_ids=populate(api.account)["id"])
         assert snapshot(db, loaded) == loaded
 
     def test_one_survivor_outside_the_selection_vouches_for_the_key(self, api, account, db, loaded):

@@ -1,6 +1,8 @@
 """The docs stay true to the code. test_docs_queries.py runs their SQL."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -10,7 +12,7 @@ from runtype_evals.tables import ALL_TABLES
 
 from .support.changes import populate
 from .support.generated_docs import FILES, LINKS
-from .support.tools import ROOT
+from .support.tools import ROOT, run_command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,3 +59,14 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 
     assert [target for found in targets.values() for target in found if not target.exists()] == []
     assert targets[PAGES[0]] >= set(PAGES[1:])
+
+
+def test_the_readme_shows_the_real_answer_to_its_query():
+    query, shown = re.search(
+        r"```sh\n.venv/bin/python (.*?)```\s+```text\n(.*?)```", read("README.md"), re.DOTALL
+    ).groups()
+    run_command("demo")
+
+    answer = subprocess.run(f"{sys.executable} {query}", shell=True, capture_output=True, encoding="utf-8")
+
+    assert answer.stdout.strip() == shown.strip()

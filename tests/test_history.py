@@ -30,6 +30,19 @@ def test_the_backfill_takes_every_page_in_any_order(api, account, db, id_field):
     assert len(history_requests(api.requests)) == 3 + 2 * 205
 
 
+def test_a_run_that_always_falls_between_two_pages_is_found(api, account, db):
+    add_suites(account, 1, runs=103)
+
+    def repeat_the_edge(page):
+        if page["offset"] and page["batches"]:
+            page["batches"][0] = {"id": list(account.runs)[-page["offset"]]}
+
+    api.edit("/batches", repeat_the_edge)
+
+    assert db.sync().status == "ok"
+    assert_has_history(db, account)
+
+
 def test_a_listed_run_without_an_id_is_a_named_problem(api, account, db, suite):
     api.edit(f"/batches.*{suite['id']}", lambda page: page["batches"].append({"uuid": "x"}))
 
@@ -107,6 +120,23 @@ class TestUnfinishedRuns:
         db.sync()
 
         assert run_row(db, run, "status, suite_id, total_cases") == [("completed", suite["id"], 3)]
+
+    def test_its_scores_load_even_if_its_status_has_become_unreadable(self, api, account, db, suite):
+        run = account.start_run(suite)
+        db.sync()
+        account.finish_run(run)
+        account.run_suite(suite)
+        api.reply(f"{run.id}/results", 500, {"error": "Broken"})
+
+        assert db.sync().rows["case_results"] == 6
+
+    def test_a_graded_run_with_an_unfamiliar_status_gets_its_steps(self, api, account, db, suite):
+        run = account.run_suite(suite)
+        run.status, run.completed_at = "timed_out", None
+
+        db.sync()
+
+        assert_has_history(db, account)
 
     def test_a_run_that_hangs_is_named_once_and_checked_daily(self, api, account, db, suite, pass_hours):
         slow = account.start_run(suite)
@@ -191,6 +221,25 @@ class TestHistoryOutlivesItsSource:
         assert db.query("select * exclude (_dlt_load_id) from runs order by all") == runs
         assert db.query("select suite_id from reviews") == [(suite["id"],)]
 
+    def test_a_failed_second_read_blanks_nothing(self, api, account, db, suite):
+        db.sync()
+        before = snapshot(db, ["runs"])
+        first, latest = account.runs_of(suite["id"])
+        del account.runs[latest.id]
+        api.reply(first.id, 500, {"error": "Broken"})
+
+        db.sync()
+
+        assert snapshot(db, ["runs"]) == before
+
+    def test_a_rebuilt_table_has_what_only_the_suite_reports(self, api, account, db, suite):
+        db.sync()
+        db.query("drop table runs")
+
+        db.sync()
+
+        assert db.value("select max(platform_aborted_cases) from runs") == 1
+
     def test_a_result_keeps_the_tenant_that_its_case_had(self, api, account, db, suite):
         db.sync()
         suite["cases"][0]["input"]["tenant"]["id"] = "tenant_moved"
@@ -266,8 +315,9 @@ def test_the_current_tables_load_when_history_is_refused(api, account, db, suite
     assert_up_to_date(db, account)
 
 
-def test_a_missing_scope_never_makes_runs_count_as_hopeless(api, account, db, suite, pass_hours):
-    api.reply("/scores", 403, {"error": "Forbidden", "requiredScopes": ["RUNS:READ"]})
+@pytest.mark.parametrize("sign", [{"requiredScopes": ["RUNS:READ"]}, {"code": "insufficient_scope"}])
+def test_a_missing_scope_never_makes_runs_count_as_hopeless(api, account, db, suite, pass_hours, sign):
+    api.reply("/scores", 403, {"error": "Forbidden", **sign})
     for _ in range(3):
         assert db.sync().status == "partial"
         pass_hours(25)

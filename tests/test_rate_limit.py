@@ -1,5 +1,7 @@
 """More work than one hour's requests allow."""
 
+import pytest
+
 from runtype_evals import job
 from runtype_evals.warehouse import batch
 
@@ -114,3 +116,18 @@ def test_a_long_sync_commits_by_size_and_by_time(api, account, db, monkeypatch):
 
         assert db.value(f"select count(distinct _dlt_load_id) from cases where suite_id in ({new})") == 3
         assert_mirrors(db, account)
+
+
+@pytest.mark.parametrize("budget", range(4, 12))
+def test_runs_that_end_or_start_while_a_round_is_cut_short_arrive_with_the_next_green_sync(
+    api, account, db, budget
+):
+    suite, _ = add_suites(account, 2, runs=2)
+    running = account.start_run(suite)
+    assert sync_hourly(api, db, budget, concurrency=1).status == "partial"
+    account.finish_run(running)
+    for _ in range(budget % 2 * 2):
+        account.run_suite(suite)
+
+    assert sync_hourly(api, db, None).status == "ok"
+    assert_up_to_date(db, account)

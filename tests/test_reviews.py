@@ -67,10 +67,22 @@ def test_a_tally_that_cannot_be_matched_is_named_once_and_hides_no_later_review(
     api.take_requests()
     assert db.sync().problems == history_requests(api.requests) == []
 
-    review(runs[5], "agree")
+    for verdict in ("agree", None):
+        review(runs[5], verdict)
+        assert db.sync().problems == []
+        assert_has_history(db, account)
+
+
+def test_a_run_whose_steps_were_abandoned_still_gets_its_reviews(api, account, db, runs, pass_hours):
+    run = account.run_suite(*account.suites.values())
+    api.reply(f"{run.id}/results", 500, {"error": "Broken"})
+    db.sync()
+    pass_hours(25)
+    db.sync()
+    review(run, "agree")
 
     assert db.sync().problems == []
-    assert_has_history(db, account)
+    assert db.query("select run_id from reviews") == [(run.id,)]
 
 
 def test_a_search_survives_the_rate_limit(api, account, db, runs):

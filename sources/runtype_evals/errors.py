@@ -8,7 +8,7 @@ RuntypeEvalsError
   ApiError
     UnauthorizedError     401
     ForbiddenError        403
-      MissingScopeError   403 that names the scopes that the key lacks
+      MissingScopeError   403 because the key lacks a scope
     NotFoundError         404 in the API's own words
     BadResponseError      an answer that asking again won't improve
     UnavailableError      worth another attempt

@@ -84,7 +84,8 @@ def _load_changes(context: Context, listings: Listings, store: Store, on_progres
                 store.commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     except ApiError:
-        if batch.parts:  # such as a key that was revoked halfway
+        # Rows fetched before a key was revoked, or the lesson of which suites to try last.
+        if batch.parts or (context.memory.suites and context.memory.failing):
             store.commit(batch)
         raise
     report.requests = transport.requests

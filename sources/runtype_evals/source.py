@@ -20,7 +20,7 @@ from .report import SyncReport
 from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
 from .tables.columns import Table
-from .warehouse.batch import Batch, TablePart
+from .warehouse.batch import Batch
 from .warehouse.destinations import max_row_bytes, require_row_replacement
 from .warehouse.load_files import loading_destination
 from .warehouse.resources import table_resources
@@ -80,7 +80,7 @@ def _batches(settings: Settings, tables: tuple[Table, ...]) -> Iterator[Batch]:
     state = dlt.current.source_state() if destination else {}
     memory, report, batch = Memory.read(state), SyncReport(), Batch()
     if destination:
-        batch.parts.update({table: TablePart() for table in tables if table.name not in memory.marks})
+        batch.parts.update({table: {} for table in tables if table.name not in memory.marks})
     with closing(RuntypeClient(settings)) as api:
         context = Context(api, settings, memory, tables, report, max_row_bytes(destination))
         for writes in find_changes(context, start_listing(api, settings)):

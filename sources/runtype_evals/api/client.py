@@ -30,7 +30,7 @@ Model = TypeVar("Model", bound=ApiModel)
 class RuntypeClient:
     def __init__(self, settings: Settings) -> None:
         self.transport = Transport(settings)
-        # More threads than connections, so that one parses while another uses its connection.
+        # More threads than connections, so that no connection is idle while its answer is parsed.
         self._threads = 2 * settings.concurrency
         self.pool = ThreadPoolExecutor(self._threads, thread_name_prefix="runtype")
 
@@ -59,7 +59,7 @@ class RuntypeClient:
 
     def get_account(self) -> str:
         """Whose key this is: the organization's id, else the user's."""
-        me = self.transport.get("/v1/auth/me", attempts=2)
+        me = self.transport.get("/v1/auth/me", is_essential=False)
         account: Any = isinstance(me, dict) and (me.get("orgId") or me.get("userId"))
         if not isinstance(account, str):
             raise BadResponseError("GET /v1/auth/me answered without `orgId` or `userId`.")

@@ -12,7 +12,7 @@ _FAILING_REQUESTS_IN_AN_OUTAGE = 3  # fewer could be bad suites on a healthy API
 class Gate:
     def __init__(self, max_wait: float) -> None:
         self.halt: HaltedError | None = None
-        self._max_wait = max_wait
+        self.max_wait = max_wait
         self._waited = 0.0
         self._resume_at = 0.0
         self._failing: dict[str, float] = {}  # requests that failed since the last answer, and since when
@@ -28,30 +28,26 @@ class Gate:
         if self.halt:
             raise HaltedError(str(self.halt), is_rate_limit=self.halt.is_rate_limit)
 
-    def pause(self, seconds: float, cause: str, *, is_rate_limit: bool) -> None:
-        """Holds every worker back, or halts if that would take the sync's waits past `max_wait`."""
+    def pause(self, seconds: float) -> bool:
+        """Holds every worker back, unless that would take the sync's waits past `max_wait`."""
         with self._lock:
             now = time.monotonic()
             added = max(0.0, now + seconds - max(now, self._resume_at))
-            if self._waited + added > self._max_wait:
-                message = (
-                    f"{cause}. Another {seconds:.0f} s would pass --max-wait ({self._max_wait:g} s). "
-                    "The next sync carries on from here."
-                )
-                self.stop(HaltedError(message, is_rate_limit=is_rate_limit))
-            else:
-                self._waited += added
-                self._resume_at = max(self._resume_at, now + seconds)
+            if self._waited + added > self.max_wait:
+                return False
+            self._waited += added
+            self._resume_at = max(self._resume_at, now + seconds)
+            return True
 
     def note_answer(self) -> None:
         with self._lock:
             self._failing.clear()
 
-    def note_failure(self, request: str, sent_at: float, cause: str) -> None:
+    def note_failure(self, request: str, since: float, cause: str) -> None:
         with self._lock:
-            self._failing.setdefault(request, sent_at)
+            self._failing[request] = min(since, self._failing.get(request, since))
             if self.is_outage and len(self._failing) >= _FAILING_REQUESTS_IN_AN_OUTAGE:
-                self.stop(HaltedError(f"The API has not answered for {OUTAGE_SECONDS:g} s. {cause}"))
+                self.stop(HaltedError(f"The API seems to be down. {cause}"))
 
     @property
     def is_outage(self) -> bool:

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 
 from ..errors import ApiError, BadResponseError
 
-PAGE_SIZE = 100
 MAX_PAGES = 1000
-_PASSES = 3
+# One per pass. They differ so that an item lost at a page's edge falls inside a page the next time.
+_PAGE_SIZES = (100, 97, 89)
 
 Get = Callable[[str], Any]
 
@@ -30,8 +30,8 @@ class PagedList:
     def read(self, get: Get, filters: dict[str, str]) -> Listing:
         listing = Listing()
         try:
-            for _ in range(_PASSES):
-                if self._read_once(get, filters, listing):
+            for size in _PAGE_SIZES:
+                if self._read_once(get, {**filters, "limit": str(size)}, listing):
                     return listing
             raise BadResponseError(
                 f"GET {self.path} kept shifting between pages, so items may be missing. Sync again."
@@ -41,10 +41,10 @@ class PagedList:
             return listing
 
     def first_ids(self, get: Get, filters: dict[str, str]) -> list[str]:
-        return list(filter(None, map(self._id_of, self._page(get, filters, 0)[1])))
+        return list(filter(None, map(self._id_of, self._page(get, {**filters, "limit": "10"}, 0)[1])))
 
     def _page(self, get: Get, filters: dict[str, str], offset: int) -> tuple[dict[str, Any], list[Any]]:
-        target = f"{self.path}?{urlencode({**filters, 'limit': PAGE_SIZE, 'offset': offset})}"
+        target = f"{self.path}?{urlencode({**filters, 'offset': offset})}"
         page = get(target)
         if not isinstance(page, dict) or not isinstance(items := page.get(self.items_field), list):
             raise BadResponseError(f"GET {target} answered without a `{self.items_field}` list.")
@@ -53,7 +53,7 @@ class PagedList:
     def _read_once(self, get: Get, filters: dict[str, str], listing: Listing) -> bool:
         """Adds one pass to `listing`, and says whether the listing can now be taken as whole."""
         known_before, seen, totals = len(listing.items), set[str](), set[int]()
-        offset = listing.nameless = 0
+        offset = listing.nameless = stale_pages = 0
         for page_number in range(MAX_PAGES):
             page, items = self._page(get, filters, offset)
             seen_before = len(seen) + listing.nameless
@@ -69,7 +69,8 @@ class PagedList:
             if not items or page.get("hasMore") is False or (type(total) is int and offset >= total):
                 is_one_page = page_number == 0 and bool(items)
                 break
-            if len(items) >= PAGE_SIZE and len(seen) + listing.nameless == seen_before:
+            stale_pages = stale_pages + 1 if len(seen) + listing.nameless == seen_before else 0
+            if stale_pages == 2:
                 raise BadResponseError(f"GET {self.path} repeats its pages and never ends. Tell Runtype.")
         else:
             listing.items.clear()

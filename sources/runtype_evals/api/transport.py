@@ -1,9 +1,11 @@
 """One GET, from the wire to parsed JSON, with retries and limits."""
 
+import math
 import random
 import threading
 import time
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -45,7 +47,8 @@ class Transport:
         self.largest_answer = 2**16  # in bytes; never less, so that tiny answers don't queue by the thousand
         self.has_read = False  # whether any eval endpoint has answered with JSON
         self._key = settings.require_key()
-        self._slots = threading.Semaphore(settings.concurrency)
+        # A queue and not a semaphore, so that requests go out in the order of their urgency.
+        self._wire = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype-wire")
         self._count_lock = threading.Lock()
         url = httpx.URL(settings.api_url)
         # Redirects are not followed, and a proxy is never used for loopback: both could expose the key.
@@ -59,34 +62,49 @@ class Transport:
 
     def close(self) -> None:
         self.gate.stop(errors.HaltedError("The sync has ended."))
+        self._wire.shutdown(wait=False, cancel_futures=True)
         self._http.close()
 
-    def get(self, target: str, *, attempts: int = ATTEMPTS) -> Any:
+    def get(self, target: str, *, is_essential: bool = True) -> Any:
         # Only time on the wire counts towards giving up, so a pause for a rate limit costs no attempts.
-        failed_seconds: list[float] = []
+        failures: list[tuple[float, errors.UnavailableError]] = []
+        attempts, seconds = (ATTEMPTS, RETRY_SECONDS) if is_essential else (2, TIMEOUTS[0])
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(errors.UnavailableError),
-            stop=lambda state: state.attempt_number >= attempts or sum(failed_seconds) >= RETRY_SECONDS,
-            wait=lambda state: _backoff(state.attempt_number - 1),
+            stop=lambda _: len(failures) >= attempts or sum(spent for spent, _ in failures) >= seconds,
+            wait=lambda _: _backoff(len(failures) - 1),
             sleep=self.gate.sleep,
             reraise=True,
         )
-        return retrying(self._attempt, target, failed_seconds)
-
-    def _attempt(self, target: str, failed_seconds: list[float]) -> Any:
-        timeout = TIMEOUTS[min(len(failed_seconds), len(TIMEOUTS) - 1)]
         try:
-            with self._slots:
-                for refusals in count():
-                    self.gate.wait_for_turn()
-                    sent_at = time.monotonic()
-                    response, body = self._send(target, timeout)
-                    self._pause_if_asked(target, response, refusals)
-                    if response.status_code != 429:
-                        break
-            return self._interpret(target, response, body)
+            return retrying(self._attempt, target, failures)
+        except errors.HaltedError as halt:
+            if failures and not halt.is_rate_limit:
+                raise failures[-1][1] from None  # it counts as tried, or it would halt every later sync too
+            raise
+
+    def _attempt(self, target: str, failures: list[tuple[float, errors.UnavailableError]]) -> Any:
+        timeout = TIMEOUTS[min(len(failures), len(TIMEOUTS) - 1)]
+        sent_at = 0.0
+
+        def exchange() -> tuple[httpx.Response, bytes]:
+            nonlocal sent_at
+            for refusals in count():
+                self.gate.wait_for_turn()
+                sent_at = time.monotonic()
+                response, body = self._send(target, timeout)
+                if response.status_code != 429:
+                    break
+                self._respect_rate_limit(target, _retry_after(response) or _backoff(refusals))
+            asked = _retry_after(response) if _is_retriable(response) else 0
+            if asked and not self.gate.pause(asked):
+                sent_at = -math.inf  # too long to wait for, which is as good as having failed for ever
+            return response, body
+
+        try:
+            return self._interpret(target, *self._wire.submit(exchange).result())
         except errors.UnavailableError as error:
-            failed_seconds.append(time.monotonic() - sent_at)
+            failures.append((time.monotonic() - sent_at, error))
             self.gate.note_failure(target, sent_at, str(error))
             raise
 
@@ -115,13 +133,13 @@ class Transport:
         self.largest_answer = max(self.largest_answer, size)
         return response, b"".join(chunks)
 
-    def _pause_if_asked(self, target: str, response: httpx.Response, refusals: int) -> None:
-        asked = _retry_after(response) if response.is_error else 0.0
-        if response.status_code == 429:
-            cause = f"Runtype's rate limit refused GET {target} (429)"
-            self.gate.pause(asked or _backoff(refusals), cause, is_rate_limit=True)
-        elif asked and _is_retriable(response):
-            self.gate.pause(asked, f"GET {target} answered {response.status_code}", is_rate_limit=False)
+    def _respect_rate_limit(self, target: str, seconds: float) -> None:
+        if not self.gate.pause(seconds):
+            message = (
+                f"Runtype's rate limit refused GET {target} (429). Another {seconds:.0f} s would pass "
+                f"--max-wait ({self.gate.max_wait:g} s). The next sync carries on from here."
+            )
+            self.gate.stop(errors.HaltedError(message, is_rate_limit=True))
 
     def _interpret(self, target: str, response: httpx.Response, body: bytes) -> Any:
         if json_text.is_too_deep(body):
@@ -158,6 +176,8 @@ class Transport:
             return errors.MissingScopeError(
                 f"{said} Give the key these scopes in Runtype: {self._quoted(', '.join(map(str, scopes)))}."
             )
+        if status in (401, 403) and details.get("code") == "insufficient_scope":
+            return errors.MissingScopeError(f"{said} The key lacks a scope; let it read evals in Runtype.")
         if status == 401:
             return errors.UnauthorizedError(f"{said} Set a current key, in RUNTYPE_API_KEY or as `api_key`.")
         if status == 403:

@@ -7,8 +7,6 @@ from .context import Context
 from .selection import Selection
 from .suites import FetchedSuite, SuiteMirror
 
-_FIRST_LOOK = 3  # suites; enough that one broken or deleted suite doesn't raise the question
-
 
 class AccountGuard:
     def __init__(self, context: Context) -> None:
@@ -34,20 +32,22 @@ class AccountGuard:
     def _look_for_a_known_suite(self, selection: Selection, mirror: SuiteMirror) -> None:
         context, memory = self._context, self._context.memory
         selected = [suite_id for suite_id in selection.suite_ids if suite_id in memory.suites]
-        selected.sort(key=lambda suite_id: suite_id in (memory.visited or ()))
-        answers = list(mirror.peek(selected[:_FIRST_LOOK]).values())
+        selected.sort(key=lambda suite_id: (suite_id in memory.failing, suite_id in (memory.visited or ())))
+        answers = list(mirror.peek(selected[:1]).values())
         if any(isinstance(answer, FetchedSuite) for answer in answers):
             return
         account = self._ask().result() if memory.account else None
         if account and account == memory.account:
             return
-        rest = selected[_FIRST_LOOK:] + sorted(memory.suites.keys() - selected)
-        while rest and (account or selected) and not context.api.halt:
-            found = mirror.peek(rest[: context.settings.concurrency]).values()
+        if context.api.transport.gate.is_outage and isinstance(error := next(iter(answers), None), ApiError):
+            raise error
+        rest, width = selected[1:] + sorted(memory.suites.keys() - selected), 1
+        while rest and not context.api.halt:
+            found = mirror.peek(rest[:width]).values()
             if any(isinstance(answer, FetchedSuite) for answer in found):
                 return
             answers += found
-            del rest[: context.settings.concurrency]
+            rest, width = rest[width:], min(2 * width, context.settings.concurrency)
         if account or any(isinstance(answer, NotFoundError) for answer in answers):
             whose = "belongs to another account" if account else "may belong to another account"
             raise AccountChangedError(

@@ -15,7 +15,7 @@ class History:
         self._context = context
         self._mirror = mirror
         self._selected = set(suite_ids)
-        self._tried: set[tuple[str, str | None]] = set()  # suite and run; None stands for the run list
+        self._tried: set[tuple[str, str | None, bool]] = set()
         self._refusal: ApiError | None = None
 
     def catch_up(self) -> Steps:
@@ -42,6 +42,10 @@ class History:
     def _is_stopped(self) -> bool:
         return bool(self._refusal or self._context.api.halt)
 
+    def _attempt(self, suite_id: str, run_id: str | None = None) -> tuple[str, str | None, bool]:
+        """A run, or a run list, is tried once; and once more if its suite is fetched after that."""
+        return suite_id, run_id, self._mirror.was_fetched(suite_id)
+
     def _ledgers(self, *, with_deleted: bool) -> dict[str, Ledger]:
         return {
             suite_id: ledger
@@ -51,12 +55,14 @@ class History:
 
     def _list_runs(self) -> Steps:
         context, ledgers = self._context, self._ledgers(with_deleted=False)
-        unlisted = [one for one in ledgers if not ledgers[one].is_listed and (one, None) not in self._tried]
+        unlisted = [
+            one for one in ledgers if not ledgers[one].is_listed and self._attempt(one) not in self._tried
+        ]
         for suite_id, listing in context.api.each(
             context.api.list_runs, (one for one in unlisted if not self._is_stopped)
         ):
             assert not isinstance(listing, ApiError)  # a listing carries its own error
-            self._tried.add((suite_id, None))
+            self._tried.add(self._attempt(suite_id))
             ledger = ledgers[suite_id]
             ledger.runs |= {run_id: Run.new() for run_id in listing.items if run_id not in ledger.runs}
             ledger.is_listed = not listing.error and not listing.nameless
@@ -74,9 +80,8 @@ class History:
             (suite_id, run_id)
             for run_id, run in self._context.memory.ledgers[suite_id].runs.items()
             if run.missing & self._context.run_tables
-            and not run.is_abandoned
             and run.not_before <= now()
-            and (again or (suite_id, run_id) not in self._tried)
+            and (again or self._attempt(suite_id, run_id) not in self._tried)
         ]
 
     def _read_due_runs(self) -> Steps:
@@ -106,7 +111,7 @@ class History:
         in_order = sorted(runs, key=lambda ids: ledgers[ids[0]].runs[ids[1]].waiting_for is not None)
         readers = (RunReader(context, *ids) for ids in in_order if not self._is_stopped)
         for reader, _ in context.api.each(RunReader.fetch, readers):
-            self._tried.add((reader.suite_id, reader.run_id))
+            self._tried.add(self._attempt(reader.suite_id, reader.run_id))
             context.report.runs_read += bool(reader.results or reader.scores)
             if reader.error:
                 self._stops_history(reader.error)
@@ -138,7 +143,8 @@ class History:
             unread = [
                 run_id
                 for run_id in ledger.to_scan
-                if (suite_id, run_id) not in self._tried and REVIEWS.name not in ledger.runs[run_id].missing
+                if self._attempt(suite_id, run_id) not in self._tried
+                and REVIEWS.name not in ledger.runs[run_id].missing | ledger.runs[run_id].abandoned
             ]
             ledger.to_scan = unread[width:]
             for run_id in unread[:width]:

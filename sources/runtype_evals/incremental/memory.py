@@ -36,23 +36,32 @@ class Run(BaseModel):
 
     started_at: float = 0
     missing: Names = set()  # tables that still wait for it
+    abandoned: Names = set()  # tables that wait for a full refresh
     tally: Tally = (0, 0)
     reviews: str = ""  # fingerprint; empty for none
     facts: Row = {}  # its row in `runs` so far
     written: str = UNKNOWN  # fingerprint of that row
+    has_final_row: bool = False  # while that row is read again, and may give way only to another final one
     has_ended: bool = False
     is_graded: bool = False
     waiting_for: Awaited | None = None
     waiting_since: float = 0
     not_before: float = 0
-    is_abandoned: bool = False
 
     @classmethod
     def new(cls) -> Self:
         return cls(missing={table.name for table in RUN_TABLES}, reviews=UNKNOWN)
 
     def stop_waiting(self) -> None:
-        self.waiting_for, self.waiting_since, self.not_before, self.is_abandoned = None, 0, 0, False
+        self.waiting_for, self.waiting_since, self.not_before = None, 0, 0
+
+    def abandon(self, tables: set[str]) -> None:
+        self.missing, self.abandoned = self.missing - tables, self.abandoned | tables
+        self.stop_waiting()
+
+    def revive(self) -> None:
+        self.missing, self.abandoned = self.missing | self.abandoned, set()
+        self.stop_waiting()
 
 
 class Ledger(BaseModel):
@@ -71,7 +80,7 @@ class Ledger(BaseModel):
 
     def reread_reviews(self) -> None:
         for run in self.runs.values():
-            if run.reviews:
+            if run.reviews and REVIEWS.name not in run.abandoned:
                 run.missing.add(REVIEWS.name)
 
 
@@ -80,6 +89,7 @@ class Memory(BaseModel):
     suites: dict[str, KnownSuite] = {}
     ledgers: dict[str, Ledger] = {}
     visited: Names | None = None  # the suites that an unfinished round has dealt with
+    failing: Names = set()  # the suites whose last fetch failed
     # Table, then suite: the cursor and fingerprint of the rows there.
     marks: dict[str, dict[str, str]] = Field(default_factory=dict, exclude=True)
 
@@ -108,8 +118,10 @@ class Memory(BaseModel):
         for suite in self.suites.values():
             suite.loaded_as = UNKNOWN
         for ledger in self.ledgers.values() if table in RUN_TABLES else ():
+            ledger.latest = UNKNOWN
             for run in ledger.runs.values():
-                run.missing.add(table.name)
+                run.missing |= {table.name} - run.abandoned
+                run.has_final_row &= table is not RUNS
                 run.written = UNKNOWN
                 if table is REVIEWS:
                     run.reviews = UNKNOWN
@@ -130,7 +142,9 @@ class Memory(BaseModel):
         for row in runs:
             run = self._run(row)
             run.written = UNKNOWN
-            if RUNS.name in run.missing:  # so that a failed re-read can't blank what the row has
+            if (
+                RUNS.name in run.missing | run.abandoned
+            ):  # so that a failed re-read can't blank what the row has
                 run.facts = {**row, **run.facts}
         for row in reviewed:
             self._run(row).reviews = UNKNOWN

@@ -25,11 +25,14 @@ def follow_pointers(context: Context, suite: Suite) -> None:
     if latest and (mark := fingerprint(run_outcome(latest))) != ledger.latest:
         ledger.latest = mark
         run = ledger.runs[latest.run_id]
+        run.revive()
+        run.has_final_row |= RUNS.name not in run.missing
         run.missing.add(RUNS.name)
-        run.stop_waiting()
         learn(run, run_outcome(latest))
     if (tally := _tally(suite)) != ledger.tally:
         ledger.tally, ledger.to_scan = tally, None
+        if ledger.gap != (0, 0):
+            ledger.reread_reviews()  # or a cleared review could pass for the gap closing
 
 
 def note_deletion(memory: Memory, suite_id: str) -> None:
@@ -43,7 +46,7 @@ def reopen(ledger: Ledger) -> None:
     ledger.is_listed, ledger.gap, ledger.to_scan = False, (0, 0), None
     ledger.reread_reviews()
     for run in ledger.runs.values():
-        run.stop_waiting()
+        run.revive()
 
 
 def learn(run: Run, facts: Row) -> None:

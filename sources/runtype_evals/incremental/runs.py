@@ -52,12 +52,15 @@ class RunReader:
                 self.results = api.get_results(self.run_id)
             except ApiError as error:
                 self.error = error
-        status = self.results.status if self.results else run.facts.get("status")
-        if status in IN_FLIGHT or isinstance(self.error, HaltedError):
+        if (self.results and self.results.status in IN_FLIGHT) or isinstance(self.error, HaltedError):
             return
         if wanted & _FROM_SCORES or (RUNS.name in wanted and not run.is_graded):
             try:
                 self.scores = api.get_scores(self.run_id)
+                if self.scores.cases and self.results and not self.results.has_ended:
+                    # Graded under an unfamiliar status. Only steps read from now on are sure to be all.
+                    self.results = None
+                    self.results = api.get_results(self.run_id)
             except ApiError as error:
                 self.error = error if isinstance(error, KEY_ERRORS) else self.error or error
 
@@ -71,12 +74,12 @@ class RunReader:
         for answer in filter(None, answers):
             learn(run, run_facts(answer) | self._extra(answer))
             self.context.warn_of_bad_fields(bad_run_fields(answer), self.suite_id, self.run_id)
-        if self.results and self.results.has_ended:
-            run.has_ended = True
-            rows[RUN_STEPS] = step_rows(self.results, ids)
         if self.scores and self.scores.cases:
             run.is_graded = True
             rows |= score_rows(self.scores, ids, cases)
+        if self.results and (self.results.has_ended or run.is_graded):
+            run.has_ended = self.results.has_ended
+            rows[RUN_STEPS] = step_rows(self.results, ids)
         rows = {table: found for table, found in rows.items() if table.name in self.wanted}
         run.missing -= {table.name for table in rows}
         if REVIEWS in rows and not self._reviews_changed(rows[REVIEWS]):
@@ -105,16 +108,18 @@ class RunReader:
         row: Row = dict.fromkeys(column.name for column in RUNS.columns) | run.facts | ids
         for name in ("started_at", "completed_at"):
             row[name] = row[name] and datetime.fromisoformat(row[name])
-        is_new = bool(run.facts) and fingerprint(row) != run.written
-        run.written = fingerprint(row)
-        if run.has_ended and run.is_graded:
+        is_final = run.has_ended and run.is_graded
+        if not run.facts or (run.has_final_row and not is_final):
+            return {}
+        is_new, run.written = fingerprint(row) != run.written, fingerprint(row)
+        if is_final:
             run.missing.remove(RUNS.name)
-            run.facts, run.written = {}, UNKNOWN
+            run.facts, run.written, run.has_final_row = {}, UNKNOWN, False
         return {RUNS: [row]} if is_new else {}
 
     def _wait_or_give_up(self) -> None:
         run = self.run
-        if not run.missing:
+        if not run.missing | run.abandoned:
             run.has_ended = run.is_graded = False  # needless from here on, and the state stays small
         if not self.wanted or self.run_id == self.ledger.in_flight:
             run.stop_waiting()
@@ -127,7 +132,7 @@ class RunReader:
             run.stop_waiting()
             run.waiting_for, run.waiting_since = reason, now()
         if self.ledger.is_gone and isinstance(self.error, NotFoundError):
-            run.is_abandoned = True
+            run.abandon(self.wanted)
             self._warn("It is gone, along with its suite. What was loaded of it stays.")
         elif now() - run.waiting_since < DAY:
             if self.error:
@@ -139,7 +144,7 @@ class RunReader:
                 self._warn("It has been in flight for over 24 hours, and is now checked once a day.")
             run.not_before = now() + DAY
         else:
-            run.is_abandoned = True
+            run.abandon(self.wanted)
             state = f"unreadable for 24 hours. {self.error}" if self.error else "without scores for 24 hours."
             self._warn(f"It has been {state} It is left until --full-refresh.")
 

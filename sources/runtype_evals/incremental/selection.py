@@ -64,9 +64,9 @@ class Selection:
         is_unfiltered = settings.listing_filters == [{}]
         return is_unfiltered or suite.agent_id in settings.agent_id or suite.flow_id in settings.flow_id
 
-    def _urgency(self, suite_id: str) -> tuple[bool, float]:
-        """New suites and changed listing entries first, then whatever has waited longest."""
-        suite = self._context.memory.suites.get(suite_id)
-        if suite is None:
-            return False, 0
-        return suite.listed_as == self.listed.get(suite_id, UNKNOWN), suite.fetched_at
+    def _urgency(self, suite_id: str) -> tuple[bool, bool, float]:
+        """New suites and changed listing entries first, and suites that failed last time last."""
+        memory = self._context.memory
+        suite = memory.suites.get(suite_id)
+        is_listed_as_before = suite is not None and suite.listed_as == self.listed.get(suite_id, UNKNOWN)
+        return suite_id in memory.failing, is_listed_as_before, suite.fetched_at if suite else 0

@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import chain
 
 from ..api.suite_models import Suite
-from ..errors import ApiError, NotFoundError, UnauthorizedError
+from ..errors import ApiError, BadResponseError, NotFoundError, UnauthorizedError
 from ..tables.columns import Row, Table
 from ..tables.current import CASES, CURRENT_TABLES, SUITES
 from ..tables.history import VERSION_TABLES
@@ -53,8 +53,17 @@ class SuiteMirror:
         wanted = [one for one in wanted if even_if_recent or one not in self.settled]
         unasked = [one for one in wanted if one not in self._answers_in_hand]
         in_hand = [(one, self._answers_in_hand.pop(one)) for one in wanted if one in self._answers_in_hand]
+        contradicted = {}
         for suite_id, answer in chain(in_hand, self._context.api.each(self._fetch, unasked, read_ahead=True)):
-            yield self._accept(suite_id, answer)
+            if isinstance(answer, NotFoundError) and suite_id in self._selection.listed:
+                contradicted[suite_id] = answer
+            else:
+                yield self._accept(suite_id, answer)
+        # Listed, yet not found: deleted a moment ago, unless no listed suite can be found at all.
+        is_believable = not self.settled.isdisjoint(self._selection.listed)
+        for suite_id, error in contradicted.items():
+            doubt = BadResponseError(f"{error} The listing still shows it, so its rows stay. Sync again.")
+            yield self._accept(suite_id, error if is_believable else doubt)
 
     def was_fetched(self, suite_id: str) -> bool:
         return suite_id in self._packed_cases
@@ -89,6 +98,7 @@ class SuiteMirror:
             writes = self._remove(suite_id, answer)
         else:
             self.failed[suite_id] = answer
+            context.memory.failing.add(suite_id)
             self.settled.discard(suite_id)
             self._mark_visited(suite_id)
             context.fail(answer, suite_id)
@@ -107,8 +117,9 @@ class SuiteMirror:
                 writes.append(Write(table, suite.id, fetched.rows[table]))
         before = context.memory.suites.get(suite.id, KnownSuite())
         known = context.memory.suites[suite.id] = KnownSuite(
-            agent_id=suite.agent_id,
-            flow_id=suite.flow_id,
+            # A suite whose target is deleted stays with the filter that brought it in.
+            agent_id=suite.agent_id or before.agent_id,
+            flow_id=suite.flow_id or before.flow_id,
             listed_as=self._selection.listed.get(suite.id, UNKNOWN),
             loaded_as=context.load_options,
             fetched_at=before.fetched_at,
@@ -146,6 +157,7 @@ class SuiteMirror:
 
     def _settle(self, suite_id: str) -> None:
         self.settled.add(suite_id)
+        self._context.memory.failing.discard(suite_id)
         self._context.report.suites_checked = len(self.settled)
         self._mark_visited(suite_id)
 

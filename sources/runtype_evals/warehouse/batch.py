@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cache
 
 import pyarrow as pa
@@ -32,15 +31,10 @@ def warm_up() -> None:
     pa.array([0])
 
 
-@dataclass
-class TablePart:
-    pieces: list[pa.Table] = field(default_factory=list)
-    owner_ids: list[str] = field(default_factory=list)  # the suites or runs whose rows these replace
-
-
 class Batch:
     def __init__(self) -> None:
-        self.parts: dict[Table, TablePart] = defaultdict(TablePart)
+        # Table, then the suite or run that owns the rows. An owner's later write replaces its earlier one.
+        self.parts: dict[Table, dict[str, pa.Table]] = defaultdict(dict)
         self._bytes = 0
 
     @property
@@ -49,12 +43,10 @@ class Batch:
 
     def add(self, writes: Iterable[Write]) -> None:
         for write in writes:
-            if write.table.replaced_by:
-                self.parts[write.table].owner_ids.append(write.owner_id)
-            if write.rows:
+            if write.rows or write.table.replaced_by:
                 piece = pa.Table.from_pylist(write.rows, arrow_schema(write.table))
-                self.parts[write.table].pieces.append(piece)
+                self.parts[write.table][write.owner_id] = piece
                 self._bytes += piece.get_total_buffer_size()
 
     def rows(self, table: Table) -> pa.Table:
-        return pa.concat_tables([arrow_schema(table).empty_table(), *self.parts[table].pieces])
+        return pa.concat_tables([arrow_schema(table).empty_table(), *self.parts[table].values()])

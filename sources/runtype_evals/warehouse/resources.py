@@ -35,7 +35,8 @@ def table_resources(tables: Iterable[Table], batches: Callable[[], Iterator[Batc
 def _table_resource(table: Table) -> DltResource:
     def rows(batch: Batch) -> Iterator[Any]:
         if table in batch.parts:
-            yield DataItemWithMeta(Replaces(batch.parts[table].owner_ids), batch.rows(table))
+            replaced = list(batch.parts[table]) if table.replaced_by else []
+            yield DataItemWithMeta(Replaces(replaced), batch.rows(table))
 
     columns = column_hints(table)
     disposition: Any

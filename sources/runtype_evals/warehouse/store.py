@@ -115,7 +115,7 @@ class Store:
         self._is_sealed, self._damaged = True, set()
         for table, part in batch.parts.items():
             added = (self._seal[table.name].row_count or 0) - (before[table.name].row_count or 0)
-            self._report.rows[table.name] += sum(map(len, part.pieces)) if table.replaced_by else added
+            self._report.rows[table.name] += sum(map(len, part.values())) if table.replaced_by else added
 
     def _load(self, sql: SqlClient, batch: Batch) -> None:
         def changes() -> Iterator[Batch]:
