@@ -5,7 +5,7 @@ import time
 
 from ..errors import HaltedError
 
-OUTAGE_SECONDS = 45.0
+OUTAGE_SECONDS = 35.0
 _FAILING_REQUESTS_IN_AN_OUTAGE = 3  # fewer could be bad suites on a healthy API
 
 

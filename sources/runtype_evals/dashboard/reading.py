@@ -12,16 +12,11 @@ from ..settings import Settings
 from ..tables.columns import Row
 from ..warehouse.connection import existing_tables, open_warehouse
 from ..warehouse.sql import query_rows
+from ..warehouse.sync_log import LastSync, read_last_sync
 
-MAX_RUNS, MAX_REGRESSIONS, MAX_TENANTS = 200, 50, 15
+MAX_RUNS, MAX_REGRESSIONS, MAX_TENANTS, MAX_PROBLEMS = 200, 50, 15, 20
 
 _LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
-_LAST_SYNC = "select sync_id, status from {syncs} order by started_at desc limit 1"
-_LAST_OK = "select max(finished_at) as moment from {syncs} where status = 'ok'"
-_PROBLEMS = """
-    select suite_id, run_id, severity, message from {sync_problems}
-    where sync_id = %s order by severity, suite_id, run_id, message limit 20
-"""
 _COMPARISONS = """
     select comparisons.* from {run_comparisons} as comparisons
     join {suite_health} as suites on suites.scored_run_id = comparisons.run_id
@@ -75,10 +70,10 @@ def read_freshness(settings: Settings) -> Freshness | None:
                 return None
             has_history, loaded_at = "run_comparisons" in present, query_rows(sql, _LAST_LOAD)[0]["moment"]
             place = f"{warehouse.dataset} in {warehouse.file.name if warehouse.file else warehouse.kind}"
-            for last in query_rows(sql, _LAST_SYNC) if "syncs" in present else ():
-                problems = query_rows(sql, _PROBLEMS, last["sync_id"])
-                synced_at = query_rows(sql, _LAST_OK)[0]["moment"]
-                return Freshness(place, has_history, loaded_at, synced_at, last["status"], problems)
+            log = read_last_sync(sql) if "syncs" in present else LastSync()
+            if log.last_sync:
+                status, problems = log.last_sync["status"], log.problems[:MAX_PROBLEMS]
+                return Freshness(place, has_history, loaded_at, log.last_ok_at, status, problems)
             return Freshness(place, has_history, loaded_at, loaded_at, None, [])
 
 
