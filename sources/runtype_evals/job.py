@@ -1,28 +1,22 @@
-"""The scheduled job: lock, restore, find what changed, and commit it in chunks."""
+"""The scheduled job: lock, restore, load what changed, and report."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
 from .api.client import RuntypeClient
 from .configuration import load_settings
-from .errors import AccountChangedError, ApiError
+from .errors import AccountChangedError
 from .incremental.context import Context
-from .incremental.rounds import find_changes
-from .incremental.selection import Listings, start_listing
+from .incremental.selection import start_listing
 from .report import Problem, SyncReport
 from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
-from .warehouse.batch import Batch, warm_up
 from .warehouse.connection import open_warehouse
 from .warehouse.destinations import max_row_bytes
 from .warehouse.failures import plain_error
 from .warehouse.locks import hold_lock
-from .warehouse.store import Store
-
-COMMIT_SECONDS = 60.0
 
 OnProgress = Callable[[SyncReport], None]
 
@@ -50,13 +44,16 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         hold_lock(warehouse) as lock,
     ):
         listings = start_listing(api, settings)
-        warm_up()
+        # Imported while the listing is on its way, since Arrow takes as long to load as a few requests.
+        from .chunks import load_changes
+        from .warehouse.store import Store
+
         store = Store(warehouse, lock, tables, report)
         context = Context(
             api, settings, store.memory, tables, report, max_row_bytes(warehouse.pipeline.destination)
         )
         try:
-            _load_changes(context, listings, store, on_progress or (lambda report: None))
+            load_changes(context, listings, store, lambda: on_progress(report) if on_progress else None)
         except AccountChangedError:
             raise
         except (Exception, KeyboardInterrupt) as error:
@@ -70,23 +67,3 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     for problem in report.problems:
         logger.warning("%s", problem)
     return report
-
-
-def _load_changes(context: Context, listings: Listings, store: Store, on_progress: OnProgress) -> None:
-    report, transport = context.report, context.api.transport
-    batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
-    try:
-        for writes in find_changes(context, listings):
-            batch.add(writes)
-            report.requests = transport.requests
-            on_progress(report)
-            if batch.is_full or time.monotonic() >= commit_at:
-                store.commit(batch)
-                batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
-    except ApiError:
-        # Rows fetched before a key was revoked, or the lesson of which suites to try last.
-        if batch.parts or (context.memory.suites and context.memory.failing):
-            store.commit(batch)
-        raise
-    report.requests = transport.requests
-    store.commit(batch, finish=True)

@@ -26,11 +26,6 @@ def arrow_schema(table: Table) -> pa.Schema:
     return pa.schema([(column.name, _ARROW_TYPES[column.data_type]) for column in table.columns])
 
 
-def warm_up() -> None:
-    """Arrow's first conversion imports pandas, if installed. That can happen during the first request."""
-    pa.array([0])
-
-
 class Batch:
     def __init__(self) -> None:
         # Table, then the suite or run that owns the rows. An owner's later write replaces its earlier one.

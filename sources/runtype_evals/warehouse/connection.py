@@ -93,6 +93,8 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
         pipeline.refresh = None
         pipeline.config.restore_from_destination = pipeline.config.use_single_dataset = True
         pipeline.runtime_config.intercept_signals = False  # dlt would finish the load and then carry on
+        # The trace would be deleted with the folder, so only telemetry has a use for it.
+        pipeline.config.enable_runtime_trace = bool(dlt.config.get("runtime.dlthub_telemetry", bool))
         try:
             yield Warehouse(settings, pipeline, read_only)
         finally:

@@ -102,6 +102,9 @@ class Store:
             self._layout = create_missing(self._warehouse, self._tables)
             self._seal = self._measure(sql)
         before = self._seal
+        for table, part in list(batch.parts.items()):
+            if before[table.name].row_count == 0 and not any(map(len, part.values())):
+                del batch.parts[table]  # nothing to add and nothing to remove
         break_seal(sql, before, self._damaged)
         if not self._is_staging_reset:
             reset_staging(sql)
