@@ -241,3 +241,14 @@ class TestEverySuiteGone:
 
         assert db.sync(suite_ids=gone).status == "partial"
         assert_mirrors(db, account)
+
+
+def test_no_suite_is_lost_when_large_answers_shrink_the_read_ahead(api, account, db):
+    suites = add_suites(account, 100)
+    for suite in suites[::30]:
+        suite["description"] = "x" * 1_000_000
+
+    db.sync(history=False)
+
+    assert suite_requests(api) == sorted(account.suites)
+    assert_mirrors(db, account)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -74,16 +74,23 @@ class RuntypeClient:
         """
         waiting = iter(items)
         running: dict[Future[Answer], Item] = {}
+
+        def fill(window: int) -> None:
+            nonlocal waiting
+            # Answers may turn out larger than thought. Then requests that haven't begun go back.
+            for future in reversed(list(running)[window:]):
+                if future.cancel():
+                    waiting = chain([running.pop(future)], waiting)
+            room = 0 if self.halt else max(0, window - len(running))
+            running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
+
         try:
-            while True:
-                ahead = _READ_AHEAD_BYTES // self.transport.largest_answer if read_ahead else 0
-                room = 0 if self.halt else max(0, max(self._threads, ahead) - len(running))
-                running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
-                if not running:
-                    return
+            fill(self._threads)  # no further until an answer has shown how large they are
+            while running:
                 done = wait(running, return_when=FIRST_COMPLETED).done
                 future = next(future for future in running if future in done)
                 item, error = running.pop(future), future.exception()
+                fill(max(self._threads, read_ahead * _READ_AHEAD_BYTES // self.transport.largest_answer))
                 if not isinstance(error, HaltedError):
                     yield item, error if isinstance(error, ApiError) else future.result()
         finally:
