@@ -21,7 +21,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from dlt.common.runtime.run_context import switch_context  # noqa: E402
 
-from runtype_evals.api import transport  # noqa: E402
+from runtype_evals.api import gate, transport  # noqa: E402
 from runtype_evals.demo.account import Account  # noqa: E402
 from runtype_evals.incremental import context  # noqa: E402
 from runtype_evals.settings import is_loopback  # noqa: E402
@@ -94,6 +94,14 @@ def snowflake(monkeypatch):
 @pytest.fixture(params=["db", "postgres", "snowflake"], ids=["duckdb", "postgres", "snowflake"])
 def warehouse(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """The real proportions, thirty times shorter."""
+    monkeypatch.setattr(transport, "TIMEOUTS", tuple(seconds / 30 for seconds in transport.TIMEOUTS))
+    monkeypatch.setattr(transport, "RETRY_SECONDS", transport.RETRY_SECONDS / 30)
+    monkeypatch.setattr(gate, "OUTAGE_SECONDS", gate.OUTAGE_SECONDS / 30)
 
 
 @pytest.fixture

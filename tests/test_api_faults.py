@@ -2,51 +2,17 @@
 
 import gzip
 import json
-import socket
 import time
-from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
 
-from runtype_evals.api import gate, paging, transport
+from runtype_evals.api import paging
 from runtype_evals.demo.server import send
-from runtype_evals.errors import ApiError, UnauthorizedError
 
 from .support.changes import add_suites, populate
+from .support.faults import answer, back_in_ten_minutes, cut, drip, drop, stall
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    """The real proportions, thirty times shorter."""
-    monkeypatch.setattr(transport, "TIMEOUTS", tuple(seconds / 30 for seconds in transport.TIMEOUTS))
-    monkeypatch.setattr(transport, "RETRY_SECONDS", transport.RETRY_SECONDS / 30)
-    monkeypatch.setattr(gate, "OUTAGE_SECONDS", gate.OUTAGE_SECONDS / 30)
-
-
-def drop(request):
-    request.connection.shutdown(socket.SHUT_RDWR)
-
-
-def cut(request):
-    send(request, 200, b'{"id": ', {"Content-Length": "1000"})
-    drop(request)
-
-
-def stall(request):
-    request.server.closing.wait()
-
-
-def drip(request):
-    send(request, 200, b" ", {"Content-Length": "100000"})
-    while not request.server.closing.wait(0.05):
-        request.wfile.write(b" ")
-
-
-def answer(status, body=b"", headers=None):
-    return lambda request: send(request, status, body, headers)
-
 
 HICCUPS = {
     **{str(status): answer(status, {"error": "Later"}) for status in (408, 409, 429, 500, 502, 503)},
@@ -95,7 +61,7 @@ BROKEN = {
     "a redirect": answer(302, b"", {"Location": "/login"}),
     "too deep": answer(200, b"[" * 1_000_000),
     "stall": stall,
-    "back in ten minutes": answer(503, b"", {"Retry-After": "600"}),
+    "back in ten minutes": back_in_ten_minutes,
 }
 
 
@@ -114,25 +80,6 @@ def test_a_broken_suite_keeps_its_rows_and_stops_no_other(api, account, db, impa
     assert suite_id == broken["id"]
     assert f"GET /v1/eval/suites/{suite_id}" in message
     assert_up_to_date(db, account)
-
-
-@pytest.mark.parametrize("fault", ["stall", "back in ten minutes"])
-@pytest.mark.parametrize("what", ["suites", "named suites", "runs"])
-def test_enough_broken_ones_to_look_like_an_outage_starve_nothing(api, account, db, impatient, fault, what):
-    *broken, healthy = add_suites(account, 21)
-    named = list(account.suites) if what == "named suites" else None
-    db.sync(suite_ids=named)
-    for suite in broken:
-        api.on(account.run_suite(suite).id if what == "runs" else f"/suites/{suite['id']}", BROKEN[fault])
-    with suppress(ApiError):
-        db.sync(suite_ids=named)
-    run = account.run_suite(healthy)
-
-    for _ in range(4):
-        with suppress(ApiError):
-            assert db.sync(suite_ids=named).status == "partial"
-
-    assert db.value(f"select count(*) from case_results where run_id = '{run.id}'") == 1
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -159,53 +106,6 @@ def test_an_endless_body_is_refused_at_the_limit(api, account, db, compressed):
     assert sum(huge["id"] in path for path in api.requests) == 1
     assert compressed or sum(sent) < 150 * 2**20
     assert_mirrors(db, account, [healthy["id"]])
-
-
-class TestDeadApi:
-    @pytest.mark.parametrize(
-        "death", [stall, drop, answer(503), BROKEN["back in ten minutes"], BROKEN["a proxy's 404"]]
-    )
-    @pytest.mark.parametrize("named", [False, True])
-    def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
-        add_suites(account, 5)
-        db.sync()
-        before = snapshot(db)
-        api.on("", death)
-
-        with pytest.raises(ApiError, match="GET /v1/"):
-            db.sync(suite_ids=list(account.suites) if named else None)
-
-        assert snapshot(db) == before
-        assert db.query("select status from syncs order by started_at") == [("ok",), ("failed",)]
-
-    def test_the_effort_does_not_grow_with_the_number_of_suites(self, api, db, impatient):
-        api.on("", stall)
-
-        with pytest.raises(ApiError, match="seems to be down"):
-            db.sync(suite_ids=[f"evsuite_{number}" for number in range(5000)])
-
-        assert len(api.requests) < 100
-        assert not db.file.exists()
-
-    def test_what_was_fetched_before_it_died_is_kept(self, api, account, db, impatient):
-        add_suites(account, 60)
-        api.on("", api.respond_normally, times=22)
-        api.on("", stall)
-
-        report = db.sync(history=False)
-
-        assert (report.status, report.suites_checked, report.suites_left) == ("partial", 20, 40)
-        assert db.value("select count(*) from suites") == 20
-
-    def test_what_was_fetched_before_the_key_was_revoked_is_kept(self, api, account, db):
-        add_suites(account, 30)
-        api.on("", api.respond_normally, times=22)
-        api.reply("", 401, {"error": "Revoked"})
-
-        with pytest.raises(UnauthorizedError):
-            db.sync(concurrency=1)
-
-        assert db.value("select count(*) from suites") >= 19
 
 
 @pytest.mark.parametrize("form", ["seconds", "date"])

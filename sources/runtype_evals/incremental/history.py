@@ -15,20 +15,22 @@ class History:
         self._context = context
         self._mirror = mirror
         self._selected = set(suite_ids)
+        self._postponed: set[str] = set()
         self._tried: set[tuple[str, str | None, bool]] = set()
         self._refusal: ApiError | None = None
 
     def catch_up(self) -> Steps:
+        """Suites in trouble go last, because a few that stall look like an outage and end the sync."""
+        memory = self._context.memory
         if not self._context.run_tables:
             return
-        yield from self._list_runs()
-        for ledger in self._ledgers(with_deleted=False).values():
-            if REVIEWS in self._context.tables and now() - ledger.reviews_read_at >= DAY:
-                ledger.reviews_read_at = now()
-                ledger.reread_reviews()  # two edits can cancel in the tally
-        yield from self._read_due_runs()
-        if REVIEWS in self._context.tables:
-            yield from self._match_tallies()
+        self._postponed = memory.failing | {
+            one for one in memory.ledgers if memory.ledgers[one].list_failed_at
+        }
+        yield from self._read_what_is_left()
+        if self._postponed:
+            self._postponed = set()
+            yield from self._read_what_is_left()
 
     def unfinished_suites(self) -> list[str]:
         ledgers = self._ledgers(with_deleted=True) if self._context.run_tables else {}
@@ -37,6 +39,16 @@ class History:
             for suite_id, ledger in ledgers.items()
             if not (ledger.is_listed or ledger.is_gone) or ledger.to_scan or self._due(suite_id, again=True)
         ]
+
+    def _read_what_is_left(self) -> Steps:
+        yield from self._list_runs()
+        for ledger in self._ledgers(with_deleted=False).values():
+            if REVIEWS in self._context.tables and now() - ledger.reviews_read_at >= DAY:
+                ledger.reviews_read_at = now()
+                ledger.reread_reviews()  # two edits can cancel in the tally
+        yield from self._read_due_runs()
+        if REVIEWS in self._context.tables:
+            yield from self._match_tallies()
 
     @property
     def _is_stopped(self) -> bool:
@@ -51,6 +63,7 @@ class History:
             suite_id: ledger
             for suite_id, ledger in self._context.memory.ledgers.items()
             if (with_deleted if ledger.is_gone else suite_id in self._selected)
+            and suite_id not in self._postponed
         }
 
     def _list_runs(self) -> Steps:
@@ -58,6 +71,7 @@ class History:
         unlisted = [
             one for one in ledgers if not ledgers[one].is_listed and self._attempt(one) not in self._tried
         ]
+        unlisted.sort(key=lambda one: ledgers[one].list_failed_at)  # so that failing lists take turns
         for suite_id, listing in context.api.each(
             context.api.list_runs, (one for one in unlisted if not self._is_stopped)
         ):
@@ -71,7 +85,10 @@ class History:
                 context.fail(
                     f"{listing.nameless} {message}, so those runs are missing. {SKIP_HISTORY}", suite_id
                 )
-            if listing.error and not self._stops_history(listing.error):
+            if not listing.error:
+                ledger.list_failed_at = 0
+            elif not self._stops_history(listing.error):
+                ledger.list_failed_at = now()
                 context.fail(f"Runs may be missing. {listing.error} {SKIP_HISTORY}", suite_id)
             yield []
 

@@ -72,6 +72,7 @@ class Ledger(BaseModel):
     latest: str = UNKNOWN  # fingerprint of `latestRun`
     in_flight: str | None = None  # the latest run while the suite itself reports its progress
     is_listed: bool = False
+    list_failed_at: float = 0  # zero unless the last try at its run list failed
     is_gone: bool = False
     tally: Tally | None = None  # `judgeAgreement`; None if unreadable
     gap: Tally = (0, 0)  # the part of the tally that no readable run explains

@@ -35,12 +35,12 @@ def find_changes(context: Context, listings: Listings) -> Steps:
     carried = memory.visited = memory.visited or set()
     yield from mirror.visit([suite_id for suite_id in suite_ids if suite_id not in carried])
     _raise_if_nothing_was_read(context, selection, mirror)
-    yield from history.catch_up()
+    yield from _read_history(context, history)
     visited_now = mirror.settled | mirror.failed.keys()
     if not api.halt and not visited_now.issuperset(suite_ids):
         memory.visited = visited_now
         yield from mirror.visit(suite_ids)
-        yield from history.catch_up()
+        yield from _read_history(context, history)
 
     context.report.suites_checked = len(mirror.settled)
     context.report.suites_left = len(set(suite_ids) - mirror.settled)
@@ -48,6 +48,14 @@ def find_changes(context: Context, listings: Listings) -> Steps:
         _name_what_is_left(context, api.halt, mirror, history, suite_ids)
     else:
         memory.visited = None
+
+
+def _read_history(context: Context, history: History) -> Steps:
+    was_halted = context.api.halt
+    yield from history.catch_up()
+    if (halt := context.api.halt) and not (was_halted or halt.is_rate_limit):
+        # Such an outage can last, and a round that waited for it would freeze the current tables.
+        context.memory.visited = None
 
 
 def _forget(context: Context, suite_ids: list[str]) -> None:

@@ -1,0 +1,130 @@
+"""The API is down, or so much of it that a sync stops asking."""
+
+from contextlib import suppress
+
+import pytest
+
+from runtype_evals.errors import ApiError, UnauthorizedError
+
+from .support.changes import add_suites
+from .support.faults import answer, back_in_ten_minutes, drop, stall
+from .support.oracle import assert_mirrors, assert_up_to_date, snapshot
+
+each_lasting_fault = pytest.mark.parametrize("fault", [stall, back_in_ten_minutes], ids=["stall", "503"])
+
+
+class TestDeadApi:
+    @pytest.mark.parametrize(
+        "death", [stall, drop, answer(503), back_in_ten_minutes, answer(404, b"<h1>Not Found</h1>")]
+    )
+    @pytest.mark.parametrize("named", [False, True])
+    def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
+        add_suites(account, 5)
+        db.sync()
+        before = snapshot(db)
+        api.on("", death)
+
+        with pytest.raises(ApiError, match="GET /v1/"):
+            db.sync(suite_ids=list(account.suites) if named else None)
+
+        assert snapshot(db) == before
+        assert db.query("select status from syncs order by started_at") == [("ok",), ("failed",)]
+
+    def test_the_effort_does_not_grow_with_the_number_of_suites(self, api, db, impatient):
+        api.on("", stall)
+
+        with pytest.raises(ApiError, match="seems to be down"):
+            db.sync(suite_ids=[f"evsuite_{number}" for number in range(5000)])
+
+        assert len(api.requests) < 100
+        assert not db.file.exists()
+
+    def test_what_was_fetched_before_it_died_is_kept(self, api, account, db, impatient):
+        add_suites(account, 60)
+        api.on("", api.respond_normally, times=22)
+        api.on("", stall)
+
+        report = db.sync(history=False)
+
+        assert (report.status, report.suites_checked, report.suites_left) == ("partial", 20, 40)
+        assert db.value("select count(*) from suites") == 20
+
+    def test_what_was_fetched_before_the_key_was_revoked_is_kept(self, api, account, db):
+        add_suites(account, 30)
+        api.on("", api.respond_normally, times=22)
+        api.reply("", 401, {"error": "Revoked"})
+
+        with pytest.raises(UnauthorizedError):
+            db.sync(concurrency=1)
+
+        assert db.value("select count(*) from suites") >= 19
+
+
+def sync_until_loaded(db, run, syncs, **settings):
+    for _ in range(syncs):
+        with suppress(ApiError):
+            assert db.sync(**settings).status == "partial"
+        if db.value(f"select count(*) from case_results where run_id = '{run.id}'"):
+            return
+    pytest.fail(f"The run is still missing after {syncs} syncs.")
+
+
+@pytest.mark.parametrize("what", ["suites", "named suites", "run lists", "runs"])
+@pytest.mark.parametrize(
+    ("fault", "concurrency"),
+    [(stall, 8), (back_in_ten_minutes, 8), (back_in_ten_minutes, 1)],
+    ids=["stall", "503", "503, one request at a time"],
+)
+def test_many_broken_ones_starve_no_healthy_suite(api, account, db, impatient, fault, what, concurrency):
+    *broken, healthy = add_suites(account, 10)
+    named = list(account.suites) if what == "named suites" else None
+    db.sync(suite_ids=named)
+    for suite in broken:
+        run = account.run_suite(suite)
+        api.on({"runs": run.id, "run lists": f"/batches.*{suite['id']}"}.get(what, suite["id"]), fault)
+    with suppress(ApiError):
+        db.sync(suite_ids=named, concurrency=concurrency)
+
+    # A sync tries at least three of the nine, so this covers the open round, the next, and its history.
+    sync_until_loaded(db, account.run_suite(healthy), 8, suite_ids=named, concurrency=concurrency)
+
+
+@each_lasting_fault
+@pytest.mark.parametrize("endpoints", ["/batches", "/scores|/results"])
+def test_the_current_tables_never_wait_for_history_that_is_down(
+    api, account, db, impatient, fault, endpoints
+):
+    suite, *_ = add_suites(account, 6, runs=8)
+    api.on(endpoints, fault)
+    db.sync()
+    account.add_case(suite, "new")
+
+    assert db.sync().status == "partial"
+
+    assert_mirrors(db, account)
+    api.heal()
+    assert db.sync().status == "ok"
+    assert_up_to_date(db, account)
+
+
+@each_lasting_fault
+def test_suites_that_break_in_the_middle_of_a_backfill_starve_no_other(api, account, db, impatient, fault):
+    *broken, healthy = add_suites(account, 5, runs=1)
+    api.reply("/batches", 429, {"error": "Slow down"}, {"Retry-After": "3600"}, times=1)
+    db.sync(concurrency=1)
+    for suite in broken:
+        api.on(f"/suites/{suite['id']}", fault)
+
+    sync_until_loaded(db, account.run_suite(healthy), 4)
+
+
+def test_a_run_list_that_recovers_gets_its_turn_among_those_that_do_not(api, account, db):
+    *broken, recovering = add_suites(account, 7, runs=1)
+    api.on("/batches", back_in_ten_minutes)
+    for _ in range(3):
+        db.sync(concurrency=1)
+    api.heal()
+    for suite in broken:
+        api.on(f"/batches.*{suite['id']}", back_in_ten_minutes)
+
+    sync_until_loaded(db, account.runs_of(recovering["id"])[0], 4, concurrency=1)
