@@ -49,7 +49,7 @@ def change_everything(account, suite):
 
 
 def leftovers(tmp_path):
-    """dlt drafts each merge statement in the temp folder, where a kill can strand it. It holds no rows."""
+    """dlt drafts each merge statement in the temp folder, where a signal can strand it. It has no rows."""
     return [path for path in (tmp_path / "tmp").iterdir() if path.suffix != ".sql"]
 
 

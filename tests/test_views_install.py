@@ -115,7 +115,7 @@ def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, wareho
     warehouse.sync(history=False)
     assert warehouse.query(HEALTH) == [(0.4, 2, 5, "completed")]
 
-    account.start_run(suite)  # history's last score is no longer the last one
+    account.start_run(suite)  # a newer score than history's exists, and this run hides it
     warehouse.sync(history=False)
     assert warehouse.query(HEALTH) == [(None, None, None, "processing")]
 

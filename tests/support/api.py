@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from runtype_evals.demo.server import API_KEY, ApiServer, send
 
+from . import faults
+
 
 @dataclass
 class Fault:
@@ -34,7 +36,7 @@ class Api(ApiServer):
         self._faults.append(Fault(pattern, act, times))
 
     def reply(self, pattern, status, body, headers=None, times=float("inf")):
-        self.on(pattern, lambda request: send(request, status, body, headers), times)
+        self.on(pattern, faults.answer(status, body, headers), times)
 
     def edit(self, pattern, change, times=float("inf")):
         """Lets `change` alter the usual answer in place."""

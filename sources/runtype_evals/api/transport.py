@@ -57,7 +57,6 @@ class Transport:
             auth=_BearerAuth(self._key),
             headers={"Accept": "application/json", "User-Agent": "dlt-source-runtype"},
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
-            verify=url.scheme == "https",  # loading the certificates is wasted on loopback
             trust_env=not is_loopback(url.host),
         )
 
