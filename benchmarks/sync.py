@@ -108,7 +108,7 @@ def main(repeats):
     }
     bare = {
         "fetch only": rival("fetch"),
-        "start-up": [sys.executable, "-c", "import runtype_evals.job, runtype_evals.chunks"],
+        "start-up": [sys.executable, "-c", "import runtype_evals.commands.sync"],
         "`--help`": [COMMAND, "--help"],
     }
     with serve(300, 100) as url:

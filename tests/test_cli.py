@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from runtype_evals.commands.status import read_status
 from runtype_evals.configuration import load_settings
-from runtype_evals.status import read_status
 
 from .support.changes import populate
 from .support.oracle import assert_up_to_date, snapshot

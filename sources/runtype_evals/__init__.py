@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .commands.sync import sync
     from .configuration import turn_telemetry_off_by_default
     from .errors import RuntypeEvalsError
-    from .job import sync
     from .report import SyncReport
     from .source import runtype_evals_source
     from .views import install_views
@@ -21,7 +21,14 @@ __all__ = [
 ]
 
 # Imported on first use, so that `--help` and Airflow's DAG parser don't pay for dlt.
-_HOMES = dict(zip(__all__, ("errors", "report", "views", "source", "job", "configuration"), strict=True))
+_HOMES = {
+    "RuntypeEvalsError": "errors",
+    "SyncReport": "report",
+    "install_views": "views",
+    "runtype_evals_source": "source",
+    "sync": "commands.sync",
+    "turn_telemetry_off_by_default": "configuration",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -68,3 +68,6 @@ class HaltedError(ApiError):
     def __init__(self, message: str, *, is_rate_limit: bool = False) -> None:
         super().__init__(message)
         self.is_rate_limit = is_rate_limit
+
+
+SKIP_HISTORY = "To load only the current tables, use --no-history."

@@ -68,6 +68,7 @@ class Settings(BaseModel):
     dataset: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "runtype"
     database: Annotated[Path | None, BeforeValidator(_unpadded)] = None
     history: Flag = True
+    live_alias: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "live"
     content: Flag = True
     full_refresh: Flag = False
     recheck_after: Seconds = 0

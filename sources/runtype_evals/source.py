@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
+from functools import partial
 
 import dlt
 from dlt.common.configuration.specs import BaseConfiguration
@@ -21,9 +22,9 @@ from .settings import Settings
 from .tables import CURRENT_TABLES, DATA_TABLES
 from .tables.columns import Table
 from .warehouse.batch import Batch
-from .warehouse.destinations import max_row_bytes, require_row_replacement
-from .warehouse.load_files import loading_destination
-from .warehouse.resources import table_resources
+from .warehouse.destinations import require_row_replacement
+from .warehouse.limits import fit_rows
+from .warehouse.resources import loading_destination, table_resources
 
 
 # The empty spec leaves settings to `load_settings`, so that they mean the same here and in `sync`.
@@ -82,7 +83,7 @@ def _batches(settings: Settings, tables: tuple[Table, ...]) -> Iterator[Batch]:
     if destination:
         batch.parts.update({table: {} for table in tables if table.name not in memory.marks})
     with closing(RuntypeClient(settings)) as api:
-        context = Context(api, settings, memory, tables, report, max_row_bytes(destination))
+        context = Context(api, settings, memory, tables, report, partial(fit_rows, destination))
         for writes in find_changes(context, start_listing(api, settings)):
             batch.add(writes)
             if batch.is_full:

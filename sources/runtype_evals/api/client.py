@@ -59,7 +59,7 @@ class RuntypeClient:
 
     def get_account(self) -> str:
         """Whose key this is: the organization's id, else the user's."""
-        me = self.transport.get("/v1/auth/me", is_essential=False)
+        me = self.transport.get("/v1/auth/me", attempts=2)
         account: Any = isinstance(me, dict) and (me.get("orgId") or me.get("userId"))
         if not isinstance(account, str):
             raise BadResponseError("GET /v1/auth/me answered without `orgId` or `userId`.")

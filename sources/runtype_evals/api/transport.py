@@ -65,10 +65,10 @@ class Transport:
         self._wire.shutdown(wait=False, cancel_futures=True)
         self._http.close()
 
-    def get(self, target: str, *, is_essential: bool = True) -> Any:
+    def get(self, target: str, *, attempts: int = ATTEMPTS) -> Any:
         # Only time on the wire counts towards giving up, so a pause for a rate limit costs no attempts.
         failures: list[tuple[float, errors.UnavailableError]] = []
-        attempts, seconds = (ATTEMPTS, RETRY_SECONDS) if is_essential else (2, TIMEOUTS[0])
+        seconds = RETRY_SECONDS if attempts == ATTEMPTS else TIMEOUTS[0]
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(errors.UnavailableError),
             stop=lambda _: len(failures) >= attempts or sum(spent for spent, _ in failures) >= seconds,

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from ..commands.status import read_status
+from ..commands.sync import run_sync
 from ..demo.customers import Answers, join_customers
 from ..demo.server import API_KEY, ApiServer
 from ..demo.story import build_account, deploy_a_regression
 from ..errors import DestinationError
-from ..job import run_sync
 from ..settings import Settings
-from ..status import read_status
 from . import output
 
 DEMO_DATABASE = Path("runtype_demo.duckdb")

@@ -45,7 +45,7 @@ def sync(
     """Bring the warehouse up to date. Needs RUNTYPE_API_KEY. Safe to run from cron."""
     flags = {name: value for name, value in locals().items() if name != "as_json"}
     with _plain_endings(as_json):
-        from .. import job
+        from ..commands import sync as job
 
         if as_json:
             report = job.sync(**flags)
@@ -72,7 +72,7 @@ def check(
     """Try the key, each endpoint and the destination. Writes nothing."""
     flags = {name: value for name, value in locals().items() if name != "as_json"}
     with _plain_endings(as_json):
-        from ..checks import run_checks
+        from ..commands.check import run_checks
         from ..configuration import load_settings
 
         checks = []
@@ -97,8 +97,8 @@ def status(
     """Show each suite's score, the last sync and its problems, from the warehouse. Needs no key."""
     flags = {name: value for name, value in locals().items() if name != "as_json"}
     with _plain_endings(as_json):
+        from ..commands.status import read_status
         from ..configuration import load_settings
-        from ..status import read_status
 
         found = read_status(load_settings(**flags))
         output.print_json(asdict(found)) if as_json else output.print_status(found)

@@ -16,8 +16,8 @@ from ..report import Problem, SyncReport
 from ..text import printable
 
 if TYPE_CHECKING:
-    from ..checks import Check
-    from ..status import Status
+    from ..commands.check import Check
+    from ..commands.status import Status
 
 _PROBLEMS_SHOWN = 20
 _SECONDS_BETWEEN_LOG_LINES = 30

@@ -2,21 +2,16 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-
-from pydantic_core import to_json
 
 from ..api.client import RuntypeClient
 from ..report import Problem, SyncReport
 from ..settings import Settings
 from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES
-from ..text import shortened
 from .memory import Memory, fingerprint
-
-_MOST_BYTES_PER_CHARACTER = 6  # as a JSON escape
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,7 @@ class Context:
     memory: Memory
     tables: tuple[Table, ...]
     report: SyncReport
-    max_row_bytes: int | None = None
+    fit: Callable[[Table, list[Row]], list[Problem]]
 
     @cached_property
     def run_tables(self) -> set[str]:
@@ -74,23 +69,4 @@ class Context:
             withheld = dict.fromkeys(column.name for column in table.columns if column.is_content)
             for row in rows:
                 row.update(withheld)
-        if self.max_row_bytes:
-            for row in rows:
-                self._shrink(table, row, self.max_row_bytes)
-
-    def _shrink(self, table: Table, row: Row, limit: int) -> None:
-        texts = {name: value for name, value in row.items() if isinstance(value, str)}
-        if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= limit:
-            return
-        as_is = {column.name for column in table.columns if column.data_type == "json"}
-        sizes = {name: len(text.encode() if name in as_is else to_json(text)) for name, text in texts.items()}
-        while sum(sizes.values()) > limit:
-            largest = max(sizes, key=sizes.__getitem__)
-            key = shortened(row.get("case_id") or row[table.key[0]])
-            self.fail(
-                f"`{table.name}.{largest}` of {key} has {sizes.pop(largest):,} bytes and is loaded as null: "
-                f"this warehouse takes {limit:,} bytes in a row. Shrink the value in Runtype.",
-                row["suite_id"],
-                row.get("run_id"),
-            )
-            row[largest] = None
+        self.report.problems += self.fit(table, rows)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ..api import json_text
 from ..api.run_models import ABORTED, IN_FLIGHT, Results, Scores
-from ..errors import ApiError, HaltedError, MissingScopeError, NotFoundError, UnauthorizedError
+from ..errors import SKIP_HISTORY, ApiError, HaltedError, MissingScopeError, NotFoundError, UnauthorizedError
 from ..tables.columns import Row, Table
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, run_facts, score_rows, step_rows
@@ -14,7 +14,6 @@ from .memory import UNKNOWN, Awaited, Ledger, Run, fingerprint
 from .pointers import learn
 
 DAY = 24 * 3600
-SKIP_HISTORY = "To load only the current tables, use --no-history."
 KEY_ERRORS = (UnauthorizedError, MissingScopeError)  # these say nothing about any one run
 
 _FROM_SCORES = {CASE_RESULTS.name, GRADER_RESULTS.name, REVIEWS.name}

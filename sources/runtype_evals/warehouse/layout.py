@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 
 import dlt
+from dlt.common.schema.typing import TColumnSchema
 from dlt.common.schema.utils import new_table, pipeline_state_table
 from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..configuration import NAME
 from ..tables import ALL_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
 from .connection import SqlClient, Warehouse, existing_tables
-from .resources import column_hints
-from .seal import SEAL
 
+FORMAT_1_SEAL = "_sync_seal"
 DLT_STATE_TABLE = "_dlt_pipeline_state"
 _DLT_TABLES = {"_dlt_loads", "_dlt_version", DLT_STATE_TABLE}
 
@@ -20,7 +21,9 @@ Layout = dict[str, set[str]]  # the tables that exist, with their columns
 
 
 def read_layout(client: SqlJobClientBase) -> Layout:
-    return existing_tables(client, [*(table.name for table in (*ALL_TABLES, SEAL)), *_DLT_TABLES])
+    return existing_tables(
+        client, [*(table.name for table in (*ALL_TABLES, *BOOKKEEPING_TABLES)), FORMAT_1_SEAL, *_DLT_TABLES]
+    )
 
 
 def is_complete(layout: Layout, tables: Iterable[Table]) -> bool:
@@ -47,3 +50,16 @@ def reset_staging(sql: SqlClient, drop: Iterable[Table] = ()) -> None:
     with sql.with_staging_dataset():
         if sql.has_dataset():
             sql.drop_tables("_dlt_version", *(table.name for table in drop))
+
+
+def column_hints(table: Table) -> dict[str, TColumnSchema]:
+    # Nullable throughout, because the rows that mark a replacement pass through the staging tables.
+    return {
+        column.name: {
+            "name": column.name,
+            "data_type": column.data_type,
+            "nullable": True,
+            "description": column.description,
+        }
+        for column in table.stored_columns
+    }

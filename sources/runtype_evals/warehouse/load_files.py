@@ -7,75 +7,18 @@ three gets a finished file in the format that it reads exactly, and dlt imports 
 
 import gzip
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-import dlt
 import pyarrow as pa
 import pyarrow.parquet as parquet
 from dlt.common.data_writers.writers import InsertValuesWriter
 from dlt.common.destination import TLoaderFileFormat
-from dlt.common.pipeline import current_pipeline
-from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
-from dlt.extract.items_transform import ItemTransform
 
-from ..tables.columns import LOAD_ID, Table
-from .destinations import AnyDestination, kind_of
+from ..tables.columns import Table
+from .destinations import AnyDestination
 
 _ROWS_AT_A_TIME = 1000
-
-
-@dataclass(frozen=True)
-class Replaces:
-    """Travels beside the rows, so that a user's `add_map` sees only real ones."""
-
-    owner_ids: list[str]
-
-
-def loading_destination() -> AnyDestination | None:
-    """None when the source is iterated outside a pipeline."""
-    try:
-        dlt.current.load_package_state()
-    except CurrentLoadPackageStateNotAvailable:
-        return None
-    pipeline = current_pipeline()
-    return pipeline.destination if pipeline else None
-
-
-class ToLoadFile(ItemTransform[Any, dict[str, Any]]):
-    placement_affinity = 10  # after every step that a user adds
-
-    def __init__(self, table: Table) -> None:
-        super().__init__(self.__call__)
-        self._table = table
-
-    def __call__(self, item: Any, meta: Any = None) -> Any:
-        destination = loading_destination()
-        if destination is None or not isinstance(item, pa.Table):
-            return item
-        load_id = dlt.current.load_package_state()["load_id"]
-        rows = item.append_column(LOAD_ID.name, pa.repeat(load_id, len(item)))
-        if isinstance(meta, Replaces) and meta.owner_ids and _is_merged():
-            # A row with only its owner's id puts that owner in the delete's scope and is not inserted.
-            markers = pa.table({self._table.replaced_by: meta.owner_ids})
-            rows = pa.concat_tables([rows, markers], promote_options="default")
-        return self._as_file(rows, destination) if kind_of(destination) in _WRITERS else rows
-
-    def _as_file(self, rows: pa.Table, destination: AnyDestination) -> Iterator[Any]:
-        file_format, write = _WRITERS[kind_of(destination)]
-        with TemporaryDirectory(dir=dlt.current.pipeline().working_dir) as folder:
-            path = Path(folder, f"rows.{file_format}")
-            write(path, rows, self._table, destination)
-            yield dlt.mark.with_file_import(str(path), file_format, len(rows) - rows[LOAD_ID.name].null_count)
-
-
-def _is_merged() -> bool:
-    """False if the user overrode the write disposition, where markers would be stored as rows."""
-    disposition: Any = dlt.current.resource().write_disposition
-    return isinstance(disposition, dict) and "source_filter" in disposition
 
 
 def _write_parquet(path: Path, rows: pa.Table, table: Table, destination: AnyDestination) -> None:
@@ -106,7 +49,7 @@ def _write_json_lines(path: Path, rows: pa.Table, table: Table, destination: Any
                 file.write(f"{{{','.join(fields)}}}\n")
 
 
-_WRITERS: dict[str, tuple[TLoaderFileFormat, Callable[[Path, pa.Table, Table, AnyDestination], None]]] = {
+WRITERS: dict[str, tuple[TLoaderFileFormat, Callable[[Path, pa.Table, Table, AnyDestination], None]]] = {
     "duckdb": ("parquet", _write_parquet),
     "postgres": ("insert_values", _write_insert_values),
     "snowflake": ("jsonl", _write_json_lines),

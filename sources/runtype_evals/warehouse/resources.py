@@ -1,29 +1,24 @@
 """The table declarations as dlt resources."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dlt
-from dlt.common.schema.typing import TColumnSchema
+import pyarrow as pa
+from dlt.common.pipeline import current_pipeline
+from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
 from dlt.extract import DltResource
 from dlt.extract.items import DataItemWithMeta
+from dlt.extract.items_transform import ItemTransform
 
 from ..tables.columns import LOAD_ID, Table
 from .batch import Batch
-from .load_files import Replaces, ToLoadFile
-
-
-def column_hints(table: Table) -> dict[str, TColumnSchema]:
-    # Nullable throughout, because the rows that mark a replacement pass through the staging tables.
-    return {
-        column.name: {
-            "name": column.name,
-            "data_type": column.data_type,
-            "nullable": True,
-            "description": column.description,
-        }
-        for column in table.stored_columns
-    }
+from .destinations import AnyDestination, kind_of
+from .layout import column_hints
+from .load_files import WRITERS
 
 
 def table_resources(tables: Iterable[Table], batches: Callable[[], Iterator[Batch]]) -> list[DltResource]:
@@ -53,3 +48,53 @@ def _table_resource(table: Table) -> DltResource:
             columns[name] |= {"primary_key": True, "nullable": False}
     resource = dlt.transformer(rows, name=table.name, columns=columns, write_disposition=disposition)
     return resource.add_step(ToLoadFile(table))
+
+
+@dataclass(frozen=True)
+class Replaces:
+    """Travels beside the rows, so that a user's `add_map` sees only real ones."""
+
+    owner_ids: list[str]
+
+
+def loading_destination() -> AnyDestination | None:
+    """None when the source is iterated outside a pipeline."""
+    try:
+        dlt.current.load_package_state()
+    except CurrentLoadPackageStateNotAvailable:
+        return None
+    pipeline = current_pipeline()
+    return pipeline.destination if pipeline else None
+
+
+class ToLoadFile(ItemTransform[Any, dict[str, Any]]):
+    placement_affinity = 10  # after every step that a user adds
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(self.__call__)
+        self._table = table
+
+    def __call__(self, item: Any, meta: Any = None) -> Any:
+        destination = loading_destination()
+        if destination is None or not isinstance(item, pa.Table):
+            return item
+        load_id = dlt.current.load_package_state()["load_id"]
+        rows = item.append_column(LOAD_ID.name, pa.repeat(load_id, len(item)))
+        if isinstance(meta, Replaces) and meta.owner_ids and _is_merged():
+            # A row with only its owner's id puts that owner in the delete's scope and is not inserted.
+            markers = pa.table({self._table.replaced_by: meta.owner_ids})
+            rows = pa.concat_tables([rows, markers], promote_options="default")
+        return self._as_file(rows, destination) if kind_of(destination) in WRITERS else rows
+
+    def _as_file(self, rows: pa.Table, destination: AnyDestination) -> Iterator[Any]:
+        file_format, write = WRITERS[kind_of(destination)]
+        with TemporaryDirectory(dir=dlt.current.pipeline().working_dir) as folder:
+            path = Path(folder, f"rows.{file_format}")
+            write(path, rows, self._table, destination)
+            yield dlt.mark.with_file_import(str(path), file_format, len(rows) - rows[LOAD_ID.name].null_count)
+
+
+def _is_merged() -> bool:
+    """False if the user overrode the write disposition, where markers would be stored as rows."""
+    disposition: Any = dlt.current.resource().write_disposition
+    return isinstance(disposition, dict) and "source_filter" in disposition

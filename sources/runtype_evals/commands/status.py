@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from .errors import DestinationError
-from .settings import Settings
-from .tables.columns import Row
-from .warehouse.connection import existing_tables, open_warehouse
-from .warehouse.sql import query_rows
-from .warehouse.sync_log import LastSync, read_last_sync
+from ..errors import DestinationError
+from ..settings import Settings
+from ..tables.columns import Row
+from ..warehouse.connection import existing_tables, open_warehouse
+from ..warehouse.sql import query_rows
+from ..warehouse.sync_log import LastSync, read_last_sync
 
 _SUITES = """
     select suite_id, name, last_run_status, score, score_low, score_high, passed_cases, scored_cases,

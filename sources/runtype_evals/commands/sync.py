@@ -3,20 +3,21 @@
 import logging
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
-from .api.client import RuntypeClient
-from .configuration import load_settings
-from .errors import AccountChangedError
-from .incremental.context import Context
-from .incremental.selection import start_listing
-from .report import Problem, SyncReport
-from .settings import Settings
-from .tables import CURRENT_TABLES, DATA_TABLES
-from .warehouse.connection import open_warehouse
-from .warehouse.destinations import max_row_bytes
-from .warehouse.failures import plain_error
-from .warehouse.locks import hold_lock
+from ..api.client import RuntypeClient
+from ..configuration import load_settings
+from ..errors import AccountChangedError
+from ..incremental.context import Context
+from ..incremental.selection import start_listing
+from ..report import Problem, SyncReport
+from ..settings import Settings
+from ..tables import CURRENT_TABLES, DATA_TABLES
+from ..warehouse.connection import open_warehouse
+from ..warehouse.failures import plain_error
+from ..warehouse.limits import fit_rows
+from ..warehouse.locks import hold_lock
 
 OnProgress = Callable[[SyncReport], None]
 
@@ -45,12 +46,12 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     ):
         listings = start_listing(api, settings)
         # Imported while the listing is on its way, since Arrow takes as long to load as a few requests.
-        from .chunks import load_changes
-        from .warehouse.store import Store
+        from ..chunks import load_changes
+        from ..warehouse.store import Store
 
         store = Store(warehouse, lock, tables, report)
         context = Context(
-            api, settings, store.memory, tables, report, max_row_bytes(warehouse.pipeline.destination)
+            api, settings, store.memory, tables, report, partial(fit_rows, warehouse.pipeline.destination)
         )
         try:
             load_changes(context, listings, store, lambda: on_progress(report) if on_progress else None)

@@ -6,12 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-from .api.client import RUN_LIST, SUITE_LIST, RuntypeClient
-from .api.suite_models import Suite
-from .errors import DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
-from .incremental.runs import SKIP_HISTORY
-from .settings import Settings
-from .warehouse.connection import open_warehouse
+from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
+from ..api.suite_models import Suite
+from ..errors import SKIP_HISTORY, DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from ..settings import Settings
+from ..warehouse.connection import open_warehouse
 
 _SUITES_TO_TRY = 5  # in search of one that has run
 
