@@ -188,6 +188,18 @@ sources:
             description: "Runtype's hash of the cases that ran."
           - name: evaluator_fingerprint
             description: "Runtype's hash of the graders that judged."
+          - name: agent_target_resolution
+            description: "How it chose the version: `alias`, `version` or other."
+          - name: total_records
+            description: "Records that the run set out to process, one per case."
+          - name: failed_records
+            description: "Records that could not be processed."
+          - name: has_overrides
+            description: "Whether its `evalConfig` overrides the model or another setting."
+          - name: override_model
+            description: "The models that those overrides name, separated by commas."
+          - name: models
+            description: "The models that its steps used, separated by commas. Null until it ends."
           - name: extra
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
@@ -219,6 +231,10 @@ sources:
             description: "The case's tenant when the result was first loaded."
           - name: end_user_id
             description: "The case's end user when the result was first loaded."
+          - name: has_error
+            description: "Whether it came with an error. Kept under `--no-content`."
+          - name: abort_signs
+            description: "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."
           - name: extra
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
@@ -306,6 +322,39 @@ sources:
             description: "Why it failed."
           - name: executed_at
             description: "When it ran."
+          - name: record_id
+            description: "The record's id: its key in `resultsByRecord`."
+          - name: execution_session_id
+            description: "The execution that the step belongs to."
+          - name: extra
+            description: "Originals of values that had the wrong type. No prompts."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: tool_calls
+        description: "One row per call of a tool in a step, without its input or output."
+        columns:
+          - name: tool_execution_id
+            description: "The call."
+          - name: run_id
+            description: "The run."
+          - name: suite_id
+            description: "The suite."
+          - name: step_result_id
+            description: "The step that made it."
+          - name: call_index
+            description: "Position in the step's list, from 0."
+          - name: tool_name
+            description: "The tool."
+          - name: status
+            description: "Such as `completed` or `failed`."
+          - name: error_message
+            description: "Why it failed."
+          - name: has_failed
+            description: "Whether it has an error message, or a status that means failure."
+          - name: duration_ms
+            description: "How long it took."
+          - name: executed_at
+            description: "When it ran."
           - name: extra
             description: "Originals of values that had the wrong type. No prompts."
           - name: _dlt_load_id
@@ -368,6 +417,8 @@ sources:
             description: "What a right answer holds."
           - name: graders
             description: "The case's own graders. Null where it uses the suite's."
+          - name: content_hash
+            description: "A hash of `input` and `expected`. Kept under `--no-content`."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
       - name: syncs

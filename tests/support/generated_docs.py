@@ -22,6 +22,7 @@ cases |o--o{ case_results : case_id
 case_results ||--o{ grader_results : "run_id, result_index"
 grader_results ||--o| reviews : score_id
 runs ||--o{ run_steps : run_id
+run_steps ||--o{ tool_calls : "run_id, step_result_id"
 syncs ||--o{ sync_problems : sync_id"""
 INTRODUCTION = """\
 Timestamps are UTC. A `json` column holds the value that the API sent (`jsonb` on Postgres, `VARIANT` on

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from .tolerant import ApiModel, Count, Id, Number, Timestamp
+from .tolerant import Amount, ApiModel, Count, Id, Number, Timestamp
 
 IN_FLIGHT = frozenset({"queued", "pending", "processing", "running"})
 ABORTED = frozenset({"failed", "cancelled", "canceled"})
@@ -43,6 +43,7 @@ class RunVersion(ApiModel):
 
     agent_version_id: str | None = None
     agent_target_alias: str | None = None
+    agent_target_resolution: str | None = None
     case_manifest_hash: str | None = None
     evaluator_fingerprint: str | None = None
 
@@ -59,8 +60,23 @@ class Scores(RunVersion):
     strict: bool | None = None
 
 
+class ToolCall(ApiModel):
+    tool_execution_id: str | None = None
+    tool_name: str | None = None
+    status: str | None = None
+    error_message: str | None = None
+    execution_time_ms: Count | None = None
+    executed_at: Timestamp | None = None
+
+
+def _as_tool_call(item: Any) -> Any:
+    """One odd item must not take the step's other calls with it."""
+    return item if isinstance(item, dict) else {}
+
+
 class Step(ApiModel):
     step_result_id: Id
+    execution_session_id: str | None = None
     record_name: str | None = None
     step_name: str | None = None
     step_type: str | None = None
@@ -68,10 +84,10 @@ class Step(ApiModel):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     reasoning_tokens: Count | None = None
-    total_cost: Number | None = None
+    total_cost: Amount | None = None
     duration_ms: Count | None = None
     retry_count: Count | None = None
-    tool_calls: list[Any] | None = None
+    tool_calls: list[Annotated[ToolCall, BeforeValidator(_as_tool_call)]] | None = None
     error_message: str | None = None
     executed_at: Timestamp | None = None
 
@@ -83,6 +99,8 @@ class Results(RunVersion):
     eval_name: str | None = None
     started_at: Timestamp | None = None
     completed_at: Timestamp | None = None
+    total_records: Count | None = None
+    failed_records: Count | None = None
     case_errors: Any = None  # the scores carry the same errors, per case
 
     @property

@@ -1,6 +1,7 @@
 """A base for models that survive unknown fields and values of the wrong type."""
 
 import math
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -39,9 +40,16 @@ def _number(value: Any) -> float:
     return number
 
 
+def _amount(value: Any) -> float:
+    """Some endpoints send money as decimal text."""
+    is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?", value)
+    return _number(Decimal(value) if is_decimal else value)
+
+
 Id = Annotated[str, Field(min_length=1, max_length=1000)]
 Count = Annotated[int, Field(gt=-(2**62), lt=2**62), BeforeValidator(_whole)]
 Number = Annotated[float, PlainValidator(_number)]
+Amount = Annotated[float, PlainValidator(_amount)]
 Timestamp = Annotated[datetime, PlainValidator(_instant)]
 
 

@@ -10,13 +10,14 @@ from ..demo.story import build_account, deploy_a_regression
 from ..errors import DestinationError
 from ..settings import Settings
 from . import output
+from .status import print_status
 
 DEMO_DATABASE = Path("runtype_demo.duckdb")
 
 
 def run_demo() -> None:
     settings = _sync_twice()
-    output.print_status(read_status(settings))
+    print_status(read_status(settings))
     output.say()
     output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: runtype-evals dashboard --demo")
     output.say()

@@ -99,9 +99,10 @@ def status(
     with _plain_endings(as_json):
         from ..commands.status import read_status
         from ..configuration import load_settings
+        from .status import print_status
 
         found = read_status(load_settings(**flags))
-        output.print_json(asdict(found)) if as_json else output.print_status(found)
+        output.print_json(asdict(found)) if as_json else print_status(found)
 
 
 @app.command()

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -17,7 +17,6 @@ from ..text import printable
 
 if TYPE_CHECKING:
     from ..commands.check import Check
-    from ..commands.status import Status
 
 _PROBLEMS_SHOWN = 20
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -97,31 +96,3 @@ def print_problems(problems: Sequence[Problem], *, stderr: bool) -> None:
 
 def print_check(check: "Check") -> None:
     say(f"{check.subject}: {check.detail}", check.result)
-
-
-def print_status(status: "Status") -> None:
-    headers = ["suite", "score", "95% interval", "passed", "scored at", "last run", "warnings"]
-    rows = [
-        (
-            suite["name"] or suite["suite_id"],
-            None if suite["score"] is None else f"{suite['score']:.0%}",
-            None if suite["score_low"] is None else f"{suite['score_low']:.0%} to {suite['score_high']:.0%}",
-            suite["scored_cases"] and f"{suite['passed_cases']} of {suite['scored_cases']}",
-            suite["scored_at"] and _moment(suite["scored_at"]),
-            suite["last_run_status"] or "never ran",
-            suite["warning_count"] or None,
-        )
-        for suite in status.suites
-    ]
-    print_table(headers, rows, numeric=["score", "passed", "warnings"]) if rows else say("No suites.")
-    say()
-    if last := status.last_sync:
-        state = "running or killed" if last["status"] == "running" else last["status"]
-        say(f"Last sync: {state}, started {_moment(last['started_at'])}, {last['requests']:,} requests.")
-        if state != "ok":
-            say(f"Last complete sync: {_moment(status.last_ok_at) if status.last_ok_at else 'none'}.")
-    print_problems([Problem(**problem) for problem in status.problems], stderr=False)
-
-
-def _moment(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

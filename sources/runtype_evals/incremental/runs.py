@@ -7,7 +7,7 @@ from ..api import json_text
 from ..api.run_models import ABORTED, IN_FLIGHT, Results, Scores
 from ..errors import SKIP_HISTORY, ApiError, HaltedError, MissingScopeError, NotFoundError, UnauthorizedError
 from ..tables.columns import Row, Table
-from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
+from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS, TOOL_CALLS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, run_facts, score_rows, step_rows
 from .context import Context, Write, now
 from .memory import UNKNOWN, Awaited, Ledger, Run, fingerprint
@@ -46,7 +46,7 @@ class RunReader:
             return
         api, run, wanted = self.context.api, self.run, self.wanted
         # The status comes first: scores read before a run has ended could be incomplete.
-        if RUN_STEPS.name in wanted or (not run.has_ended and wanted - {REVIEWS.name}):
+        if wanted & {RUN_STEPS.name, TOOL_CALLS.name} or (not run.has_ended and wanted - {REVIEWS.name}):
             try:
                 self.results = api.get_results(self.run_id)
             except ApiError as error:
@@ -78,7 +78,7 @@ class RunReader:
             rows |= score_rows(self.scores, ids, cases)
         if self.results and (self.results.has_ended or run.is_graded):
             run.has_ended = self.results.has_ended
-            rows[RUN_STEPS] = step_rows(self.results, ids)
+            rows |= step_rows(self.results, ids)
         rows = {table: found for table, found in rows.items() if table.name in self.wanted}
         run.missing -= {table.name for table in rows}
         if REVIEWS in rows and not self._reviews_changed(rows[REVIEWS]):

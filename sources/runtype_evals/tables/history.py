@@ -8,6 +8,9 @@ _RESULT_INDEX = Column("result_index", "bigint", "The case's position in the run
 _RESULT_CASE_ID = Column("case_id", "text", "The case. Null if it was deleted before the run was loaded.")
 _VERSION_ID = Column("version_id", "text", "A hash of the id and the definition.")
 _FIRST_UPDATED_AT = Column("updated_at", "timestamp", "`updatedAt` when this definition was first seen.")
+_BAD_VALUES = Column(
+    "extra", "json", "Originals of values that had the wrong type. No prompts.", is_content=True
+)
 
 RUNS = Table(
     "runs",
@@ -24,6 +27,12 @@ RUNS = Table(
         Column("agent_target_alias", "text", "The alias that chose the version, such as `live`."),
         Column("case_manifest_hash", "text", "Runtype's hash of the cases that ran."),
         Column("evaluator_fingerprint", "text", "Runtype's hash of the graders that judged."),
+        Column("agent_target_resolution", "text", "How it chose the version: `alias`, `version` or other."),
+        Column("total_records", "bigint", "Records that the run set out to process, one per case."),
+        Column("failed_records", "bigint", "Records that could not be processed."),
+        Column("has_overrides", "bool", "Whether its `evalConfig` overrides the model or another setting."),
+        Column("override_model", "text", "The models that those overrides name, separated by commas."),
+        Column("models", "text", "The models that its steps used, separated by commas. Null until it ends."),
         EXTRA,
     ),
 )
@@ -44,6 +53,8 @@ CASE_RESULTS = Table(
         Column("execution_engine", "text", "What ran the case, such as `runtime`."),
         Column("tenant_id", "text", "The case's tenant when the result was first loaded."),
         Column("end_user_id", "text", "The case's end user when the result was first loaded."),
+        Column("has_error", "bool", "Whether it came with an error. Kept under `--no-content`."),
+        Column("abort_signs", "bigint", "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."),
         EXTRA,
     ),
 )
@@ -101,7 +112,28 @@ RUN_STEPS = Table(
         Column("tool_call_count", "bigint", "Tools that it called."),
         Column("error_message", "text", "Why it failed.", is_content=True),
         Column("executed_at", "timestamp", "When it ran."),
-        Column("extra", "json", "Originals of values that had the wrong type. No prompts.", is_content=True),
+        Column("record_id", "text", "The record's id: its key in `resultsByRecord`."),
+        Column("execution_session_id", "text", "The execution that the step belongs to."),
+        _BAD_VALUES,
+    ),
+)
+TOOL_CALLS = Table(
+    "tool_calls",
+    grain="call of a tool in a step, without its input or output",
+    key=("run_id", "step_result_id", "call_index"),
+    columns=(
+        Column("tool_execution_id", "text", "The call."),
+        RUN_ID,
+        SUITE_ID,
+        Column("step_result_id", "text", "The step that made it."),
+        Column("call_index", "bigint", "Position in the step's list, from 0."),
+        Column("tool_name", "text", "The tool."),
+        Column("status", "text", "Such as `completed` or `failed`."),
+        Column("error_message", "text", "Why it failed.", is_content=True),
+        Column("has_failed", "bool", "Whether it has an error message, or a status that means failure."),
+        Column("duration_ms", "bigint", "How long it took."),
+        Column("executed_at", "timestamp", "When it ran."),
+        _BAD_VALUES,
     ),
 )
 SUITE_VERSIONS = Table(
@@ -127,9 +159,10 @@ CASE_VERSIONS = Table(
         _FIRST_UPDATED_AT,
         *CASE_DEFINITION,
         Column("graders", "json", "The case's own graders. Null where it uses the suite's."),
+        Column("content_hash", "text", "A hash of `input` and `expected`. Kept under `--no-content`."),
     ),
 )
 
-RUN_TABLES = (RUNS, CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS)
+RUN_TABLES = (RUNS, CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS)
 VERSION_TABLES = (SUITE_VERSIONS, CASE_VERSIONS)
 HISTORY_TABLES = RUN_TABLES + VERSION_TABLES

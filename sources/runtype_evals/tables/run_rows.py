@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..api.json_text import dump
-from ..api.run_models import Results, RunVersion, Scores, Step
+from ..api.json_text import dump, parse
+from ..api.run_models import CaseScore, Results, RunVersion, Scores, Step, ToolCall
 from .columns import Row, Table
-from .history import CASE_RESULTS, GRADER_RESULTS, REVIEWS
+from .history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS
+from .overrides import override_facts
 from .suite_rows import extra_json, severity
 
 # A case's id, name, tenant and end user, as its suite has them now.
 CaseIdentity = Sequence[str | None]
+
+_FAILED_CALL = frozenset({"failed", "failure", "error", "errored", "timeout", "timed_out"})
 
 
 def case_identities(case_rows: list[Row]) -> list[CaseIdentity]:
@@ -23,15 +26,41 @@ def run_facts(answer: Results | Scores) -> Row:
     facts = {name: getattr(answer, name) for name in RunVersion.model_fields}
     if isinstance(answer, Results):
         times = {"started_at": answer.started_at, "completed_at": answer.completed_at}
-        return {**facts, **times, "name": answer.eval_name, "status": answer.status}
+        models = {step.model_used for step in _steps(answer) if step.model_used} if answer.has_ended else ()
+        return {
+            **facts,
+            **times,
+            **_late_facts(answer),
+            "name": answer.eval_name,
+            "status": answer.status,
+            "models": ", ".join(sorted(models)) or None,
+        }
     # Before grading the counts are zeros that mean "unknown".
     counts = ("passed_cases", "total_cases", "platform_aborted_cases") if answer.cases else ()
     return {**facts, **{name: getattr(answer, name) for name in ("name", "strict", "score", *counts)}}
 
 
+def facts_from_extra(extra: str | None) -> Row:
+    """The columns of `runs` that format 1 kept only inside `extra`. None where it doesn't say."""
+    fields = parse(extra.encode()) if extra else None
+    known = fields if isinstance(fields, dict) else {}
+    facts = _late_facts(Results.model_validate({**known, "resultsByRecord": {}}))
+    return facts if "evalConfig" in known else facts | {"has_overrides": None}
+
+
+def _late_facts(results: Results) -> Row:
+    return {
+        "agent_target_resolution": results.agent_target_resolution,
+        "total_records": results.total_records,
+        "failed_records": results.failed_records,
+        **override_facts(results.extra.get("evalConfig")),
+    }
+
+
 def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Table, list[Row]]:
     """`ids` holds the run's `run_id` and `suite_id`."""
     results, outcomes, reviews = list[Row](), list[Row](), list[Row]()
+    real_kinds = {one.kind for case in scores.cases if case.passed for one in case.outcomes}
     for index, (case, identity) in enumerate(zip(scores.cases, _identities(scores, cases), strict=True)):
         place = {**ids, "result_index": index, "case_id": case.case_id}
         results.append(
@@ -45,6 +74,8 @@ def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Tabl
                 "execution_engine": case.execution_engine,
                 "tenant_id": identity and identity[2],
                 "end_user_id": identity and identity[3],
+                "has_error": bool(case.error),
+                "abort_signs": _abort_signs(case, real_kinds),
                 "extra": extra_json(case),
             }
         )
@@ -73,30 +104,67 @@ def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Tabl
     }
 
 
-def step_rows(results: Results, ids: Row) -> list[Row]:
-    rows = [
-        {
-            **ids,
-            "step_result_id": step.step_result_id,
-            "record_name": step.record_name,
-            "step_name": step.step_name,
-            "step_type": step.step_type,
-            "model": step.model_used,
-            "prompt_tokens": step.prompt_tokens,
-            "completion_tokens": step.completion_tokens,
-            "reasoning_tokens": step.reasoning_tokens,
-            "cost": step.total_cost,
-            "duration_ms": step.duration_ms,
-            "retry_count": step.retry_count,
-            "tool_call_count": None if step.tool_calls is None else len(step.tool_calls),
-            "error_message": step.error_message,
-            "executed_at": step.executed_at,
-            # A step's other fields hold prompts, and an unknown one may too.
-            "extra": dump({name: step.extra[name] for name in step.bad_fields()} or None),
-        }
-        for step in _steps(results)
-    ]
-    return _one_per("step_result_id", rows)
+def step_rows(results: Results, ids: Row) -> dict[Table, list[Row]]:
+    by_id = {
+        step.step_result_id: (record_id, step)
+        for record_id, steps in results.results_by_record.items()
+        for step in steps
+    }
+    steps, calls = list[Row](), list[Row]()
+    for step_id, (record_id, step) in sorted(by_id.items()):
+        place = {**ids, "step_result_id": step_id}
+        steps.append({**place, "record_id": record_id, **_step_facts(step)})
+        for index, call in enumerate(step.tool_calls or ()):
+            calls.append({**place, "call_index": index, **_call_facts(call)})
+    return {RUN_STEPS: steps, TOOL_CALLS: calls}
+
+
+def _step_facts(step: Step) -> Row:
+    return {
+        "execution_session_id": step.execution_session_id,
+        "record_name": step.record_name,
+        "step_name": step.step_name,
+        "step_type": step.step_type,
+        "model": step.model_used,
+        "prompt_tokens": step.prompt_tokens,
+        "completion_tokens": step.completion_tokens,
+        "reasoning_tokens": step.reasoning_tokens,
+        "cost": step.total_cost,
+        "duration_ms": step.duration_ms,
+        "retry_count": step.retry_count,
+        "tool_call_count": None if step.tool_calls is None else len(step.tool_calls),
+        "error_message": step.error_message,
+        "executed_at": step.executed_at,
+        "extra": _bad_values(step),
+    }
+
+
+def _call_facts(call: ToolCall) -> Row:
+    return {
+        "tool_execution_id": call.tool_execution_id,
+        "tool_name": call.tool_name,
+        "status": call.status,
+        "error_message": call.error_message,
+        "has_failed": bool(call.error_message) or (call.status or "").lower() in _FAILED_CALL,
+        "duration_ms": call.execution_time_ms,
+        "executed_at": call.executed_at,
+        "extra": _bad_values(call),
+    }
+
+
+def _bad_values(model: Step | ToolCall) -> str | None:
+    """Its other fields hold prompts, inputs and outputs, and an unknown one may too."""
+    return dump({name: model.extra[name] for name in model.bad_fields()} or None)
+
+
+def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
+    """Runtype says how many cases it aborted, but not which. The views pick those with the most signs."""
+    if case.passed and case.outcomes:
+        return 0
+    kinds = [outcome.kind for outcome in case.outcomes]
+    is_unjudged = len(kinds) <= 1 and real_kinds.isdisjoint(kinds)
+    says_so = any("abort" in text.lower() for text in (case.error, *kinds) if text)
+    return is_unjudged + says_so + bool(case.error) + (not case.output_excerpt)
 
 
 def bad_run_fields(answer: Results | Scores) -> Counter[str]:
@@ -104,6 +172,8 @@ def bad_run_fields(answer: Results | Scores) -> Counter[str]:
     bad = Counter(answer.bad_fields())
     if isinstance(answer, Results):
         bad.update(f"resultsByRecord[].{name}" for step in _steps(answer) for name in step.bad_fields())
+        calls = (call for step in _steps(answer) for call in step.tool_calls or ())
+        bad.update(f"resultsByRecord[].toolCalls[].{name}" for call in calls for name in call.bad_fields())
         return bad
     for case in answer.cases:
         bad.update(f"cases[].{name}" for name in case.bad_fields())

@@ -48,6 +48,7 @@ def version_rows(suite: Suite) -> dict[Table, list[Row]]:
         SUITE_VERSIONS: [_version_row(suite_definition, suite)],
         CASE_VERSIONS: [
             _version_row({**_case_definition(case, suite.id), "graders": case.graders}, case)
+            | {"content_hash": _hash([case.input, case.expected])}
             for case in suite.cases
         ],
     }
@@ -202,11 +203,15 @@ def _grader_rows(suite: Suite) -> Iterator[Row]:
 
 def _version_row(definition: Row, source: Suite | Case) -> Row:
     # Stored rows depend on this hash: a change to its input would duplicate every version.
-    version_id = hashlib.sha256(dump_canonical(definition).encode()).hexdigest()[:32]
+    version_id = _hash(definition)
     as_json: Row = {
         name: dump(definition[name]) for name in ("input", "expected", "graders") if name in definition
     }
     return {"version_id": version_id, "updated_at": source.updated_at, **definition, **as_json}
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(dump_canonical(value).encode()).hexdigest()[:32]
 
 
 def _text(value: Any) -> str | None:

@@ -1,0 +1,46 @@
+"""Whether a run's results add up to the counts that Runtype gives for it."""
+
+from collections.abc import Sequence
+
+from .columns import Row
+
+_ROUNDING = 0.005  # the score may come with only two decimals
+
+
+def count_mismatch(run: Row, results: Sequence[Row]) -> str | None:
+    """What is wrong between a row of `runs` and its rows of `case_results`, or None if they agree.
+
+    An aborted case may be there with no outcomes or with a marker outcome, or be left out.
+    """
+    passed, total = run.get("passed_cases"), run.get("total_cases")
+    found, records = len(results), run.get("total_records")
+    if passed is None or total is None:
+        return f"It has {found} result(s), but no counts to check them against." if results else None
+    scored = _scored_cases(run, passed, total)
+    passes = sum(map(_is_pass, results))
+    if passes != passed or passed > scored or not scored <= found <= total:
+        return (
+            f"Its results don't add up to Runtype's counts: {passes} of {found} passed, "
+            f"against {passed} of {scored} scored and {total} in all."
+        )
+    left_out = (0, run.get("platform_aborted_cases"), run.get("failed_records"))
+    if records and records > total and records - total not in left_out:
+        return f"It has results for {found} case(s), but `totalRecords` is {records}."
+    return None
+
+
+def _scored_cases(run: Row, passed: int, total: int) -> int:
+    """The score's denominator, by the same rule as views/scored_cases.sql."""
+    score, aborted = run.get("score"), run.get("platform_aborted_cases")
+    if aborted is not None and (
+        score is None or (total > aborted and abs(passed / (total - aborted) - score) <= _ROUNDING)
+    ):
+        return int(total - aborted)
+    if score is None:
+        return total if passed else 0
+    return int(passed / score + 0.5) if 0 < passed < score * total else total
+
+
+def _is_pass(result: Row) -> bool:
+    """A case that ended in an error before any grader ran did not pass, whatever its flag says."""
+    return bool(result["passed"] and (result["is_scored"] or not result.get("has_error")))
