@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from runtype_evals.errors import DestinationError
-from runtype_evals.warehouse import locks
+from runtype_evals.warehouse.adapters import lease
 
 from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
@@ -143,7 +143,7 @@ class TestSnowflakeLease:
         assert snowflake.value("select holder from _sync_lease") == "other"
 
     def test_it_is_renewed_while_the_sync_waits_for_the_api(self, api, account, snowflake, monkeypatch):
-        monkeypatch.setattr(locks, "LEASE_SECONDS", 2)
+        monkeypatch.setattr(lease, "LEASE_SECONDS", 2)
         renewals = []
 
         def answer_after_the_lease_would_have_expired(request):

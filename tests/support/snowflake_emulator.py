@@ -27,6 +27,7 @@ def _in_fakesnow_syntax(statement):
         return "select 1"  # it can't remove staged files
     if statement.startswith(("PUT ", "COPY INTO ")):
         statement = re.sub(r"'@[^']*'|'CASE_\w+'", lambda match: re.sub("['\"]", "", match[0]), statement)
+    statement = statement.replace(", NULL_IF = ()", "")
     return statement.replace(", ", " ") if statement.startswith("COPY INTO ") else statement
 
 

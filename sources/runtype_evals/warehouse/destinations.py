@@ -1,5 +1,6 @@
-"""Which destinations can hold a mirror, and what sets them apart."""
+"""From the settings to a dlt destination and its adapter."""
 
+from copy import copy
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,20 +11,42 @@ from dlt.common.exceptions import DltException
 from ..errors import SettingsError
 from ..settings import Settings
 from ..text import shortened
-
-AnyDestination = Destination[Any, Any]
-
-_DRIVERS = {"duckdb": "duckdb", "postgres": "psycopg2", "snowflake": "snowflake.connector"}
-# Snowflake reads each line of a JSON file as one value of at most 16 MiB. The rest is room for names.
-_MAX_ROW_BYTES = {"snowflake": 16_000_000}
+from .adapters import ADAPTERS
+from .adapters.base import Adapter
+from .adapters.base import AnyDestination as AnyDestination
 
 
 def kind_of(destination: AnyDestination) -> str:
     return destination.destination_type.rpartition(".")[2]
 
 
-def max_row_bytes(destination: AnyDestination | None) -> int | None:
-    return _MAX_ROW_BYTES.get(kind_of(destination)) if destination else None
+def adapter_of(destination: AnyDestination | None) -> Adapter | None:
+    """None where the destination isn't one of the supported warehouses."""
+    if isinstance(destination, _Adapted):
+        return destination.adapter
+    if destination and kind_of(destination) in ADAPTERS:
+        return ADAPTERS[kind_of(destination)](destination)
+    return None
+
+
+class _Adapted:
+    """Mixed into a dlt destination, so that each of its clients passes through the adapter."""
+
+    adapter: Adapter
+
+    def client(self, schema: dlt.Schema, initial_config: Any = None) -> Any:
+        return self.adapter.adapt_client(self.adapter.destination.client(schema, initial_config))
+
+
+def adapted(adapter: Adapter) -> AnyDestination:
+    """A copy of the adapter's destination. The user's own object stays as it is."""
+    plain = adapter.destination = copy(adapter.destination)
+    plain.caps_params = plain.caps_params | adapter.capabilities
+    adapter.adapts_clients = True
+    members = {"adapter": adapter, "destination_type": plain.destination_type}
+    destination: AnyDestination = object.__new__(type(type(plain).__name__, (_Adapted, type(plain)), members))
+    vars(destination).update(vars(plain))
+    return destination
 
 
 def require_row_replacement(destination: AnyDestination) -> None:
@@ -50,7 +73,7 @@ def resolve_destination(settings: Settings) -> AnyDestination:
     if not isinstance(destination, Destination):
         name = str(destination)
         try:
-            destination = Destination.from_reference(name.lower() if name.lower() in _DRIVERS else name)
+            destination = Destination.from_reference(name.lower() if name.lower() in ADAPTERS else name)
         except (DltException, ImportError, ValueError):
             # A connection string put here by mistake holds a password.
             shown = f" `{shortened(name, 60)}`" if name.isidentifier() else ""
@@ -59,10 +82,10 @@ def resolve_destination(settings: Settings) -> AnyDestination:
                 "in .dlt/secrets.toml or dlt's environment variables."
             ) from None
     kind = kind_of(destination)
-    if kind not in _DRIVERS:
+    if kind not in ADAPTERS:
         require_row_replacement(destination)
         raise SettingsError(f"`sync` supports duckdb, postgres and snowflake, and not `{kind}`.")
-    require_extra(kind, _DRIVERS[kind])
+    require_extra(kind, ADAPTERS[kind].driver)
     if settings.database and kind != "duckdb":
         raise SettingsError(
             f"--database is for DuckDB only. For {kind}, name the database in its credentials."

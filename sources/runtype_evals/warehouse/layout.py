@@ -42,7 +42,9 @@ def create_missing(warehouse: Warehouse, tables: Iterable[Table]) -> Layout:
     with warehouse.session(schema) as client:
         client.initialize_storage()
         client.update_stored_schema(force=True)
-        return read_layout(client)
+        layout = read_layout(client)
+        warehouse.adapter.after_creating(client.sql_client, layout)
+        return layout
 
 
 def reset_staging(sql: SqlClient, drop: Iterable[Table] = ()) -> None:

@@ -15,10 +15,10 @@ from dlt.extract.items import DataItemWithMeta
 from dlt.extract.items_transform import ItemTransform
 
 from ..tables.columns import LOAD_ID, Table
+from .adapters.base import Adapter
 from .batch import Batch
-from .destinations import AnyDestination, kind_of
+from .destinations import AnyDestination, adapter_of
 from .layout import column_hints
-from .load_files import WRITERS
 
 
 def table_resources(tables: Iterable[Table], batches: Callable[[], Iterator[Batch]]) -> list[DltResource]:
@@ -84,13 +84,11 @@ class ToLoadFile(ItemTransform[Any, dict[str, Any]]):
             # A row with only its owner's id puts that owner in the delete's scope and is not inserted.
             markers = pa.table({self._table.replaced_by: meta.owner_ids})
             rows = pa.concat_tables([rows, markers], promote_options="default")
-        return self._as_file(rows, destination) if kind_of(destination) in WRITERS else rows
+        return self._as_file(rows, adapter) if (adapter := adapter_of(destination)) else rows
 
-    def _as_file(self, rows: pa.Table, destination: AnyDestination) -> Iterator[Any]:
-        file_format, write = WRITERS[kind_of(destination)]
+    def _as_file(self, rows: pa.Table, adapter: Adapter) -> Iterator[Any]:
         with TemporaryDirectory(dir=dlt.current.pipeline().working_dir) as folder:
-            path = Path(folder, f"rows.{file_format}")
-            write(path, rows, self._table, destination)
+            path, file_format = adapter.write_file(Path(folder), self._table, rows)
             yield dlt.mark.with_file_import(str(path), file_format, len(rows) - rows[LOAD_ID.name].null_count)
 
 

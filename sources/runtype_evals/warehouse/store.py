@@ -27,7 +27,6 @@ from .sync_log import SyncLog
 _DLT_OPTIONS = {
     f"{NAME}.load.raise_on_failed_jobs": True,
     f"{NAME}.load.delete_completed_jobs": True,
-    f"{NAME}.destination.snowflake.keep_staged_files": False,  # or every loaded row would stay in a stage
 }
 
 
@@ -57,10 +56,7 @@ class Store:
         with dlt.config.values(_DLT_OPTIONS), self._warehouse.session() as client:
             sql = client.sql_client
             self._lock.check()
-            if self._warehouse.kind == "duckdb":
-                # Merging row groups takes hundreds of MB, so small syncs do it, one merge at a time.
-                is_only_commit = finish and self._load_id is None
-                sql.execute_sql(f"set max_vacuum_tasks = {int(is_only_commit)}")
+            self._warehouse.adapter.allow_compaction(sql, finish and self._load_id is None)
             if batch.parts or not self._is_sealed:
                 self._change_tables(sql, batch)
             elif self._state() != self._stored_state:

@@ -1,0 +1,141 @@
+"""Postgres, directly or through a pooler."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dlt.common.data_writers.writers import InsertValuesWriter
+from dlt.common.exceptions import DltException
+
+from ...errors import DestinationError, SettingsError
+from ...tables.columns import Row, Table
+from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..connection import Warehouse
+
+# `jsonb` keeps numbers as `numeric`, which takes this many digits before and after the point.
+_MAX_WHOLE_DIGITS, _MAX_DECIMALS = 131_072, 16_383
+_LONG_EXPONENT = re.compile(r"[eE][+-]?\d{4,}(?![^,\]}\s])")
+_LONG_DIGITS = re.compile(r"(?<!\d)\d{15000}")
+_NUMBER = re.compile(r"-?(\d+)\.?(\d*)(?:[eE]([+-]?)0*(\d+))?")
+
+
+class Postgres(Adapter):
+    name = "postgres"
+    driver = "psycopg2"
+
+    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+        if self.adapts_clients:
+            from pyarrow import csv
+
+            # Arrow quotes every text and no null, which is how COPY tells "" from NULL.
+            csv.write_csv(rows, path := folder / "rows.csv")
+            return LoadFile(path, "csv")
+        # dlt's own COPY would load "" as NULL.
+        with (path := folder / "rows.insert_values").open("w", encoding="utf-8", newline="") as file:
+            writer = InsertValuesWriter(file, self.destination.capabilities())
+            writer.write_header({name: {"name": name} for name in rows.column_names})
+            for piece in rows.to_batches(ROWS_AT_A_TIME):
+                writer.write_data(piece.to_pylist())
+            writer.write_footer()
+        return LoadFile(path, "insert_values")
+
+    @contextmanager
+    def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
+        with warehouse.session() as client:
+            lock = _AdvisoryLock(client.sql_client, zlib.crc32(f"runtype_evals {warehouse.dataset}".encode()))
+            warehouse.wait_for_lock(lock.take)
+            try:
+                yield lock
+            finally:
+                with suppress(DltException):  # then the connection is gone, and the lock with it
+                    client.sql_client.execute_sql("rollback")
+
+    def adapt_client(self, client: Any) -> Any:
+        from .postgres_client import ExactClient
+
+        return ExactClient(client, self.max_wait)
+
+    def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
+        for name in json_columns(table):
+            if (text := row.get(name)) and _has_number_out_of_range(text):
+                yield Misfit(name, "holds a number beyond the range of Postgres's `jsonb`")
+
+    def locate(self, sql: SqlClient) -> None:
+        if "@" in f"{sql.credentials.host}{sql.credentials.database}":  # the rest of a password
+            raise SettingsError(
+                "The Postgres URL has more than one @. Escape the password's special characters "
+                "(@ as %40, / as %2F), or give host, username and password as separate settings."
+            )
+
+    def connect(self, sql: SqlClient) -> None:
+        encoding = sql.open_connection().get_parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):  # SQL_ASCII stores the bytes of UTF-8 as they come
+            sql.close_connection()
+            raise SettingsError(
+                f"The database's encoding is {encoding}, which can't hold all of Runtype's text. "
+                "Use a database created with `encoding 'UTF8'`."
+            )
+
+    def after_creating(self, sql: SqlClient, tables: Iterable[str]) -> None:
+        # Under a publication, Postgres refuses to delete from a table that has no replica identity.
+        lacking = sql.execute_sql(
+            "select c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace "
+            "where n.nspname = %s and c.relname = any(%s) and c.relkind = 'r' and c.relreplident = 'd' "
+            "and pg_has_role(c.relowner, 'usage')",
+            sql.dataset_name,
+            list(tables),
+        )
+        for (name,) in lacking or ():
+            sql.execute_sql(f"alter table {sql.make_qualified_table_name(name)} replica identity full")
+
+
+class _AdvisoryLock(Lock):
+    """Held by an open transaction, which even a pooler in transaction mode keeps on one server connection.
+
+    That transaction writes nothing and keeps no snapshot, so it doesn't hold up vacuum.
+    """
+
+    def __init__(self, sql: SqlClient, key: int) -> None:
+        self._sql = sql
+        self._key = key
+
+    def take(self) -> bool:
+        self._sql.execute_sql(
+            "begin isolation level read committed; select set_config(name, '0', true) from pg_settings "
+            "where name in ('idle_in_transaction_session_timeout', 'transaction_timeout')"
+        )
+        is_taken = self._sql.execute_sql("select pg_try_advisory_xact_lock(%s)", self._key) == [(True,)]
+        if not is_taken:
+            self._sql.execute_sql("rollback")
+        return is_taken
+
+    def check(self) -> None:
+        held = "select 1 from pg_locks where locktype = 'advisory' and pid = pg_backend_pid() and objid = %s"
+        with suppress(DltException):
+            if self._sql.execute_sql(held, self._key):
+                return
+        raise DestinationError(
+            "The connection that held this sync's lock was closed, by an administrator, a pooler's timeout "
+            "or the network. Sync again."
+        )
+
+
+def _has_number_out_of_range(text: str) -> bool:
+    if not _LONG_EXPONENT.search(text) and not (len(text) >= 15_000 and _LONG_DIGITS.search(text)):
+        return False
+    numbers: list[str] = []  # parsed, because the match may lie inside a string
+    json.loads(text, parse_float=numbers.append, parse_int=numbers.append)
+    for whole, decimals, sign, digits in _NUMBER.findall(" ".join(numbers)):
+        exponent = int(sign + digits[:12] if digits else 0)
+        whole_digits = len((whole + decimals).lstrip("0")) - len(decimals) + exponent
+        if whole_digits > _MAX_WHOLE_DIGITS or len(decimals) - exponent > _MAX_DECIMALS:
+            return True
+    return False

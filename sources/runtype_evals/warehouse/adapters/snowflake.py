@@ -1,0 +1,101 @@
+"""Snowflake. A session there may not see what another has committed, so a sync does its work in one."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic_core import to_json
+
+from ...errors import SettingsError
+from ...tables.columns import Row, Table
+from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
+from .lease import hold_lease
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from ..connection import Warehouse
+
+MAX_TEXT_BYTES = 16_777_216  # a VARCHAR's default size
+MAX_ROW_BYTES = 128_000_000  # each line of a JSON file is read as one VARIANT, which holds 128 MiB
+_MOST_BYTES_PER_CHARACTER = 6  # as a JSON escape
+
+
+class Snowflake(Adapter):
+    name = "snowflake"
+    driver = "snowflake.connector"
+    poll_seconds = 5  # each try is a login
+    # A session has one transaction at a time.
+    capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
+    connection: Any = None  # what every client uses while the lease is held
+    shares_connection = False
+
+    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+        path, unquoted = folder / "rows.jsonl", json_columns(table)
+        encode = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat()).encode
+        with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
+            for piece in rows.to_batches(ROWS_AT_A_TIME):
+                for row in piece.to_pylist():
+                    # JSON text goes in unquoted, which is what makes it a VARIANT and not a string.
+                    fields = (
+                        f'"{name}":{value if name in unquoted else encode(value)}'
+                        for name, value in row.items()
+                        if value is not None
+                    )
+                    file.write(f"{{{','.join(fields)}}}\n")
+        return LoadFile(path, "jsonl")
+
+    @contextmanager
+    def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
+        # A client made before the sharing starts keeps a session of its own.
+        with hold_lease(warehouse, warehouse.new_client().sql_client) as lease:
+            # The shared session begins after this, so it sees all that the last sync wrote.
+            self.shares_connection = True
+            try:
+                yield lease
+            finally:
+                self.shares_connection = False
+                self.close()
+
+    def adapt_client(self, client: Any) -> Any:
+        from .snowflake_client import SharingSqlClient
+
+        client.config.keep_staged_files = False  # or every loaded row would stay in a stage
+        client.sql_client = SharingSqlClient(client.sql_client, self)
+        return client
+
+    def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
+        texts = {name: value for name, value in row.items() if isinstance(value, str)}
+        if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= MAX_TEXT_BYTES:
+            return
+        sizes = {}
+        for name, text in texts.items():
+            size = len(text.encode())
+            if name in json_columns(table):
+                sizes[name] = size
+            elif size <= MAX_TEXT_BYTES:
+                sizes[name] = len(to_json(text))
+            else:
+                yield Misfit(name, f"has {size:,} bytes, and Snowflake takes {MAX_TEXT_BYTES:,} in a text")
+        while sum(sizes.values()) > MAX_ROW_BYTES:
+            name = max(sizes, key=sizes.__getitem__)
+            yield Misfit(
+                name, f"has {sizes.pop(name):,} bytes, and Snowflake takes {MAX_ROW_BYTES:,} in a row"
+            )
+
+    def locate(self, sql: SqlClient) -> None:
+        try:
+            sql.credentials.to_connector_params()
+        except (ValueError, TypeError):
+            raise SettingsError(
+                "Snowflake's private key can't be read. Check `private_key_path` (or `private_key`) and "
+                "`private_key_passphrase` under [destination.snowflake.credentials]."
+            ) from None
+
+    def close(self) -> None:
+        connection, self.connection = self.connection, None
+        if connection:
+            connection.close()
