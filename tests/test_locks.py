@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 import pytest
 
+from runtype_evals.configuration import load_settings
 from runtype_evals.errors import DestinationError
 from runtype_evals.warehouse.adapters import lease
+from runtype_evals.warehouse.connection import open_warehouse
+from runtype_evals.warehouse.locks import hold_lock
 
 from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
@@ -93,7 +96,7 @@ def test_a_sync_that_lost_its_postgres_lock_writes_nothing(api, account, postgre
     sever = "select pg_terminate_backend(pid, 5000) from pg_locks where locktype = 'advisory' and database = "
     here = "(select oid from pg_database where datname = current_database())"
 
-    with pytest.raises(DestinationError):
+    with pytest.raises(DestinationError, match="held this sync's lock"):
         postgres.sync(on_progress=lambda report: postgres.query(sever + here))
 
     assert postgres.table_names() == set()
@@ -125,8 +128,11 @@ class TestSnowflakeLease:
         snowflake.sync(history=False)
         assert snowflake.query("select holder from _sync_lease") == [(None,)]
         self.hold(snowflake, 60)
+        snowflake.emulator.logins.clear()
         with pytest.raises(DestinationError, match="Another sync is writing"):
-            snowflake.sync(history=False, max_wait=0)
+            snowflake.sync(history=False, max_wait=1)
+        # An open session might never see the lease being released.
+        assert {len(statements) for statements in snowflake.emulator.logins} == {1}
 
         self.hold(snowflake, -1)
 
@@ -141,6 +147,16 @@ class TestSnowflakeLease:
 
         assert snowflake.value("select count(*) from suites") == 0
         assert snowflake.value("select holder from _sync_lease") == "other"
+
+    def test_one_that_expired_unclaimed_is_taken_again_in_a_new_session(self, snowflake):
+        with open_warehouse(load_settings(**snowflake.settings)) as warehouse, hold_lock(warehouse) as lock:
+            snowflake.query("update _sync_lease set expires_at = dateadd(second, -1, current_timestamp())")
+            snowflake.emulator.logins.clear()
+
+            lock.check()
+
+            assert len(snowflake.emulator.logins) == 1
+            assert snowflake.value("select expires_at > current_timestamp() from _sync_lease")
 
     def test_it_is_renewed_while_the_sync_waits_for_the_api(self, api, account, snowflake, monkeypatch):
         monkeypatch.setattr(lease, "LEASE_SECONDS", 2)

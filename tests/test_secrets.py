@@ -7,8 +7,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from runtype_evals.configuration import load_settings
 from runtype_evals.demo.account import Account
 from runtype_evals.demo.server import API_KEY
+from runtype_evals.errors import SettingsError
+from runtype_evals.warehouse.connection import open_warehouse
 
 from .support.api import Api
 from .support.changes import add_suites, populate
@@ -115,3 +118,20 @@ def test_telemetry_is_off_unless_the_user_turns_it_on(api, command, choice):
         collector.shutdown()
 
     assert bool(reports) == bool(choice)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "snowflake"])
+def test_a_password_with_an_unescaped_at_sign_gets_advice_and_is_not_shown(api, monkeypatch, kind):
+    for password in ("a@Secret9", "a@Sec/ret9", "a@Sec@ret9", "a@Sec:ret9", "a@Sec#ret9", "a@Sec?ret9"):
+        url = f"{kind.replace('postgres', 'postgresql')}://loader:{password}@127.0.0.1:1/analytics"
+        monkeypatch.setenv(f"DESTINATION__{kind.upper()}__CREDENTIALS", url)
+
+        # Opening makes no connection, so a part of the password is never looked up as a host.
+        with (
+            pytest.raises(SettingsError, match="%40") as refusal,
+            open_warehouse(load_settings(destination=kind)),
+        ):
+            pass
+
+        assert "Sec" not in str(refusal.value)
+        assert "ret9" not in str(refusal.value)

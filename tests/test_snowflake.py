@@ -4,12 +4,23 @@ import gzip
 import json
 import re
 
+import dlt
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
 from dlt.destinations.impl.snowflake.snowflake import SnowflakeLoadJob
 
+from runtype_evals.configuration import load_settings
+from runtype_evals.errors import SettingsError
 from runtype_evals.tables import ALL_TABLES
+from runtype_evals.tables.current import CASES
+from runtype_evals.warehouse.adapters import snowflake as adapter
+from runtype_evals.warehouse.connection import open_warehouse
+from runtype_evals.warehouse.limits import fit_rows
+from runtype_evals.warehouse.locks import hold_lock
 
 from .support.changes import populate
+from .support.oracle import assert_up_to_date
 
 # From "Reserved & limited keywords" in Snowflake's SQL reference.
 RESERVED = """
@@ -48,7 +59,9 @@ def test_json_travels_unquoted_in_json_files_into_upper_case_variant_columns(
 
     assert [line["expected"] for line in lines if "expected" in line] == [{"text": "No."}]
     sent = "\n".join(snowflake.statements)
-    assert re.search(r'COPY INTO "RUNTYPE_STAGING"."CASES"[^;]*?TYPE = \'JSON\'[^;]*?CASE_INSENSITIVE', sent)
+    assert re.search(
+        r'COPY INTO "RUNTYPE(_STAGING)?"."CASES"[^;]*?TYPE = \'JSON\'[^;]*?CASE_INSENSITIVE', sent
+    )
     assert re.search(r'CREATE TABLE (IF NOT EXISTS )?"RUNTYPE"."CASES" \([^;]*?"INPUT" VARIANT', sent)
     assert sent.count("PUT '") == sent.count("REMOVE '")  # no rows stay behind in a stage
     assert snowflake.query("select expected:text::string as text from cases where expected is not null") == [
@@ -56,16 +69,108 @@ def test_json_travels_unquoted_in_json_files_into_upper_case_variant_columns(
     ]
 
 
-@pytest.mark.parametrize("filler", ["x", "\x01"], ids=["plain", "text that grows when escaped"])
-def test_an_oversized_value_is_named_and_jams_nothing(api, account, snowflake, filler):
-    suite = populate(account)
-    case = account.add_case(suite, "huge", notes=filler * (17_000_000 // len(json.dumps(filler)[1:-1])))
+def test_an_oversized_value_is_named_and_jams_nothing(api, account, snowflake, monkeypatch):
+    monkeypatch.setattr(adapter, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(adapter, "MAX_ROW_BYTES", 5000)
+    suite = account.add_suite("Large")
+    cases = [
+        account.add_case(suite, "1 fits", notes="x" * 1000, expected="x" * 3000),
+        account.add_case(suite, "2 text", notes="é" * 501, expected="x"),
+        account.add_case(suite, "3 grows when escaped", notes="\x01" * 900, expected="x"),
+        account.add_case(suite, "4 json", notes="x", expected="x" * 5000),
+    ]
 
     report = snowflake.sync(history=False)
 
-    [problem] = report.errors
-    assert f"`cases.notes` of {case['id']}" in problem.message
-    assert snowflake.query("select notes, input is not null from cases where name = 'huge'") == [(None, True)]
-    case["notes"] = "small again"
+    assert {re.search(r"`cases.(\w+)` of (\w+)", one.message).groups() for one in report.errors} == {
+        ("notes", cases[1]["id"]),
+        ("notes", cases[2]["id"]),
+        ("expected", cases[3]["id"]),
+    }
+    nulls = "select notes is null, expected is null from cases order by name"
+    assert snowflake.query(nulls) == [(False, False), (True, False), (True, False), (False, True)]
+    for case in cases:
+        case |= {"notes": "small again", "expected": "small again"}
     assert snowflake.sync(history=False).status == "ok"
-    assert snowflake.value("select notes from cases where name = 'huge'") == "small again"
+    assert snowflake.query(nulls) == [(False, False)] * 4
+
+
+def test_the_real_limits_admit_json_over_16_mb_and_no_such_text():
+    row = {"case_id": "c", "suite_id": "s", "notes": "x" * (2**24 + 1), "input": f'"{"x" * 2**25}"'}
+
+    [problem] = fit_rows(dlt.destinations.snowflake(), CASES, [row])
+
+    assert "`cases.notes`" in problem.message
+    assert (row["notes"], len(row["input"])) == (None, 2**25 + 2)
+
+
+def test_the_plain_source_names_the_text_that_copy_turns_into_null():
+    row = {"case_id": "c", "suite_id": "s", "notes": r"\N", "input": json.dumps(r"\N"), "name": r"\NN"}
+
+    problems = fit_rows(dlt.destinations.snowflake(), CASES, [row])
+
+    assert [problem.severity for problem in problems] == ["warning"] * 2
+    assert (row["notes"], row["input"], row["name"]) == (None, None, r"\NN")
+
+
+def test_a_sync_works_in_one_session_that_begins_after_the_lease_is_taken(api, account, snowflake):
+    suite = populate(account)
+    snowflake.sync()
+    logins, statements = snowflake.emulator.logins, snowflake.statements
+
+    for change in (lambda: None, lambda: account.run_suite(suite)):
+        change()
+        logins.clear()
+        assert snowflake.sync().status == "ok"
+
+        lease, work = logins
+        assert all("_SYNC_LEASE" in statements[position] for position in lease)
+        assert lease[0] < work[0] < work[-1] < lease[-1]
+    assert_up_to_date(snowflake, account)
+
+
+def test_an_interrupt_leaves_no_open_transaction_for_the_next_commit(api, snowflake):
+    with open_warehouse(load_settings(**snowflake.settings)) as warehouse, hold_lock(warehouse):
+        with pytest.raises(KeyboardInterrupt), warehouse.session() as client:  # noqa: SIM117
+            with client.sql_client.begin_transaction():
+                interrupted = client.sql_client.native_connection
+                raise KeyboardInterrupt
+        with warehouse.session() as client:
+            assert client.sql_client.execute_sql("select 1") == [(1,)]
+            assert interrupted.is_closed()
+
+
+def test_check_names_the_grant_that_is_missing(api, snowflake):
+    grants = snowflake.emulator.grants
+    grants['"ANALYTICS"'] = [("USAGE", "LOADER"), ("CREATE SCHEMA", "SYSADMIN")]
+    assert 'lacks CREATE SCHEMA on database "ANALYTICS"' in snowflake.check().detail
+
+    snowflake.query("create schema runtype; create schema runtype_staging")
+    grants['"RUNTYPE"'] = [("USAGE", "LOADER"), ("CREATE TABLE", "LOADER"), ("OWNERSHIP", "SYSADMIN")]
+    assert 'lacks CREATE VIEW on schema "RUNTYPE"' in snowflake.check().detail
+
+    grants['"RUNTYPE"'].append(("CREATE VIEW", "LOADER"))
+    grants['"RUNTYPE_STAGING"'] = [("USAGE", "LOADER")]
+    assert 'lacks CREATE TABLE on schema "RUNTYPE_STAGING"' in snowflake.check().detail
+
+    grants['"RUNTYPE_STAGING"'].append(("CREATE TABLE", "LOADER"))
+    assert snowflake.check().detail == "dataset runtype in snowflake exists"
+
+
+def test_a_key_that_cannot_be_read_is_a_settings_error(api, snowflake, tmp_path, monkeypatch):
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(b"right")
+    )
+    (tmp_path / "key.p8").write_bytes(key)
+    (tmp_path / "notes.txt").write_text("no key")
+
+    def use(path, passphrase):
+        monkeypatch.setenv("DESTINATION__SNOWFLAKE__CREDENTIALS__PRIVATE_KEY_PATH", path)
+        monkeypatch.setenv("DESTINATION__SNOWFLAKE__CREDENTIALS__PRIVATE_KEY_PASSPHRASE", passphrase)
+
+    for path, passphrase in [("none.p8", "right"), ("key.p8", "wrong"), ("key.p8", ""), ("notes.txt", "x")]:
+        use(path, passphrase)
+        with pytest.raises(SettingsError, match="private key can't be read"):
+            snowflake.sync()
+    use("key.p8", "right")
+    assert snowflake.check().result == "ok"

@@ -27,8 +27,28 @@ def _in_fakesnow_syntax(statement):
         return "select 1"  # it can't remove staged files
     if statement.startswith(("PUT ", "COPY INTO ")):
         statement = re.sub(r"'@[^']*'|'CASE_\w+'", lambda match: re.sub("['\"]", "", match[0]), statement)
-    statement = statement.replace(", NULL_IF = ()", "")
+    statement = statement.replace(", NULL_IF = ()", "")  # `emulate_snowflake` applies it
+    if statement.startswith("comment on table "):  # it pastes the text into its own SQL, unescaped
+        return statement.replace("''", "''''")
     return statement.replace(", ", " ") if statement.startswith("COPY INTO ") else statement
+
+
+class Emulator:
+    """What reached the emulator, and the grants that it reports."""
+
+    def __init__(self):
+        self.statements = []  # as they were sent
+        self.logins = []  # for each, the positions of its statements in that list
+        self.grants = {}  # from a name as SHOW GRANTS gets it to (privilege, role). LOADER owns the rest
+
+    def answer_about_roles(self, statement, params):
+        if statement.startswith("select is_role_in_session"):
+            return f"select {params[0] == 'LOADER'}"
+        if statement.startswith("show grants on "):
+            grants = self.grants.get(statement.split()[-1], [("OWNERSHIP", "LOADER")])
+            rows = (f"select 1 a, '{what}' b, 2 c, 3 d, 'ROLE' e, '{role}' f" for what, role in grants)
+            return " union all ".join(rows)
+        return None
 
 
 @contextmanager
@@ -38,18 +58,25 @@ def emulate_snowflake():
         FakeSnowflakeCursor.execute,
         copy_into._inserts,
     )
-    received, column_types = [], {}
+    emulator, copies = Emulator(), {}
 
     def connect(self, database=None, schema=None, **options):
-        return real_connect(self, database, schema.strip('"') if schema else None, **options)
+        connection = real_connect(self, database, schema.strip('"') if schema else None, **options)
+        connection.positions = []
+        emulator.logins.append(connection.positions)
+        return connection
 
     def execute(self, script, params=None, *args, **options):
         for statement in [script] if params else _statements(script):
-            received.append(statement)
+            self._conn.positions.append(len(emulator.statements))
+            emulator.statements.append(statement)
+            if answer := emulator.answer_about_roles(statement, params):
+                return real_execute(self, answer)
             if statement.startswith("COPY INTO "):
                 table = statement.split()[2]
                 described = self._duck_conn.execute(f"describe {table}").fetchall()
-                column_types[table] = {column[0].lower(): column[1] for column in described}
+                types = {column[0].lower(): column[1] for column in described}
+                copies[table] = types, "NULL_IF = ()" not in statement
             real_execute(self, _in_fakesnow_syntax(statement), params, *args, **options)
         return self
 
@@ -58,8 +85,13 @@ def emulate_snowflake():
         if not isinstance(params.file_format, copy_into.ReadJSON):
             return real_inserts(copy, params, urls, *args, **options)
         table = copy.this.sql("duckdb")
-        reader = f"format = 'newline_delimited', columns = {column_types[table]}"
-        queries = (f"insert into {table} by name select * from read_json('{url}', {reader})" for url in urls)
+        types, has_default_null_if = copies[table]
+        reader = f"format = 'newline_delimited', columns = {types}"
+        nulled = [f"nullif({name}, chr(92) || 'N') as {name}" for name in types if types[name] == "VARCHAR"]
+        columns = f"* replace ({', '.join(nulled)})" if has_default_null_if else "*"
+        queries = (
+            f"insert into {table} by name select {columns} from read_json('{url}', {reader})" for url in urls
+        )
         return [sqlglot.parse_one(query, read="duckdb") for query in queries]
 
     with (
@@ -68,4 +100,4 @@ def emulate_snowflake():
         mock.patch.object(copy_into, "_inserts", inserts),
         fakesnow.patch(create_schema_on_connect=False),
     ):
-        yield received
+        yield emulator

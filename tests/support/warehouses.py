@@ -6,10 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import duckdb
@@ -18,6 +20,8 @@ import psycopg2.extras
 import snowflake.connector
 
 from runtype_evals import sync
+from runtype_evals.commands.check import run_checks
+from runtype_evals.configuration import load_settings
 from runtype_evals.tables import ALL_TABLES
 
 from .snowflake_emulator import emulate_snowflake
@@ -31,6 +35,11 @@ _JSON_COLUMNS = {
 class Database:
     def sync(self, **settings):
         return sync(**self.settings | settings)
+
+    def check(self, **settings):
+        """What `check` says of the destination."""
+        checks = run_checks(load_settings(**self.settings | settings))
+        return next(check for check in checks if check.subject == "destination")
 
     def rows(self, query):
         """Dicts, with the same Python values from every warehouse."""
@@ -85,15 +94,15 @@ class DuckDb(Database):
 class Postgres(Database):
     kind = "postgres"
 
-    def __init__(self, server_url):
-        name = f"test_{uuid4().hex}"
+    def __init__(self, server_url, options=""):
+        self.name = name = f"test_{uuid4().hex}"
         self.url = f"{server_url}/postgres"
-        self.query(f"create database {name}")
+        self.query(f"create database {name} {options}")
         self.url = f"{server_url}/{name}"
         self.settings = {"destination": "postgres"}
 
     def connect(self):
-        connection = psycopg2.connect(self.url, options="-c search_path=runtype")
+        connection = psycopg2.connect(self.url, options="-c search_path=runtype", client_encoding="UTF8")
         connection.autocommit = True
         psycopg2.extras.register_default_jsonb(connection, loads=str)
         return connection
@@ -102,8 +111,9 @@ class Postgres(Database):
 class Snowflake(Database):
     kind = "snowflake"
 
-    def __init__(self, statements):
-        self.statements = statements  # all that reached the emulator, as they were sent
+    def __init__(self, emulator):
+        self.emulator = emulator
+        self.statements = emulator.statements
         self.settings = {"destination": "snowflake"}
 
     def connect(self):
@@ -116,8 +126,41 @@ def snowflake_emulator(monkeypatch):
     for name, value in credentials.items():
         monkeypatch.setenv(f"DESTINATION__SNOWFLAKE__CREDENTIALS__{name}", value)
     monkeypatch.setenv("LOAD__WORKERS", "1")  # the emulator's catalog can't take concurrent writers
-    with emulate_snowflake() as statements:
-        yield Snowflake(statements)
+    with emulate_snowflake() as emulator:
+        yield Snowflake(emulator)
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def pgbouncer(url, **settings):
+    """The URL of a pooler in front of the database at `url`."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    require(program, "PgBouncer")
+    server_port, port = urlsplit(url).port, _free_port()
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        settings |= {
+            "listen_addr": "127.0.0.1",
+            "listen_port": port,
+            "unix_socket_dir": "",
+            "auth_type": "any",
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={server_port} user=loader", "[pgbouncer]"]
+        config = Path(folder, "pgbouncer.ini")
+        config.write_text("\n".join([*lines, *(f"{name} = {value}" for name, value in settings.items()), ""]))
+        Path(folder).chmod(0o755)
+        user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        with subprocess.Popen([program, config], user=user, stderr=subprocess.PIPE, text=True) as pooler:
+            try:
+                assert any("process up" in line for line in pooler.stderr)
+                threading.Thread(target=pooler.stderr.read, daemon=True).start()
+                yield url.replace(f":{server_port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
 
 @contextmanager
@@ -127,9 +170,7 @@ def postgres_server():
     initdb = shutil.which("initdb", path=os.pathsep.join(folders))
     require(initdb, "Postgres")
     user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = _free_port()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         if user:
             shutil.chown(folder, user)

@@ -1,6 +1,5 @@
 """Tries the key, each endpoint and the destination, and writes nothing."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,7 +9,12 @@ from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
 from ..api.suite_models import Suite
 from ..errors import SKIP_HISTORY, DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
 from ..settings import Settings
-from ..warehouse.connection import open_warehouse
+from ..tables import ALL_TABLES, HISTORY_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
+from ..views.definitions import VIEWS
+from ..warehouse.catalog import refuse_foreign_tables
+from ..warehouse.connection import SqlClient, open_warehouse
+from ..warehouse.layout import read_layout
 
 _SUITES_TO_TRY = 5  # in search of one that has run
 
@@ -40,13 +44,20 @@ def _attempt(subject: str, action: Callable[[], str], *, is_history: bool = Fals
 
 def _check_api(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
     try:
-        yield Check("key", "ok", f"belongs to {api.get_account()}")
-    except UnauthorizedError as error:
-        yield Check("key", "failed", str(error), error.exit_code)
-        return
+        key = Check("key", "ok", f"belongs to {api.get_account()}")
     except RuntypeEvalsError as error:
-        yield Check("key", "skipped", f"Its owner is unknown, which a sync can do without. {error}")
+        key = Check("key", "skipped", f"Its owner is unknown, which a sync can do without. {error}")
+        if isinstance(error, UnauthorizedError):
+            # Only the eval endpoints can tell a bad key from one that this endpoint alone refuses.
+            others = list(_check_endpoints(api, settings))
+            is_bad = all(check.exit_code == error.exit_code for check in others if check.result != "skipped")
+            yield from [Check("key", "failed", str(error), error.exit_code)] if is_bad else [key, *others]
+            return
+    yield key
+    yield from _check_endpoints(api, settings)
 
+
+def _check_endpoints(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
     listed: list[str] = []
 
     def list_suites() -> str:
@@ -93,11 +104,28 @@ def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
 
 def _reach_destination(settings: Settings) -> str:
     with open_warehouse(settings, read_only=True) as warehouse:
-        file = warehouse.file
-        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
-            raise DestinationError(f"{file} can't be written. Choose another --database.")
+        exists = False
         if warehouse.may_exist:
             with warehouse.session(patient=False) as client:
-                if client.sql_client.has_dataset():
-                    return f"{warehouse} exists"
-        return f"{warehouse} will be created by the first sync"
+                if exists := client.sql_client.has_dataset():
+                    refuse_foreign_tables(read_layout(client))
+                    _refuse_tables_named_as_views(client.sql_client)
+        tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]
+        is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES])
+        state = "exists" if exists else "will be created by the first sync"
+        doubt = "" if is_verified else ", but this role's grants could not be read"
+        return f"{warehouse} {state}{doubt}"
+
+
+def _refuse_tables_named_as_views(sql: SqlClient) -> None:
+    tables = sql.execute_sql(
+        "select lower(table_name) from information_schema.tables "
+        "where table_catalog = current_database() and table_schema = %s and table_type = 'BASE TABLE'",
+        sql.capabilities.casefold_identifier(sql.dataset_name),
+    )
+    for (name,) in tables or ():
+        if name in VIEWS:
+            raise DestinationError(
+                f"The dataset has a table `{name}`, where a sync puts a view. Rename it, or choose "
+                "another --dataset."
+            )

@@ -1,5 +1,6 @@
 """The configured dataset: a dlt pipeline on a clean working folder, and short SQL sessions."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,10 +12,12 @@ from dlt.destinations.job_client_impl import SqlJobClientBase
 from ..configuration import NAME, turn_telemetry_off_by_default
 from ..errors import DestinationError, SettingsError
 from ..settings import Settings
+from ..text import shortened
 from .adapters import ADAPTERS
 from .adapters.base import Adapter
 from .adapters.base import SqlClient as SqlClient
 from .adapters.duckdb import has_content
+from .catalog import existing_tables as existing_tables
 from .destinations import adapted, kind_of, resolve_destination
 from .failures import plain_errors
 from .working_folder import working_folder
@@ -28,6 +31,7 @@ class Warehouse:
         self.adapter = adapter
         sql = self.new_client().sql_client
         self.dataset = sql.dataset_name
+        _refuse_changed_name(settings.dataset, self.dataset)
         self.file = adapter.locate(sql)
 
     def __str__(self) -> str:
@@ -95,7 +99,10 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
                 pipeline.deactivate()
 
 
-def existing_tables(client: SqlJobClientBase, names: list[str]) -> dict[str, set[str]]:
-    """Those of `names` that exist, each with its columns in lower case."""
-    found = client.get_storage_tables(names)
-    return {name: {column.lower() for column in columns} for name, columns in found if columns}
+def _refuse_changed_name(asked: str, used: str) -> None:
+    """dlt rewrites a name that it doesn't like, so two different ones could share a schema."""
+    if re.sub("[ _-]", "", asked.lower()) != re.sub("[ _-]", "", used.lower()):
+        raise SettingsError(
+            f"dlt would turn the dataset `{shortened(asked, 80)}` into `{used}`. Choose a short "
+            "--dataset of ASCII letters, digits and underscores that ends in a letter or a digit."
+        )

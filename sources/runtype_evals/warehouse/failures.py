@@ -2,6 +2,7 @@
 
 import logging
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,10 @@ from dlt.common.exceptions import DltException, SignalReceivedException
 
 from ..errors import DestinationError, RuntypeEvalsError, SettingsError
 from ..text import shortened
+from .adapters import ADAPTERS
+from .adapters.base import ESCAPE_THE_PASSWORD
+
+_LIBRARIES = {"dlt", *(adapter.driver.partition(".")[0] for adapter in ADAPTERS.values())}
 
 
 @contextmanager
@@ -19,8 +24,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        is_from_a_driver = type(error).__module__.lstrip("_").startswith(("duckdb", "psycopg2", "snowflake"))
-        if is_from_a_driver or isinstance(error, DltException | OSError):
+        if isinstance(error, DltException | OSError) or _is_from_a_driver(error):
             raise plain_error(error) from None
         raise
     finally:
@@ -36,18 +40,30 @@ def plain_error(error: BaseException) -> BaseException:
             return link
         if isinstance(link, SignalReceivedException):
             return KeyboardInterrupt()
+        if explained := next(filter(None, (adapter.explain(link) for adapter in ADAPTERS.values())), None):
+            return explained
         if isinstance(link, ConfigFieldMissingException):
             return SettingsError(
                 f"The destination's settings lack {', '.join(link.fields)}. Set them in .dlt/secrets.toml "
-                "under [destination.<name>.credentials], or in DESTINATION__<NAME>__CREDENTIALS."
+                "under [destination.<name>.credentials], or in DESTINATION__<NAME>__CREDENTIALS. "
+                + ESCAPE_THE_PASSWORD
             )
         if isinstance(link, ConfigurationException):  # its text can hold a password
             return SettingsError(
                 f"dlt can't use the destination's settings ({type(link).__name__}). "
-                "Check the credentials in .dlt/secrets.toml or DESTINATION__<NAME>__CREDENTIALS."
+                "Check the credentials in .dlt/secrets.toml or DESTINATION__<NAME>__CREDENTIALS. "
+                + ESCAPE_THE_PASSWORD
             )
     said = _first_line(str(chain[-1])) or type(chain[-1]).__name__
     return DestinationError(f"The destination failed ({said.rstrip('.')}). Fix that and sync again.")
+
+
+def _is_from_a_driver(error: Exception) -> bool:
+    """By its type, or by where it was raised: DuckDB's C++ errors arrive as Python's own types."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(
+        name.lstrip("_").partition(".")[0] in _LIBRARIES for name in (type(error).__module__, modules[-1])
+    )
 
 
 def _first_line(text: str) -> str:

@@ -13,12 +13,12 @@ def fit_rows(destination: AnyDestination | None, table: Table, rows: list[Row]) 
         return []
     problems = []
     for row in rows:
-        for column, reason in list(adapter.misfits(table, row)):
+        for column, reason, severity in list(adapter.misfits(table, row)):
             key = shortened(row.get("case_id") or row[table.key[0]])
             message = (
                 f"`{table.name}.{column}` of {key} {reason}, so it is loaded as null. "
                 "Change the value in Runtype."
             )
-            problems.append(Problem(message, row["suite_id"], row.get("run_id")))
+            problems.append(Problem(message, row["suite_id"], row.get("run_id"), severity))
             row[column] = None
     return problems

@@ -15,6 +15,7 @@ from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.columns import Table
 from ..views import update_views
 from .batch import Batch
+from .catalog import refuse_foreign_tables
 from .connection import SqlClient, Warehouse
 from .layout import DLT_STATE_TABLE, Layout, create_missing, is_complete, read_layout, reset_staging
 from .locks import Lock
@@ -75,6 +76,7 @@ class Store:
     def _restore(self, client: SqlJobClientBase) -> None:
         sql = client.sql_client
         self._layout = read_layout(client)
+        refuse_foreign_tables(self._layout)
         if not self._layout:
             return
         sealed = read_seal(sql) if SEAL.name in self._layout else {}

@@ -1,15 +1,17 @@
 """All that can set one warehouse apart from another."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from dlt.common.destination import Destination, TLoaderFileFormat
 from dlt.destinations.sql_client import SqlClientBase
 
+from ...errors import RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 AnyDestination = Destination[Any, Any]
 SqlClient = SqlClientBase[Any]
 
+ESCAPE_THE_PASSWORD = "In a URL, escape the password's special characters: @ as %40, / as %2F, ? as %3F."
 ROWS_AT_A_TIME = 1000  # how many a file writer turns into Python objects at once
 
 
@@ -38,6 +41,7 @@ class Misfit(NamedTuple):
 
     column: str
     reason: str
+    severity: Literal["error", "warning"] = "error"
 
 
 class Lock:
@@ -51,6 +55,8 @@ class Adapter(ABC):
     name: ClassVar[str]  # of dlt's destination, and of the extra that installs the driver
     driver: ClassVar[str]  # the module to import
     poll_seconds: ClassVar[float] = 0.2  # between tries for a lock
+    has_ddl_transactions: ClassVar[bool] = True
+    dlt_describes_columns: ClassVar[bool] = False  # in the catalog, as it creates them
     capabilities: ClassVar[dict[str, Any]] = {}  # in place of those that dlt gives the destination
 
     def __init__(self, destination: AnyDestination, max_wait: float = 0, *, read_only: bool = False) -> None:
@@ -75,11 +81,23 @@ class Adapter(ABC):
     def adapt_client(self, client: Any) -> Any:
         """Sets up each client that dlt makes, for our statements and for its load jobs."""
 
+    @abstractmethod
+    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
+        """Raises if a sync of these tables would be refused. Writes nothing. False if it can't tell."""
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        """Better words for a failure whose remedy is known."""
+        return None
+
     def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
         return iter(())
 
     def locate(self, sql: SqlClient) -> Path | None:
         """The database's file, if it is one. Refuses settings that can't work, without connecting."""
+        # A URL's password ends at its first @, and errors would show the rest as the host or the database.
+        if "@" in sql.credentials.host or re.search("@.*/", sql.credentials.database):
+            raise SettingsError(f"The destination's URL has more than one @. {ESCAPE_THE_PASSWORD}")
         return None
 
     def connect(self, sql: SqlClient) -> str | None:

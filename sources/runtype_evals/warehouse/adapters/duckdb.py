@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import duckdb
 from dlt.common.exceptions import DltException
+from dlt.destinations.impl.duckdb.exceptions import InvalidInMemoryDuckdbCredentials
 from filelock import FileLock, Timeout
 
-from ...errors import DestinationError, SettingsError
+from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Table
 from .base import Adapter, LoadFile, Lock, SqlClient
 
@@ -21,10 +22,9 @@ if TYPE_CHECKING:
     from ..connection import Warehouse
 
 # By default DuckDB 2 writes files that no 1.x client opens, and most BI drivers are 1.x.
-NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
-NEEDS_A_FILE = (
-    "A sync keeps its state in the database, so it needs a DuckDB file, and not memory or an open "
-    "connection. Give the file's path as --database."
+_NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
+_NEEDS_A_FILE = (
+    "A sync needs a DuckDB file, and can't load into a database in memory. Give a path as --database."
 )
 _FILE_HOLDER = re.compile(r"Could not set lock on file(?:.*?is held in (.+?\(PID \d+\)))?")
 
@@ -60,9 +60,19 @@ class DuckDb(Adapter):
         client.config.credentials.read_only = self.read_only
         return client
 
+    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
+        file = warehouse.file
+        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
+            raise DestinationError(f"{file} can't be written. Choose another --database.")
+        return True
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        return SettingsError(_NEEDS_A_FILE) if isinstance(error, InvalidInMemoryDuckdbCredentials) else None
+
     def locate(self, sql: SqlClient) -> Path:
-        if sql.credentials.external_conn() or Path(sql.credentials.database).name.startswith(":memory:"):
-            raise SettingsError(NEEDS_A_FILE)
+        if Path(sql.credentials.database).name.startswith((":memory:", ":external:")):
+            raise SettingsError(_NEEDS_A_FILE)
         file = Path(sql.credentials.database).resolve()
         if file.name.partition(".")[0].lower() in (sql.dataset_name, sql.staging_dataset_name):
             raise SettingsError(
@@ -78,7 +88,7 @@ class DuckDb(Adapter):
         try:
             if not self.read_only and not has_content(file):
                 file.unlink(missing_ok=True)  # DuckDB refuses an empty file, which a kill can leave
-                duckdb.connect(file, config=NEW_FILE_CONFIG).close()
+                duckdb.connect(file, config=_NEW_FILE_CONFIG).close()
             sql.open_connection()
         except (DltException, duckdb.Error) as error:
             said = str(error.__cause__ or error)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from dlt.destinations.exceptions import DatabaseUndefinedRelation
+from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ...errors import DestinationError
-from .base import Lock, SqlClient
+from ..catalog import OUR_TABLES, existing_tables, refuse_foreign_tables
+from .base import Lock
 
 if TYPE_CHECKING:
     from ..connection import Warehouse
@@ -20,8 +22,9 @@ LEASE_SECONDS = 120
 class _Lease(Lock):
     """An open session may not see another's commit, so whatever depends on one is asked in a new session."""
 
-    def __init__(self, sql: SqlClient) -> None:
-        self._sql = sql
+    def __init__(self, client: SqlJobClientBase) -> None:
+        self._client = client
+        self._sql = sql = client.sql_client
         self._table = sql.make_qualified_table_name("_sync_lease")
         self._holder = uuid4().hex
         self._one_statement_at_a_time = threading.Lock()
@@ -56,7 +59,9 @@ class _Lease(Lock):
             )
 
     def _create_table(self) -> None:
-        if not self._sql.has_dataset():
+        if self._sql.has_dataset():
+            refuse_foreign_tables(existing_tables(self._client, [table.name for table in OUR_TABLES]))
+        else:
             self._sql.execute_sql(f"create schema if not exists {self._sql.fully_qualified_dataset_name()}")
         self._sql.execute_sql(
             f"create table if not exists {self._table} as "
@@ -77,9 +82,9 @@ class _Lease(Lock):
 
 
 @contextmanager
-def hold_lease(warehouse: "Warehouse", sql: SqlClient) -> Iterator[Lock]:
-    """`sql` must be the lease's alone, because a thread renews it while the sync works."""
-    lease = _Lease(sql)
+def hold_lease(warehouse: "Warehouse", client: SqlJobClientBase) -> Iterator[Lock]:
+    """`client` must be the lease's alone, because a thread renews it while the sync works."""
+    lease = _Lease(client)
 
     def renew() -> None:
         while not lease.ended.wait(LEASE_SECONDS / 4):
@@ -95,4 +100,4 @@ def hold_lease(warehouse: "Warehouse", sql: SqlClient) -> Iterator[Lock]:
             with suppress(Exception):  # it expires anyway
                 lease.release()
     finally:
-        sql.close_connection()
+        client.sql_client.close_connection()

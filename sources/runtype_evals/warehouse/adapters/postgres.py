@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dlt.common.data_writers.writers import InsertValuesWriter
 from dlt.common.exceptions import DltException
 
-from ...errors import DestinationError, SettingsError
+from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
 from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
 
@@ -25,6 +25,30 @@ _MAX_WHOLE_DIGITS, _MAX_DECIMALS = 131_072, 16_383
 _LONG_EXPONENT = re.compile(r"[eE][+-]?\d{4,}(?![^,\]}\s])")
 _LONG_DIGITS = re.compile(r"(?<!\d)\d{15000}")
 _NUMBER = re.compile(r"-?(\d+)\.?(\d*)(?:[eE]([+-]?)0*(\d+))?")
+
+_LACKING_RIGHTS = """
+    select 'write, because the connection is read-only' where current_setting('transaction_read_only')::bool
+    union all
+    select case when n.oid is null then 'create the schema ' else 'create tables in ' end || name
+    from unnest(array[%(dataset)s, %(staging)s]) as name left join pg_namespace n on n.nspname = name
+    where not coalesce(
+        has_schema_privilege(n.oid, 'usage') and has_schema_privilege(n.oid, 'create'),
+        has_database_privilege(current_database(), 'create')
+    )
+    union all
+    select 'change the table ' || n.nspname || '.' || c.relname
+    from jsonb_each(%(tables)s::jsonb) as wanted
+    join pg_class c on c.relname = wanted.key
+    join pg_namespace n on n.oid = c.relnamespace and n.nspname in (%(dataset)s, %(staging)s)
+    where not (
+        select bool_and(has_table_privilege(c.oid, action))
+        from unnest(array['select', 'insert', 'delete']) as action
+    ) or not pg_has_role(c.relowner, 'usage') and (
+        -- Only its owner can drop a staging table, or add a column.
+        n.nspname = %(staging)s
+        or not wanted.value <@ (select jsonb_agg(attname) from pg_attribute where attrelid = c.oid)
+    )
+"""
 
 
 class Postgres(Adapter):
@@ -68,12 +92,37 @@ class Postgres(Adapter):
             if (text := row.get(name)) and _has_number_out_of_range(text):
                 yield Misfit(name, "holds a number beyond the range of Postgres's `jsonb`")
 
-    def locate(self, sql: SqlClient) -> None:
-        if "@" in f"{sql.credentials.host}{sql.credentials.database}":  # the rest of a password
-            raise SettingsError(
-                "The Postgres URL has more than one @. Escape the password's special characters "
-                "(@ as %40, / as %2F), or give host, username and password as separate settings."
+    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
+        wanted = {table.name: [column.name for column in table.stored_columns] for table in tables}
+        wanted |= {name: [] for name in ("_dlt_loads", "_dlt_version", "_dlt_pipeline_state")}
+        with warehouse.session() as client:
+            sql = client.sql_client
+            lacks = sql.execute_sql(
+                _LACKING_RIGHTS,
+                dataset=sql.dataset_name,
+                staging=sql.staging_dataset_name,
+                tables=json.dumps(wanted),
             )
+        if lacks:
+            raise DestinationError(
+                f"The role can't {'; nor '.join(lack for (lack,) in lacks[:3])}. Connect to the primary "
+                f"server as the owner of the schemas {sql.dataset_name} and {sql.staging_dataset_name}."
+            )
+        return True
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        if getattr(error, "pgcode", None) == "55P03":  # lock_not_available
+            return DestinationError(
+                "Another session held a lock on one of the tables for longer than --max-wait. "
+                "Find it in pg_locks and end its transaction, then sync again."
+            )
+        if "unsupported startup parameter" in str(error):
+            return DestinationError(
+                "The pooler refuses the options that dlt sends at login. "
+                "Set `ignore_startup_parameters = options` in PgBouncer, or connect directly."
+            )
+        return None
 
     def connect(self, sql: SqlClient) -> None:
         encoding = sql.open_connection().get_parameter_status("server_encoding")

@@ -12,7 +12,7 @@ from dlt.destinations.sql_client import raise_database_error
 from psycopg2.errors import LockNotAvailable  # type: ignore[import-untyped]
 
 # Autovacuum gives way only after a second. To Postgres, 0 would mean for ever.
-_SHORTEST_WAIT_SECONDS = 2
+SHORTEST_WAIT_SECONDS = 2
 _LONGEST_WAIT_SECONDS = 2_000_000
 
 
@@ -20,7 +20,7 @@ class ExactClient(PostgresClient):
     def __init__(self, plain: PostgresClient, max_wait: float) -> None:
         super().__init__(plain.schema, plain.config, plain.capabilities)
         credentials: Any = plain.config.credentials.copy()
-        wait = min(max(max_wait, _SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS)
+        wait = min(max(max_wait, SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS)
         query = dict(credentials.query or {})
         options = f"{query.get('options', '')} -clock_timeout={wait * 1000:.0f} -cidle_session_timeout=0"
         credentials.query = query | {"options": options}

@@ -2,14 +2,15 @@
 
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from dlt.destinations.exceptions import DatabaseException
 from pydantic_core import to_json
 
-from ...errors import SettingsError
+from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
 from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
 from .lease import hold_lease
@@ -22,11 +23,17 @@ if TYPE_CHECKING:
 MAX_TEXT_BYTES = 16_777_216  # a VARCHAR's default size
 MAX_ROW_BYTES = 128_000_000  # each line of a JSON file is read as one VARIANT, which holds 128 MiB
 _MOST_BYTES_PER_CHARACTER = 6  # as a JSON escape
+_UNREADABLE_KEY = (
+    "Snowflake's private key can't be read. Check `private_key_path` (a PEM file) or `private_key`, "
+    "and `private_key_passphrase`, under [destination.snowflake.credentials]."
+)
 
 
 class Snowflake(Adapter):
     name = "snowflake"
     driver = "snowflake.connector"
+    has_ddl_transactions = False
+    dlt_describes_columns = True
     poll_seconds = 5  # each try is a login
     # A session has one transaction at a time.
     capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
@@ -51,7 +58,7 @@ class Snowflake(Adapter):
     @contextmanager
     def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
         # A client made before the sharing starts keeps a session of its own.
-        with hold_lease(warehouse, warehouse.new_client().sql_client) as lease:
+        with hold_lease(warehouse, warehouse.new_client()) as lease:
             # The shared session begins after this, so it sees all that the last sync wrote.
             self.shares_connection = True
             try:
@@ -69,6 +76,10 @@ class Snowflake(Adapter):
 
     def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
         texts = {name: value for name, value in row.items() if isinstance(value, str)}
+        if not self.adapts_clients:  # then COPY keeps its default NULL_IF
+            for name, text in texts.items():
+                if text == (r'"\\N"' if name in json_columns(table) else r"\N"):
+                    yield Misfit(name, r"is \N, which only `sync` can load into Snowflake", "warning")
         if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= MAX_TEXT_BYTES:
             return
         sizes = {}
@@ -87,15 +98,51 @@ class Snowflake(Adapter):
             )
 
     def locate(self, sql: SqlClient) -> None:
+        super().locate(sql)
         try:
-            sql.credentials.to_connector_params()
+            sql.credentials.to_connector_params()  # which decodes the key
         except (ValueError, TypeError):
-            raise SettingsError(
-                "Snowflake's private key can't be read. Check `private_key_path` (or `private_key`) and "
-                "`private_key_passphrase` under [destination.snowflake.credentials]."
-            ) from None
+            raise SettingsError(_UNREADABLE_KEY) from None
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        # dlt's message quotes the path, where people sometimes paste the key itself.
+        is_about_the_key = isinstance(error, ValueError) and "`private_key`" in str(error)
+        return SettingsError(_UNREADABLE_KEY) if is_about_the_key else None
+
+    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
+        with warehouse.session() as client:
+            sql = client.sql_client
+            try:
+                _require_schema(sql, "USAGE", "CREATE TABLE", "CREATE VIEW")
+                with sql.with_staging_dataset():
+                    _require_schema(sql, "USAGE", "CREATE TABLE")
+            except DatabaseException:  # a role may be able to load without being able to list grants
+                return False
+        return True
 
     def close(self) -> None:
         connection, self.connection = self.connection, None
         if connection:
             connection.close()
+
+
+def _require_schema(sql: SqlClient, *privileges: str) -> None:
+    if sql.has_dataset():
+        target = f"schema {sql.fully_qualified_dataset_name()}"
+    else:
+        [(database,)] = sql.execute_sql("select current_database()") or ()
+        target, privileges = f"database {sql.capabilities.escape_identifier(database)}", ("CREATE SCHEMA",)
+    held = set()
+    for _, privilege, _, _, grantee_kind, grantee, *_ in sql.execute_sql(f"show grants on {target}") or ():
+        if privilege in (*privileges, "OWNERSHIP"):
+            if grantee_kind == "DATABASE_ROLE":
+                is_ours = sql.execute_sql("select is_database_role_in_session(%s)", grantee.split(".")[-1])
+            else:
+                is_ours = sql.execute_sql("select is_role_in_session(%s)", grantee)
+            held |= {privilege} if is_ours == [(True,)] else set()
+    if "OWNERSHIP" not in held and (lacking := [one for one in privileges if one not in held]):
+        raise DestinationError(
+            f"The role lacks {' and '.join(lacking)} on {target}, which it needs for {sql.dataset_name}. "
+            "Have an administrator grant that."
+        )
