@@ -6,10 +6,17 @@ connection ids, separated by commas, and defaults to `runtype`.
 """
 
 import os
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from airflow.sdk import Asset, Connection, Variable, dag, get_current_context, task
+try:
+    from airflow.sdk import Asset, BaseHook, Variable, dag, get_current_context, task
+except ImportError:  # Airflow 2
+    from airflow.datasets import Dataset as Asset
+    from airflow.decorators import dag, task
+    from airflow.hooks.base import BaseHook
+    from airflow.models import Variable
+    from airflow.operators.python import get_current_context
 
 try:
     from airflow.sdk.exceptions import AirflowFailException
@@ -21,7 +28,7 @@ EVALS = Asset("runtype_evals")
 
 @task
 def list_accounts() -> list[str]:
-    listed = Variable.get("runtype_connections", default="runtype")
+    listed = Variable.get("runtype_connections", "runtype")
     connection_ids = list(dict.fromkeys(listed.replace(",", " ").split()))
     if not connection_ids:  # mapping over nothing would end in a green run
         raise AirflowFailException("The Variable `runtype_connections` names no connection.")
@@ -42,7 +49,7 @@ def sync_account(connection_id: str) -> dict[str, Any]:
     os.environ.setdefault("PROVIDERS__ENABLE_AIRFLOW_SECRETS", "false")
     from runtype_evals import errors, sync  # here, so that parsing this file doesn't import dlt
 
-    connection = Connection.get(connection_id)
+    connection = BaseHook.get_connection(connection_id)
     if not connection.password:  # `sync` would fall back on the worker's key, which may be another account's
         raise AirflowFailException(f"Put the API key in the password of the connection `{connection_id}`.")
     settings = {"dataset": connection_id, "api_url": connection.host or None, **connection.extra_dejson}
@@ -72,6 +79,7 @@ def publish(syncs: list[dict[str, Any]]) -> None:
 @dag(
     dag_id="runtype_evals",
     schedule="17 * * * *",
+    start_date=datetime(2025, 1, 1, tzinfo=UTC),
     catchup=False,
     max_active_runs=1,
     doc_md=__doc__,

@@ -1,10 +1,11 @@
-"""pipelines/airflow_dag.py in real Airflow, which has an environment of its own (see docs/scheduling.md)."""
+"""pipelines/airflow_dag.py in real Airflow 2 and 3."""
 
 import json
 import os
+import re
 import shutil
 import sqlite3
-import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -14,11 +15,13 @@ from runtype_evals.demo.server import API_KEY
 
 from .support.api import Api
 from .support.changes import populate
+from .support.environments import run_in
 from .support.oracle import assert_mirrors, assert_up_to_date
-from .support.tools import ROOT, require
+from .support.tools import ROOT
 from .support.warehouses import DuckDb
 
-PROGRAMS = ROOT / ".venv-airflow/bin"
+pytestmark = pytest.mark.slow
+
 DAG_FILE = ROOT / "pipelines/airflow_dag.py"
 RETRY_AT_ONCE = """
 from datetime import timedelta
@@ -29,7 +32,8 @@ def task_policy(task):
 
 
 class Airflow:
-    def __init__(self, home):
+    def __init__(self, group, home):
+        self.group = group
         self.home = home
         self.output = ""
         self.environment = {
@@ -40,16 +44,8 @@ class Airflow:
 
     def run(self, program, *arguments):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-        result = subprocess.run(
-            [PROGRAMS / program, *arguments],
-            env=inherited | self.environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=280,
-        )
+        result = run_in(self.group, program, *arguments, env=inherited | self.environment)
         self.output = result.stdout
-        print(self.output)
         return result.returncode
 
     def connect(self, connection_id, server, key=API_KEY, **extra):
@@ -60,6 +56,8 @@ class Airflow:
         """The state in which the run ended."""
         if connections is not None:
             self.environment["AIRFLOW_VAR_RUNTYPE_CONNECTIONS"] = connections
+        if self.group == "airflow2":  # registers the Dataset, as a scheduler would
+            self.run("airflow", "dags", "reserialize")
         self.run("airflow", "dags", "test", "runtype_evals")
         [(state,)] = self.query("select state from dag_run where dag_id = 'runtype_evals'")
         return state
@@ -76,7 +74,8 @@ class Airflow:
         return {label: (state, tries) for label, state, tries in rows}
 
     def asset_events(self):
-        return [json.loads(extra) for (extra,) in self.query("select extra from asset_event")]
+        table = "dataset_event" if self.group == "airflow2" else "asset_event"
+        return [json.loads(extra) for (extra,) in self.query(f"select extra from {table}")]
 
     def has_leaked(self, key):
         """In the output, a log, or the database that holds XComs and rendered templates."""
@@ -84,12 +83,11 @@ class Airflow:
         return key in self.output or any(key.encode() in file.read_bytes() for file in files)
 
 
-@pytest.fixture(scope="module")
-def migrated(tmp_path_factory):
-    require((PROGRAMS / "airflow").exists(), "Airflow (in .venv-airflow, see docs/scheduling.md)")
-    airflow = Airflow(tmp_path_factory.mktemp("airflow"))
+@pytest.fixture(scope="module", params=["airflow", "airflow2"])
+def migrated(request, tmp_path_factory):
+    airflow = Airflow(request.param, tmp_path_factory.mktemp("airflow"))
     assert airflow.run("airflow", "db", "migrate") == 0
-    return airflow.home / "airflow.db"
+    return airflow
 
 
 @pytest.fixture
@@ -97,10 +95,10 @@ def airflow(migrated, tmp_path):
     home = tmp_path / "airflow"
     (home / "dags").mkdir(parents=True)
     shutil.copy(DAG_FILE, home / "dags")
-    shutil.copy(migrated, home)
+    shutil.copy(migrated.home / "airflow.db", home)
     (home / "config").mkdir()
     (home / "config/airflow_local_settings.py").write_text(RETRY_AT_ONCE)
-    return Airflow(home)
+    return Airflow(migrated.group, home)
 
 
 class Dataset(DuckDb):
@@ -188,3 +186,19 @@ def test_only_what_may_pass_is_retried_and_one_account_does_not_stop_another(air
 def test_an_empty_list_of_accounts_is_not_a_green_run(airflow):
     assert airflow.run_dag(" , ") == "failed"
     assert "names no connection" in airflow.output
+
+
+def test_the_documented_task_runs_the_sync_in_another_python(airflow, api, account, db, monkeypatch):
+    populate(account)
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/scheduling.md").read_text(), re.DOTALL)
+    code = code.replace("/opt/runtype-evals/.venv", sys.prefix).replace(
+        "/opt/runtype-evals", str(db.file.parent)
+    )
+    (airflow.home / "dags" / DAG_FILE.name).write_text(code)
+    airflow.connect("runtype", api)
+    monkeypatch.delenv("RUNTYPE_API_KEY")
+
+    assert airflow.run_dag() == "success"
+
+    assert_up_to_date(db, account)
+    assert not airflow.has_leaked(API_KEY)

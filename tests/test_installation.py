@@ -11,14 +11,18 @@ from pathlib import Path
 import pytest
 
 from .support.changes import populate
+from .support.environments import MACHINE, UV
 from .support.oracle import assert_mirrors, assert_up_to_date
 from .support.tools import ROOT, require
 from .support.warehouses import DuckDb
 
-UV = os.environ.get("UV") or shutil.which("uv")
 PACKAGE = ROOT / "sources/runtype_evals"
-# Taken before any test moves HOME, since installing needs the machine's own index settings and cache.
-MACHINE = dict(os.environ)
+READ_AS_DLT_USERS_DO = """
+import dlt, runtype_evals
+pipeline = dlt.pipeline("mine", destination="duckdb")
+pipeline.run(runtype_evals.runtype_evals_source())
+assert pipeline.dataset().cases.arrow().num_rows > 0
+"""
 
 
 def run(*command, env=None, cwd=None, exit_code=0):
@@ -80,6 +84,7 @@ def test_requirements_txt_equals_the_dependencies():
     assert (PACKAGE / "requirements.txt").read_text().splitlines() == project["dependencies"]
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_package_with_its_data_files_and_nothing_else(wheel, repository):
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -89,6 +94,7 @@ def test_the_wheel_holds_the_package_with_its_data_files_and_nothing_else(wheel,
     assert {Path(name).suffix for name in names} >= {".py", ".sql", ".csv", ".typed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git", "oldest dependencies"])
 def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repository, api, account, db):
     requirements = {
@@ -104,6 +110,8 @@ def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repositor
     run(command, "sync")
     assert_up_to_date(db, account)
 
+    run(programs / "python", "-c", READ_AS_DLT_USERS_DO)
+
     run(command, "demo")
     assert DuckDb(Path("runtype_demo.duckdb")).value("select count(*) from case_results") > 0
 
@@ -117,6 +125,7 @@ def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repositor
     assert installed & {"runtype_evals", "sources", "pipelines", "tests"} == {"runtype_evals"}
 
 
+@pytest.mark.slow
 def test_dlt_init_gives_a_pipeline_that_loads(repository, api, account, db):
     suite = populate(account)
     programs = install("dlt")  # and none of the source's other dependencies yet

@@ -1,13 +1,16 @@
 """Settings as people write them, and where they come from."""
 
+import json
 from pathlib import Path
 
+import dlt
 import pytest
 from dlt.common.runtime.run_context import switch_context
 
-from runtype_evals.configuration import load_settings
+from runtype_evals.configuration import load_settings, settings_in_force
 from runtype_evals.demo.server import API_KEY
 from runtype_evals.errors import SettingsError
+from runtype_evals.settings import Settings
 
 from .support.changes import add_suites
 from .support.oracle import assert_mirrors
@@ -21,6 +24,7 @@ def write_config(text, name="config.toml", encoding="utf-8"):
     switch_context(str(Path.cwd()))
 
 
+@pytest.mark.smoke
 def test_pasted_settings_work_end_to_end(api, account, db):
     first, second, _ = (suite["id"] for suite in add_suites(account, 3))
     pasted = {"RUNTYPE_API_KEY": f" Bearer {API_KEY}\r\n", "RUNTYPE_API_URL": f"{api.url}/v1/ "}
@@ -65,6 +69,7 @@ def test_durations(text, seconds):
     [
         ("api_key", "rt_live_1 2", "copy it"),
         ("api_url", "api.runtype.com", "base URL"),
+        ("api_url", "https://api runtype.com", "base URL"),
         ("api_url", "http://api.runtype.com", "use https"),
         ("api_url", "http://127.0.0.1.example.test", "use https"),
         ("api_url", "https://user:hunter2@example.test", "no login"),
@@ -121,10 +126,6 @@ def test_a_configured_database_does_not_stand_in_the_way_of_another_destination(
     [
         ('[sources.runtype_evals]\nsuite_id = "a"', "`suite_id` in config.toml. Did you mean `suite_ids`"),
         ("[sources.runtype_evals]\nno_content = true", "`no_content` in config.toml. Did you mean `content`"),
-        ("[sources.runtype-evals]\ncontent = false", r"Did you mean \[sources.runtype_evals\]"),
-        ("[source.runtype_evals]\ncontent = false", r"Did you mean \[sources.runtype_evals\]"),
-        ("[runtype_evals]\ncontent = false", r"Did you mean \[sources.runtype_evals\]"),
-        ("[runtime]\ncontent = false", r"Did you mean \[sources.runtype_evals\]"),
         ('[sources.runtype_evals]\napi_key = "k"', "Move it to .dlt/secrets.toml"),
     ],
 )
@@ -135,23 +136,34 @@ def test_a_misplaced_or_misspelt_setting_in_the_file_is_named(text, message):
         load_settings()
 
 
-@pytest.mark.parametrize(
-    "variable",
-    ["SOURCES__RUNTYPE_EVALS__CONTNET", "SOURCES_RUNTYPE_EVALS_CONTENT", "RUNTYPE_APIKEY", "RUNTYPE_API_ULR"],
-)
-def test_a_misspelt_variable_is_named(monkeypatch, variable):
-    monkeypatch.setenv(variable, "false")
+def test_a_misspelt_variable_of_our_own_section_is_named(monkeypatch):
+    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__CONTNET", "false")
 
-    with pytest.raises(SettingsError, match=f"{variable}.*Did you mean"):
+    with pytest.raises(SettingsError, match=r"SOURCES__RUNTYPE_EVALS__CONTNET.*Did you mean `content`"):
         load_settings()
 
 
 def test_other_tools_settings_are_left_alone(monkeypatch):
     write_config('api_url = "x"\n[sources.other]\ncontent = 1\n[runtype_evals.destination.postgres]\nx = 1')
-    for variable in ("RUNTYPE_API_KEY_STAGING", "RUNTYPE_ORG_ID", "RUNTYPE_APP_URL"):
+    write_config('[sources.runtype_logs]\napi_key = "theirs"\ncontent = false', "secrets.toml")
+    for variable in ("RUNTYPE_API_KEY_STAGING", "RUNTYPE_APIKEY", "SOURCES__RUNTYPE_LOGS__API_KEY"):
         monkeypatch.setenv(variable, "x")
 
-    assert load_settings().content
+    assert load_settings() == Settings()
+
+
+def test_the_settings_in_force_are_json_and_hold_no_secret():
+    write_config('[sources.runtype_evals]\ncontent = false\nsuite_ids = "a, b"\nmax_wait = "2m"')
+    warehouse = dlt.destinations.postgres("postgresql://loader:hunter2@localhost/analytics")
+
+    shown = settings_in_force(load_settings(api_key="hunter2", destination=warehouse))
+
+    assert list(shown) == list(Settings.model_fields)
+    assert "hunter2" not in json.dumps(shown)
+    expected = {"api_key": "(set)", "destination": "postgres", "suite_ids": ["a", "b"], "max_wait": 120}
+    assert {name: shown[name] for name in expected} == expected
+    assert shown["content"] is False
+    assert settings_in_force(load_settings())["api_key"] is None
 
 
 def test_the_shipped_files_are_valid_with_every_comment_switched_on():

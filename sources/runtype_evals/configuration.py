@@ -9,7 +9,7 @@ import dlt
 from dlt.common.configuration.exceptions import ConfigProviderException
 from dlt.common.runtime.anon_tracker import disable_anon_tracker
 from dlt.common.typing import TSecretValue
-from pydantic import ValidationError
+from pydantic import SecretStr, ValidationError
 
 from .errors import SettingsError
 from .settings import Settings
@@ -20,7 +20,6 @@ _SECTION = ("sources", NAME)
 _VARIABLE_PREFIX = "SOURCES__RUNTYPE_EVALS__"
 _VENDOR_VARIABLES = {"api_key": "RUNTYPE_API_KEY", "api_url": "RUNTYPE_API_URL"}
 _SELECTION = {"suite_ids", "agent_id", "flow_id"}
-_OURS_ALONE = {"suite_ids", "recheck_after", "content"}
 _DLT_SUBSECTIONS = {"extract", "normalize", "data_writer", "schema"}
 
 
@@ -43,6 +42,21 @@ def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")
         raise SettingsError(f"The setting `{first['loc'][0]}` is not valid: {reason}.") from None
+
+
+def settings_in_force(settings: Settings) -> dict[str, Any]:
+    """Every setting as a JSON value, safe to print: of a secret it says only whether it is set."""
+    shown = settings.model_dump(mode="json", exclude={"destination"})
+    # A destination given as an object carries its credentials.
+    shown["destination"] = getattr(settings.destination, "destination_name", str(settings.destination))
+    for name, value in settings:
+        if _holds_secret(value):
+            shown[name] = "(set)"
+    return {name: shown[name] for name in Settings.model_fields}
+
+
+def _holds_secret(value: Any) -> bool:
+    return any(isinstance(one, SecretStr) for one in (value if isinstance(value, tuple | list) else [value]))
 
 
 def turn_telemetry_off_by_default() -> None:
@@ -74,46 +88,18 @@ def _refuse_misspellings(arguments: Iterable[str]) -> None:
             close = get_close_matches(name.lower(), Settings.model_fields, n=1)
             advice = f"Did you mean `{close[0]}`?" if close else f"Known: {', '.join(Settings.model_fields)}."
             raise SettingsError(f"Unknown setting `{shortened(name)}` in {place}. {advice}")
-    ours = (_VARIABLE_PREFIX + name.upper() for name in Settings.model_fields)
-    meant = {_letters(variable): variable for variable in (*_VENDOR_VARIABLES.values(), *ours)}
-    for variable in os.environ:
-        if (right := meant.get(_letters(variable))) and right not in os.environ:
-            raise SettingsError(f"Unknown variable {shortened(variable)}. Did you mean {right}?")
-
-
-def _letters(variable: str) -> str:
-    """Equal for names that differ by case, underscores or swapped letters. Other tools share the prefix."""
-    return "".join(sorted(filter(str.isalnum, variable.upper())))
 
 
 def _configured_names() -> Iterator[tuple[str, str]]:
+    """Each name in this source's own section, and where it is. Other sections belong to other programs."""
     for variable in os.environ:
         if variable.startswith(_VARIABLE_PREFIX):
             yield variable.removeprefix(_VARIABLE_PREFIX).split("__")[0].lower(), f"the variable {variable}"
     for provider in dlt.config.config_providers:
         if provider.name.endswith(".toml"):
-            for path, section in _sections(getattr(provider, "_config_doc", {})):
-                if path == _SECTION:
-                    yield from ((name, provider.name) for name in section)
-                elif _is_meant_for_us(path, section):
-                    raise SettingsError(
-                        f"[{shortened('.'.join(path))}] in {provider.name} is not read. "
-                        f"Did you mean [sources.{NAME}]?"
-                    )
-
-
-def _sections(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    yield path, table
-    for name, value in table.items():
-        if isinstance(value, Mapping) and len(path) < 2:
-            yield from _sections(value, (*path, name))
-
-
-def _is_meant_for_us(path: tuple[str, ...], section: Mapping[str, Any]) -> bool:
-    if path and get_close_matches(path[-1].lower(), [NAME], cutoff=0.65):
-        return bool(section.keys() & Settings.model_fields.keys() - {"destination"})
-    # What is left when the section's header is lost. Other sources may share the remaining names.
-    return path in ((), ("sources",), ("runtime",)) and bool(section.keys() & _OURS_ALONE)
+            section, _ = provider.get_value(NAME, dict, "", "sources")
+            if isinstance(section, Mapping):
+                yield from ((name, provider.name) for name in section)
 
 
 def _unreadable_config(error: ConfigProviderException) -> str:

@@ -7,12 +7,13 @@ RuntypeEvalsError
   DestinationError        the warehouse refused, or is busy
   ApiError
     UnauthorizedError     401
-    ForbiddenError        403
+    ForbiddenError        403, or 402 for an unpaid account
       MissingScopeError   403 because the key lacks a scope
     NotFoundError         404 in the API's own words
     BadResponseError      an answer that asking again won't improve
     UnavailableError      worth another attempt
     HaltedError           no more requests in this sync: rate limit, or the API is down
+      RateLimitedError    the same, for a request that was sent and got a 429
 """
 
 
@@ -68,6 +69,11 @@ class HaltedError(ApiError):
     def __init__(self, message: str, *, is_rate_limit: bool = False) -> None:
         super().__init__(message)
         self.is_rate_limit = is_rate_limit
+
+
+class RateLimitedError(HaltedError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, is_rate_limit=True)
 
 
 SKIP_HISTORY = "To load only the current tables, use --no-history."

@@ -6,8 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
-import httpx
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+from urllib3.exceptions import LocationParseError
+from urllib3.util import Url, parse_url
 
 from .errors import SettingsError
 
@@ -18,7 +19,7 @@ _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|h
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
 
@@ -89,14 +90,17 @@ class Settings(BaseModel):
     @classmethod
     def _base_url(cls, value: str) -> str:
         try:
-            url = httpx.URL(value.strip(_PADDING))
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
+            url = parse_url(value.strip(_PADDING))
+        except LocationParseError:
+            url = Url()
+        host = url.host or ""
+        is_plain = re.fullmatch(r"[\w.:\[\]-]+", host) and not (url.auth or url.query or url.fragment)
+        if url.scheme not in ("http", "https") or not is_plain:
             raise ValueError("write a base URL such as https://api.runtype.com, with no login or query")
-        if url.scheme == "http" and not is_loopback(url.host):
+        if url.scheme == "http" and not is_loopback(host):
             raise ValueError("plain http would expose the key; use https")
-        return str(url).rstrip("/").removesuffix("/v1").rstrip("/")
+        port = None if (url.scheme, url.port) in (("http", 80), ("https", 443)) else url.port
+        return Url(url.scheme, None, host, port, url.path).url.rstrip("/").removesuffix("/v1").rstrip("/")
 
     @property
     def listing_filters(self) -> list[dict[str, str]]:

@@ -11,6 +11,9 @@ from fakesnow.cursor import FakeSnowflakeCursor
 from fakesnow.instance import FakeSnow
 from sqlglot.tokens import TokenType
 
+# fakesnow asks whether each statement is a LIST, which sqlglot parses only in later releases than we allow.
+sqlglot.exp.ListStage = type("ListStage", (), {})
+
 
 def _statements(script):
     start = 0
@@ -30,7 +33,7 @@ def _in_fakesnow_syntax(statement):
     statement = statement.replace(", NULL_IF = ()", "")  # `emulate_snowflake` applies it
     if statement.startswith("comment on table "):  # it pastes the text into its own SQL, unescaped
         return statement.replace("''", "''''")
-    return statement.replace(", ", " ") if statement.startswith("COPY INTO ") else statement
+    return statement.replace(", ", " ") if statement.startswith(("PUT ", "COPY INTO ")) else statement
 
 
 class Emulator:

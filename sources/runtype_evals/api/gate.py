@@ -6,20 +6,22 @@ import time
 from ..errors import HaltedError
 
 OUTAGE_SECONDS = 35.0
-_FAILING_REQUESTS_IN_AN_OUTAGE = 3  # fewer could be bad suites on a healthy API
+_FAILING_REQUESTS_TO_HALT = 3  # one or two could be broken suites on a healthy API
 
 
 class Gate:
     def __init__(self, max_wait: float) -> None:
-        self.halt: HaltedError | None = None
+        self.halt: HaltedError | None = None  # why no more requests are sent
         self.max_wait = max_wait
         self._waited = 0.0
         self._resume_at = 0.0
-        self._failing: dict[str, float] = {}  # requests that failed since the last answer, and since when
+        # Each request that has failed since the API last answered, and when that becomes an outage.
+        self._outage_at: dict[str, float] = {}
         self._halted = threading.Event()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def sleep(self, seconds: float) -> None:
+        """Ends early at a halt."""
         self._halted.wait(seconds)
 
     def wait_for_turn(self) -> None:
@@ -29,10 +31,10 @@ class Gate:
             raise HaltedError(str(self.halt), is_rate_limit=self.halt.is_rate_limit)
 
     def pause(self, seconds: float) -> bool:
-        """Holds every worker back, unless that would take the sync's waits past `max_wait`."""
+        """Holds every worker back. Does nothing and returns False if the pauses would pass `max_wait`."""
         with self._lock:
             now = time.monotonic()
-            added = max(0.0, now + seconds - max(now, self._resume_at))
+            added = max(0.0, now + seconds - max(now, self._resume_at))  # overlapping pauses count once
             if self._waited + added > self.max_wait:
                 return False
             self._waited += added
@@ -41,18 +43,21 @@ class Gate:
 
     def note_answer(self) -> None:
         with self._lock:
-            self._failing.clear()
+            self._outage_at.clear()
 
-    def note_failure(self, request: str, since: float, cause: str) -> None:
+    def note_failure(self, request: str, cause: str, *, sent_at: float, is_lasting: bool) -> None:
+        """`is_lasting` means that the API itself said that it will be down for long."""
+        outage_at = sent_at if is_lasting else sent_at + OUTAGE_SECONDS
         with self._lock:
-            self._failing[request] = min(since, self._failing.get(request, since))
-            if self.is_outage and len(self._failing) >= _FAILING_REQUESTS_IN_AN_OUTAGE:
+            self._outage_at[request] = min(outage_at, self._outage_at.get(request, outage_at))
+            if self.is_outage and len(self._outage_at) >= _FAILING_REQUESTS_TO_HALT:
                 self.stop(HaltedError(f"The API seems to be down. {cause}"))
 
     @property
     def is_outage(self) -> bool:
-        now = time.monotonic()
-        return now - min(self._failing.values(), default=now) >= OUTAGE_SECONDS
+        """Whether requests have only failed for `OUTAGE_SECONDS`, or the API has said that it is down."""
+        with self._lock:
+            return any(moment <= time.monotonic() for moment in self._outage_at.values())
 
     def stop(self, reason: HaltedError) -> None:
         self.halt = self.halt or reason

@@ -19,11 +19,24 @@ _as_sent = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), nam
 _canonical = simplejson.JSONEncoder(separators=(",", ":"), sort_keys=True, namedtuple_as_object=False)
 
 
+class UnstorableError(Exception):
+    """Asking again won't help. The message completes "the API answered with"."""
+
+
 def parse(body: bytes) -> Any:
     """NUL and lone surrogates, which warehouses reject, become U+FFFD. Raises ValueError."""
+    if is_too_deep(body):
+        raise UnstorableError(
+            f"JSON nested deeper than the limit of {MAX_NESTING} levels. Flatten that value in Runtype."
+        )
     if _SUSPECT_ESCAPE.search(body):
         body = _UNSTORABLE_ESCAPE.sub(lambda match: match[1] or rb"\ufffd", body)
-    return simplejson.loads(body.decode("utf-8-sig", "replace"), parse_float=Decimal)
+    text = body.decode("utf-8-sig", "replace")
+    return simplejson.loads(text, parse_float=Decimal, parse_constant=_refuse_constant)
+
+
+def _refuse_constant(name: str) -> None:
+    raise UnstorableError(f"a bare {name}, which JSON doesn't allow. Change that value in Runtype.")
 
 
 def is_too_deep(body: bytes) -> bool:

@@ -1,0 +1,70 @@
+"""Reads one answer's body, within limits on its size and on how slowly it may come."""
+
+import io
+import time
+import zlib
+from collections.abc import Iterator
+
+from urllib3 import BaseHTTPResponse
+
+from ..errors import BadResponseError
+from ..text import shortened
+
+MAX_BYTES = 100 * 2**20
+_CHUNK_BYTES = 2**18
+_SLOWEST_BYTES_PER_SECOND = 20_000  # a slower body counts as a stall
+_MAX_GZIP_LAYERS = 2  # a gateway may compress what the API has compressed already
+
+
+def read_body(target: str, response: BaseHTTPResponse, timeout: float) -> bytes:
+    """Raises TimeoutError, zlib.error or urllib3's errors where another attempt may do better."""
+    chunks = _limited(target, _received(response, timeout))
+    for _ in range(_gzip_layers(target, response)):
+        chunks = _limited(target, _gunzipped(chunks))
+    body = io.BytesIO()
+    body.writelines(chunks)
+    return body.getvalue()
+
+
+def _received(response: BaseHTTPResponse, timeout: float) -> Iterator[bytes]:
+    allowance = timeout
+    while allowance > 0:
+        started = time.monotonic()
+        if not (chunk := response.read1(_CHUNK_BYTES, decode_content=False)):
+            return
+        allowance += len(chunk) / _SLOWEST_BYTES_PER_SECOND - (time.monotonic() - started)
+        yield chunk
+    raise TimeoutError("the body arrives too slowly")
+
+
+def _gzip_layers(target: str, response: BaseHTTPResponse) -> int:
+    header = response.headers.get("Content-Encoding", "")
+    layers = [name for name in header.lower().replace(",", " ").split() if name != "identity"]
+    if len(layers) > _MAX_GZIP_LAYERS or set(layers) - {"gzip", "x-gzip"}:
+        raise BadResponseError(
+            f"GET {target} answered {response.status} with Content-Encoding `{shortened(header)}`, "
+            "though only gzip was asked for. Check any proxy in between."
+        )
+    return len(layers)
+
+
+def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A piece at a time, since a few kB can unpack to gigabytes. urllib3 does so only from 2.6 on."""
+    unpacker = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    for chunk in chunks:
+        yield unpacker.decompress(chunk, _CHUNK_BYTES)
+        while unpacker.unconsumed_tail and not unpacker.eof:
+            yield unpacker.decompress(unpacker.unconsumed_tail, _CHUNK_BYTES)
+    yield unpacker.flush()
+
+
+def _limited(target: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise BadResponseError(
+                f"GET {target} answered with more than the limit of {MAX_BYTES // 2**20} MiB. "
+                "Split the suite or shrink its cases."
+            )
+        yield chunk
