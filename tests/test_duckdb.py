@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.4", "1.5.5"]
 READ_EVERYTHING = """
 import json, sys, duckdb
 connection = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})
+connection.execute("set enable_progress_bar = false")
 names = connection.sql("select table_name from information_schema.tables where table_schema = 'runtype'")
 counts = {}
 for (name,) in names.fetchall():
@@ -42,7 +44,7 @@ def read_everything(file, packages=""):
 @pytest.mark.slow
 def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
     """Uses the package index."""
-    uv = shutil.which("uv") or shutil.which("uv", path=ROOT / ".venv-uv/bin")
+    uv = os.environ.get("UV") or shutil.which("uv")
     require(uv, "uv")
     api.account = build_account()
     db.sync()
