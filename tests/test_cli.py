@@ -119,7 +119,7 @@ class TestCheck:
         result = run_command("check")
 
         assert result.returncode == 0
-        assert [line[:3] for line in result.stdout.splitlines()] == ["ok:"] * 7
+        assert [line[:3] for line in result.stdout.splitlines()] == ["ok:"] * 8
         assert len(api.requests) == 6
         assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
 

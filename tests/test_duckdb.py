@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -18,10 +17,11 @@ from runtype_evals.demo.story import build_account
 from runtype_evals.errors import DestinationError, SettingsError
 
 from .support.changes import populate
+from .support.environments import MACHINE, UV
 from .support.oracle import assert_mirrors
 from .support.tools import ROOT, require
 
-OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.4", "1.5.5"]
+OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.2", "1.5.5"]
 READ_EVERYTHING = """
 import json, sys, duckdb
 connection = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})
@@ -44,8 +44,7 @@ def read_everything(file, packages=""):
 @pytest.mark.slow
 def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
     """Uses the package index."""
-    uv = os.environ.get("UV") or shutil.which("uv")
-    require(uv, "uv")
+    require(UV, "uv")
     api.account = build_account()
     db.sync()
     db.sync(full_refresh=True)
@@ -62,7 +61,7 @@ def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
     for version in OLDER_CLIENTS:
         packages = tmp_path / version
         install = ["pip", "install", "-q", "--python", sys.executable, "--target", packages]
-        subprocess.run([uv, *install, f"duckdb=={version}"], check=True)
+        subprocess.run([UV, *install, f"duckdb=={version}"], env=MACHINE, check=True)
         for file, counts in expected.items():
             assert read_everything(file, packages) == [version, counts]
 

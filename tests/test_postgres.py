@@ -33,8 +33,9 @@ def test_a_publication_sql_ascii_and_short_idle_timeouts_are_no_obstacle(
     postgres = Postgres(postgres_server, "encoding 'SQL_ASCII' template template0")
     monkeypatch.setenv(CREDENTIALS, postgres.url)
     postgres.query("create publication everything for all tables")
+    postgres.query(f"alter database {postgres.name} set timezone = 'Asia/Tokyo'")
     suite = populate(account)
-    case = account.add_case(suite, "Café", input={"city": "東京"})
+    case = account.add_case(suite, "Café", input={"city": "東京\u2028\x01"})
     assert postgres.sync().status == "ok"
     case["name"] = "Thé 🍵"
     for timeout in ("idle_session_timeout", "idle_in_transaction_session_timeout"):
@@ -103,7 +104,9 @@ def test_a_table_lock_is_waited_for_no_longer_than_max_wait(api, account, postgr
 @pytest.mark.parametrize("mode", ["session", "transaction"])
 def test_the_lock_holds_behind_a_pooler(api, account, postgres, monkeypatch, mode):
     populate(account)
-    with pgbouncer(postgres.url, pool_mode=mode, ignore_startup_parameters="options") as url:
+    with pgbouncer(
+        postgres.url, pool_mode=mode, default_pool_size=4, ignore_startup_parameters="options"
+    ) as url:
         monkeypatch.setenv(CREDENTIALS, url)
         with (
             open_warehouse(load_settings(**postgres.settings)) as warehouse,

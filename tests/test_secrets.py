@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from runtype_evals.commands.check import run_checks
 from runtype_evals.configuration import load_settings
 from runtype_evals.demo.account import Account
 from runtype_evals.demo.server import API_KEY
@@ -135,3 +136,12 @@ def test_a_password_with_an_unescaped_at_sign_gets_advice_and_is_not_shown(api, 
 
         assert "Sec" not in str(refusal.value)
         assert "ret9" not in str(refusal.value)
+
+
+def test_check_shows_the_settings_in_force_and_not_the_key(api, db, monkeypatch):
+    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__CONCURRENCY", "3")
+
+    shown = next(run_checks(load_settings(dataset="evals")))
+
+    assert {'dataset="evals"', "concurrency=3", 'api_key="(set)"'} <= set(shown.detail.split(", "))
+    assert API_KEY not in shown.detail

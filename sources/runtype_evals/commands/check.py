@@ -1,5 +1,6 @@
 """Tries the key, each endpoint and the destination, and writes nothing."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Literal
 
 from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
 from ..api.suite_models import Suite
+from ..configuration import settings_in_force
 from ..errors import SKIP_HISTORY, DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
 from ..settings import Settings
 from ..tables import ALL_TABLES, HISTORY_TABLES
@@ -29,6 +31,8 @@ class Check:
 
 def run_checks(settings: Settings) -> Iterator[Check]:
     with closing(RuntypeClient(settings)) as api:
+        in_force = (f"{name}={json.dumps(value)}" for name, value in settings_in_force(settings).items())
+        yield Check("settings", "ok", ", ".join(in_force))
         yield from _check_api(api, settings)
     yield _attempt("destination", lambda: _reach_destination(settings))
 

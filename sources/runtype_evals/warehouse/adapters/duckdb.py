@@ -31,7 +31,7 @@ _FILE_HOLDER = re.compile(r"Could not set lock on file(?:.*?is held in (.+?\(PID
 
 class DuckDb(Adapter):
     name = driver = "duckdb"
-    # dlt's threads would share one connection and its cursors. DuckDB uses every core for one job anyway.
+    # dlt's threads would open and close cursors on one shared connection, which isn't thread-safe.
     capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
 
     def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:

@@ -57,10 +57,7 @@ class Postgres(Adapter):
 
     def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
         if self.adapts_clients:
-            from pyarrow import csv
-
-            # Arrow quotes every text and no null, which is how COPY tells "" from NULL.
-            csv.write_csv(rows, path := folder / "rows.csv")
+            _write_csv(path := folder / "rows.csv", rows)
             return LoadFile(path, "csv")
         # dlt's own COPY would load "" as NULL.
         with (path := folder / "rows.insert_values").open("w", encoding="utf-8", newline="") as file:
@@ -175,6 +172,19 @@ class _AdvisoryLock(Lock):
             "The connection that held this sync's lock was closed, by an administrator, a pooler's timeout "
             "or the network. Sync again."
         )
+
+
+def _write_csv(path: Path, rows: "pa.Table") -> None:
+    """Arrow quotes every text and no null, which is how COPY tells "" from NULL."""
+    import pyarrow as pa
+    from pyarrow import compute, csv
+
+    for index, field in enumerate(rows.schema):
+        if pa.types.is_timestamp(field.type):
+            # Formatting with a zone is slow, and needs a zone database that small images lack.
+            in_utc = rows[index].cast(pa.timestamp(field.type.unit)).cast(pa.string())
+            rows = rows.set_column(index, field.name, compute.binary_join_element_wise(in_utc, "Z", ""))
+    csv.write_csv(rows, path)
 
 
 def _has_number_out_of_range(text: str) -> bool:
