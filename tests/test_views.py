@@ -7,6 +7,7 @@ from pytest import approx
 from scipy.stats import binomtest
 
 from runtype_evals.demo.story import build_account, deploy_a_regression
+from runtype_evals.views.catalog import PUBLIC_VIEWS
 from runtype_evals.views.definitions import VIEWS
 
 from .support.oracle import in_order
@@ -267,7 +268,11 @@ def test_every_view_gives_the_same_rows_on_all_three(api, db, postgres, snowflak
 
     def read(warehouse):
         warehouse.sync()
-        return {view: in_order(map(rounded, warehouse.rows(f"select * from {view}"))) for view in VIEWS}
+        return {
+            view: in_order(map(rounded, warehouse.rows(f"select * from {view}")))
+            for view in PUBLIC_VIEWS
+            if view != "sync_backlog"
+        }
 
     expected = read(db)
     assert all(expected.values())

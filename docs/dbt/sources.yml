@@ -1,4 +1,4 @@
-# Generated from sources/runtype_evals/tables by `python -m tests.support.generated_docs`.
+# Generated from the declarations in sources/runtype_evals by `python -m tests.support.generated_docs`.
 version: 2
 
 sources:
@@ -465,3 +465,427 @@ sources:
             description: "What happened, naming the field or request."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+      - name: suite_findings
+        description: "One row per suite and finding. What needs attention?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: finding
+            description: "Such as `regressed`, `collapsed`, `incomplete` or `stale`."
+          - name: severity
+            description: "`critical`, `warning` or `info`."
+          - name: run_id
+            description: "The run that raised it, if any."
+          - name: other_run_id
+            description: "For a critical finding, the reference that this run was held to."
+          - name: since
+            description: "The time of that run. For `stale`, the last check. Null where unknown."
+          - name: message
+            description: "What happened, in a sentence."
+          - name: priority
+            description: "Sort by this to get the most urgent first."
+      - name: suite_health
+        description: "One row per suite. Where do we stand?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: name
+            description: "The name of the suite."
+          - name: target_type
+            description: "`agent` or `flow`."
+          - name: target_id
+            description: "The agent or flow under test."
+          - name: target_name
+            description: "The name of the target. Null once it is deleted."
+          - name: case_count
+            description: "Cases, as Runtype counts them."
+          - name: enabled_case_count
+            description: "Enabled cases, as Runtype counts them."
+          - name: scored_run_id
+            description: "The last scored run of the followed track. Without history, the latest run."
+          - name: scored_at
+            description: "When that run ended."
+          - name: score
+            description: "The score that Runtype gave, from 0 to 1."
+          - name: score_low
+            description: "The lower end of the 95% Wilson interval of the score."
+          - name: score_high
+            description: "The upper end of that interval."
+          - name: passed_cases
+            description: "Cases that passed."
+          - name: scored_cases
+            description: "The denominator of the score: all cases but the aborted ones."
+          - name: last_run_id
+            description: "The latest run on any track, scored or not."
+          - name: last_run_status
+            description: "Its status."
+          - name: last_run_at
+            description: "When it began."
+          - name: warning_count
+            description: "Warnings that Runtype raises on the suite."
+          - name: warning_codes
+            description: "Their codes, separated by commas."
+          - name: judge_agree
+            description: "Reviews that agree with the AI judge."
+          - name: judge_total
+            description: "All reviews."
+          - name: judge_agreement
+            description: "The ratio of the two."
+          - name: track
+            description: "The track of the scored run: `main`, or what stands in for it. Null without history."
+          - name: newer_runs
+            description: "Runs on other tracks since the scored run."
+          - name: agent_version_id
+            description: "The agent version that ran."
+          - name: errored_cases
+            description: "Failures that ended in an error. Null until the results are loaded."
+          - name: aborted_cases
+            description: "Cases that the platform aborted. Not in the score."
+          - name: checked_at
+            description: "When a sync last found the suite up to date."
+      - name: case_graders
+        description: "One row per case and grader in force. What judges this case?"
+        columns:
+          - name: case_id
+            description: "The case."
+          - name: suite_id
+            description: "The suite."
+          - name: case_name
+            description: "The name of the case."
+          - name: enabled
+            description: "Whether runs include the case."
+          - name: grader_index
+            description: "The position of the grader in its list, from 0."
+          - name: kind
+            description: "The kind of grader, such as `ai` or `contains`."
+          - name: severity
+            description: "`gate` or `soft`."
+          - name: config
+            description: "The whole grader object."
+          - name: defined_on
+            description: "`case` if its own graders replace those of the suite, else `suite`."
+      - name: run_summary
+        description: "One row per run. Is quality moving, and at what cost?"
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: run_name
+            description: "The name of the run."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: target_type
+            description: "`agent` or `flow`."
+          - name: target_id
+            description: "The agent or flow under test."
+          - name: target_name
+            description: "The name of the target. Null once it is deleted."
+          - name: status
+            description: "Such as `processing`, `completed` or `failed`."
+          - name: started_at
+            description: "When the run began."
+          - name: completed_at
+            description: "When the run ended. Null while in flight."
+          - name: score
+            description: "The score that Runtype gave, from 0 to 1."
+          - name: score_low
+            description: "The lower end of the 95% Wilson interval of the score."
+          - name: score_high
+            description: "The upper end of that interval."
+          - name: passed_cases
+            description: "Cases that passed."
+          - name: scored_cases
+            description: "The denominator of the score: all cases but the aborted ones."
+          - name: total_cases
+            description: "Cases in the run, as Runtype counts them."
+          - name: strict
+            description: "Whether a miss on a soft grader failed the case."
+          - name: agent_version_id
+            description: "The agent version that ran."
+          - name: agent_target_alias
+            description: "The alias that chose the version, such as `live`."
+          - name: evaluator_fingerprint
+            description: "A hash, from Runtype, of the graders that judged."
+          - name: case_manifest_hash
+            description: "A hash, from Runtype, of the cases that ran."
+          - name: is_latest_run
+            description: "Whether this is the last scored run on the followed track of a suite that exists."
+          - name: is_baseline
+            description: "Whether the run is pinned as the baseline."
+          - name: steps
+            description: "Its rows in `run_steps`. Null without any, as are the sums over them."
+          - name: cost
+            description: "The cost of the steps that have one."
+          - name: prompt_tokens
+            description: "Tokens sent."
+          - name: completion_tokens
+            description: "Tokens received."
+          - name: reasoning_tokens
+            description: "Tokens spent on reasoning."
+          - name: step_duration_ms
+            description: "The durations of the steps, added up."
+          - name: models
+            description: "The models that the steps used, separated by commas."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+          - name: errored_cases
+            description: "Failures that ended in an error. Null until the results are loaded."
+          - name: aborted_cases
+            description: "Cases that the platform aborted. Not in the score."
+          - name: unpriced_steps
+            description: "Steps without a cost. If there are any, `cost` is too low."
+          - name: superseded_at
+            description: "When the next scored run of its track began. Null if there is none."
+      - name: case_facts
+        description: "One row per case in a run. One wide table for BI."
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: result_index
+            description: "The position of the case in the run, from 0."
+          - name: case_id
+            description: "The case."
+          - name: case_name
+            description: "The name of the case."
+          - name: tenant_id
+            description: "The tenant of the case. A business join key."
+          - name: end_user_id
+            description: "The end user of the case. A business join key."
+          - name: is_scored
+            description: "Whether it counts in the score: false only if it was aborted."
+          - name: passed
+            description: "Whether it passed. Null if it was aborted."
+          - name: failed_grader
+            description: "The kind of one grader that missed: a gate before a soft one, then one with a reason."
+          - name: reasoning
+            description: "The explanation that this grader gave."
+          - name: error
+            description: "Why the case could not finish."
+          - name: output_excerpt
+            description: "The start of the answer."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: target_type
+            description: "`agent` or `flow`."
+          - name: target_id
+            description: "The agent or flow under test."
+          - name: target_name
+            description: "The name of the target. Null once it is deleted."
+          - name: agent_version_id
+            description: "The agent version that ran."
+          - name: agent_target_alias
+            description: "The alias that chose the version, such as `live`."
+          - name: evaluator_fingerprint
+            description: "A hash, from Runtype, of the graders that judged."
+          - name: strict
+            description: "Whether a miss on a soft grader failed the case."
+          - name: started_at
+            description: "When the run began."
+          - name: completed_at
+            description: "When the run ended. Null while in flight."
+          - name: is_latest_run
+            description: "Whether this is the last scored run on the followed track of a suite that exists."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+          - name: outcome
+            description: "`passed`, `failed`, `errored` or `aborted`."
+          - name: cost
+            description: "The cost of its steps. Null where the name of their record fits no single case."
+          - name: duration_ms
+            description: "The durations of those steps, added up."
+          - name: models
+            description: "The models that the steps used, separated by commas."
+          - name: grader_label
+            description: "The criteria or tool of the failed grader, as of that run. Null where unknown."
+      - name: failure_causes
+        description: "One row per suite and cause, in its last scored run. Why do cases fail?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: run_id
+            description: "The run."
+          - name: kind
+            description: "`grader`, `error` or `tool`."
+          - name: cause
+            description: "The label or kind of the grader, the error with `#` for ids and numbers, or the tool."
+          - name: cases
+            description: "Failing cases with this cause."
+      - name: tenant_scores
+        description: "One row per tenant and suite, in its last scored run. Which customers are behind failing cases?"
+        columns:
+          - name: tenant_id
+            description: "The tenant. Null for the cases that have none, so that the totals add up."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: run_id
+            description: "The run."
+          - name: scored_at
+            description: "When the run ended."
+          - name: passed_cases
+            description: "Cases that passed."
+          - name: failed_cases
+            description: "Cases that failed or errored."
+          - name: total_cases
+            description: "The two together."
+          - name: score
+            description: "The share that passed."
+      - name: case_changes
+        description: "One row per run, `compared_to` and case. What broke, and why?"
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: compared_to
+            description: "`previous`, `main` or `baseline`."
+          - name: other_run_id
+            description: "The run that it is compared to."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: started_at
+            description: "When the run began."
+          - name: is_latest_run
+            description: "Whether this is the last scored run on the followed track of a suite that exists."
+          - name: result_index
+            description: "The position of the case in the run, from 0."
+          - name: other_result_index
+            description: "Its position in the other run."
+          - name: case_id
+            description: "The case, from the run, or from the other run if it was removed."
+          - name: case_name
+            description: "The name of the case."
+          - name: tenant_id
+            description: "The tenant of the case. A business join key."
+          - name: change
+            description: "`fixed`, `regressed`, `unchanged`, `added`, `removed` or `redefined`."
+          - name: passed
+            description: "Whether it passed in the run."
+          - name: other_passed
+            description: "Whether it passed in the other run."
+          - name: failed_grader
+            description: "The kind of one grader that missed: a gate before a soft one, then one with a reason."
+          - name: reasoning
+            description: "The explanation that this grader gave."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+      - name: run_comparisons
+        description: "One row per run and `compared_to`. Is it a regression, or noise?"
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: compared_to
+            description: "`previous`, `main` or `baseline`."
+          - name: other_run_id
+            description: "The run that it is compared to."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: started_at
+            description: "When the run began."
+          - name: is_latest_run
+            description: "Whether this is the last scored run on the followed track of a suite that exists."
+          - name: paired_cases
+            description: "Cases that both runs scored, less the redefined ones."
+          - name: fixed
+            description: "Paired cases that failed before and pass now."
+          - name: regressed
+            description: "Paired cases that passed before and fail now."
+          - name: added
+            description: "Cases that only this run has."
+          - name: removed
+            description: "Cases that only the other run has."
+          - name: delta
+            description: "`(fixed - regressed) / paired_cases`."
+          - name: p_value
+            description: "The exact two-sided McNemar test on the cases that flipped. 1 if none did."
+          - name: verdict
+            description: "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+          - name: redefined
+            description: "Cases whose input, expected value or graders are known to differ between the runs."
+      - name: case_stability
+        description: "One row per case that exists now. Which cases are flaky, and which always fail?"
+        columns:
+          - name: case_id
+            description: "The case."
+          - name: case_name
+            description: "The name of the case."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: tenant_id
+            description: "The tenant of the case. A business join key."
+          - name: enabled
+            description: "Whether runs include the case."
+          - name: runs
+            description: "Runs of the followed track that scored it."
+          - name: passes
+            description: "Those in which it passed."
+          - name: pass_rate
+            description: "The ratio of the two."
+          - name: flips
+            description: "How often its result differed from the one before with the same `strict`."
+          - name: is_failing
+            description: "Whether its last result is a failure."
+          - name: failing_since
+            description: "When that streak of failures began."
+          - name: last_run_at
+            description: "When its last run began."
+      - name: judge_agreement
+        description: "One row per suite, evaluator and AI grader. Can we trust the judge?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite. Null once it is deleted."
+          - name: evaluator_fingerprint
+            description: "A hash, from Runtype, of the graders that judged."
+          - name: grader_index
+            description: "The position of the grader in its list, from 0."
+          - name: kind
+            description: "The kind of grader, such as `ai` or `contains`."
+          - name: outcomes
+            description: "Its verdicts."
+          - name: abstentions
+            description: "Verdicts of `insufficient_evidence`. They are neither passes nor fails."
+          - name: reviewed
+            description: "Verdicts that a person reviewed."
+          - name: share_reviewed
+            description: "`reviewed / outcomes`."
+          - name: true_passes
+            description: "The judge passed the case, and the reviewer agreed."
+          - name: false_passes
+            description: "The judge passed the case, and the reviewer disagreed."
+          - name: true_fails
+            description: "The judge failed the case, and the reviewer agreed."
+          - name: false_fails
+            description: "The judge failed the case, and the reviewer disagreed."
+          - name: agreement
+            description: "The share of those four on which they agree."
+          - name: kappa
+            description: "Cohen's kappa. Null where both always gave one and the same answer."
+      - name: sync_backlog
+        description: "One row per run that a sync will read again. What is still to be loaded?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: run_id
+            description: "The run."
+          - name: reason
+            description: "`unread`, `failed`, `in_flight`, `no_scores`, `not_found`, `unsettled` or `new_fields`."
+          - name: since
+            description: "When it began to wait."
+          - name: next_try_at
+            description: "When it is due again."

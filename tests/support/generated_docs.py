@@ -1,13 +1,17 @@
 """Files made from the column declarations. Rewrite them: `python -m tests.support.generated_docs`."""
 
 import json
+import re
 
 from runtype_evals.tables import ALL_TABLES, CURRENT_TABLES, HISTORY_TABLES, LOG_TABLES
 from runtype_evals.tables.log import SYNCS
+from runtype_evals.views.catalog import PUBLIC_VIEWS
 
 from .tools import ROOT
 
-NOTICE = "Generated from sources/runtype_evals/tables by `python -m tests.support.generated_docs`."
+NOTICE = (
+    "Generated from the declarations in sources/runtype_evals by `python -m tests.support.generated_docs`."
+)
 LINKS = """\
 suites ||--o{ cases : suite_id
 suites ||--o| latest_runs : suite_id
@@ -71,10 +75,40 @@ def dbt_sources():
             lines += [f"          - name: {column.name}"]
             lines += [f"            description: {json.dumps(column.description)}"]
             lines += ["            data_tests: [unique, not_null]"] * (table.key == (column.name,))
+    for view in PUBLIC_VIEWS.values():
+        lines += [f"      - name: {view.name}", f"        description: {json.dumps(view.description)}"]
+        lines += ["        columns:"]
+        for name, description in view.columns.items():
+            lines += [f"          - name: {name}", f"            description: {json.dumps(description)}"]
     return "\n".join(lines) + "\n"
 
 
-FILES = {"docs/data-dictionary.md": data_dictionary, "docs/dbt/sources.yml": dbt_sources}
+def views_page():
+    """The page's own prose, with its list of views and each view's table of columns written afresh."""
+
+    def with_rows(page, start, rows):
+        pattern = rf"(?s)({start}.*?\|---\|\n)(?:\|[^\n]*\n)*"
+        return re.sub(
+            pattern, lambda found: found[1] + "".join(f"| {row} |\n" for row in rows), page, count=1
+        )
+
+    views = PUBLIC_VIEWS.values()
+    page = (ROOT / "docs/views.md").read_text(encoding="utf-8")
+    page = with_rows(
+        page, "# Views", [f"[`{one.name}`](#{one.name}) | {one.grain} | {one.question}" for one in views]
+    )
+    for view in views:
+        page = with_rows(
+            page, f"## {view.name}\n", [f"`{name}` | {text}" for name, text in view.columns.items()]
+        )
+    return page
+
+
+FILES = {
+    "docs/views.md": views_page,
+    "docs/data-dictionary.md": data_dictionary,
+    "docs/dbt/sources.yml": dbt_sources,
+}
 
 if __name__ == "__main__":
     for name, generate in FILES.items():

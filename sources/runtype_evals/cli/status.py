@@ -4,32 +4,74 @@ from datetime import UTC, datetime
 
 from ..commands.status import Status
 from ..report import Problem
+from ..tables.columns import Row
 from .output import print_problems, print_table, say
 
 
 def print_status(status: Status) -> None:
-    headers = ["suite", "score", "95% interval", "passed", "scored at", "last run", "warnings"]
-    rows = [
-        (
-            suite["name"] or suite["suite_id"],
-            None if suite["score"] is None else f"{suite['score']:.0%}",
-            None if suite["score_low"] is None else f"{suite['score_low']:.0%} to {suite['score_high']:.0%}",
-            suite["scored_cases"] and f"{suite['passed_cases']} of {suite['scored_cases']}",
-            suite["scored_at"] and _moment(suite["scored_at"]),
-            suite["last_run_status"] or "never ran",
-            suite["warning_count"] or None,
-        )
-        for suite in status.suites
-    ]
-    print_table(headers, rows, numeric=["score", "passed", "warnings"]) if rows else say("No suites.")
+    _print_findings(status.findings)
     say()
+    _print_suites(status.suites)
+    say()
+    if status.backlog:
+        reasons = ", ".join(f"{runs:,} {reason}" for reason, runs in status.backlog.items())
+        say(f"Runs still to be read: {reasons}. The view sync_backlog lists them.")
     if last := status.last_sync:
         state = "running or killed" if last["status"] == "running" else last["status"]
         say(f"Last sync: {state}, started {_moment(last['started_at'])}, {last['requests']:,} requests.")
         if state != "ok":
-            say(f"Last complete sync: {_moment(status.last_ok_at) if status.last_ok_at else 'none'}.")
+            say(f"Last complete sync: {_moment(status.last_ok_at) or 'none'}.")
     print_problems([Problem(**problem) for problem in status.problems], stderr=False)
 
 
-def _moment(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def _print_findings(findings: list[Row] | None) -> None:
+    if findings is None:
+        say("Findings are not available yet. The next sync adds them.")
+    elif not findings:
+        say("No findings.")
+    else:
+        rows = [
+            (one["severity"], one["finding"], one["suite_name"] or one["suite_id"], one["message"])
+            for one in findings
+        ]
+        print_table(["severity", "finding", "suite", "what happened"], rows)
+
+
+def _print_suites(suites: list[Row]) -> None:
+    headers = [
+        "suite",
+        "score",
+        "95% interval",
+        "passed",
+        "track",
+        "version",
+        "scored at",
+        "last run",
+        "checked",
+    ]
+    rows = [
+        (
+            suite["name"] or suite["suite_id"],
+            _percent(suite["score"]),
+            None
+            if suite["score_low"] is None
+            else f"{_percent(suite['score_low'])} to {_percent(suite['score_high'])}",
+            suite["scored_cases"] and f"{suite['passed_cases']} of {suite['scored_cases']}",
+            suite["track"],
+            suite["agent_version_id"],
+            _moment(suite["scored_at"]),
+            suite["last_run_status"] or "never ran",
+            _moment(suite["checked_at"]),
+        )
+        for suite in suites
+    ]
+    print_table(headers, rows, numeric=["score", "passed"]) if rows else say("No suites.")
+
+
+def _percent(share: float | None) -> str | None:
+    """399 of 400 must not show as 100%, nor 1 of 400 as 0%."""
+    return None if share is None else f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def _moment(moment: datetime | None) -> str | None:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else None

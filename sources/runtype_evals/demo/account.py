@@ -84,19 +84,45 @@ class Account:
             run.suite_id = None
         del self.suites[suite["id"]]
 
-    def start_run(self, suite: Json, version: str = "agentver_1", *, strict: bool = False) -> Run:
-        run = Run.start(self.new_id("batch"), suite, self.tick(), version, strict)
+    def start_run(
+        self,
+        suite: Json,
+        version: str = "agentver_1",
+        *,
+        strict: bool = False,
+        alias: str | None = "live",
+        model: str | None = None,
+    ) -> Run:
+        """Without an alias, the run pins its version. `model` overrides the target's own."""
+        run = Run.start(self.new_id("batch"), suite, self.tick(), version, strict, alias)
+        if model:
+            run.model = model
+            run.eval_config = {"overrides": {suite["targetType"]: {"model": model}}}
         self.runs[run.id] = run
         return run
 
-    def finish_run(self, run: Run, failing: Collection[str] = (), aborted: Collection[str] = ()) -> Run:
-        """`failing` and `aborted` hold case names."""
+    def finish_run(
+        self,
+        run: Run,
+        failing: Collection[str] = (),
+        aborted: Collection[str] = (),
+        errored: Collection[str] = (),
+    ) -> Run:
+        """These hold case names. An errored case counts as a failure, and an aborted one doesn't count."""
         self.clock += timedelta(minutes=3)
-        run.finish(self.tick(), failing, aborted, self.random)
+        run.finish(self.tick(), failing, aborted, self.random, errored)
         return run
 
-    def run_suite(self, suite: Json, failing: Collection[str] = (), aborted: Collection[str] = ()) -> Run:
-        return self.finish_run(self.start_run(suite), failing, aborted)
+    def run_suite(
+        self,
+        suite: Json,
+        failing: Collection[str] = (),
+        aborted: Collection[str] = (),
+        errored: Collection[str] = (),
+        **options: Any,
+    ) -> Run:
+        """`options` are those of `start_run`."""
+        return self.finish_run(self.start_run(suite, **options), failing, aborted, errored)
 
     def runs_of(self, suite_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.suite_id == suite_id]

@@ -11,6 +11,9 @@ from typing import Any, Self
 Json = dict[str, Any]
 
 _ABORT_MESSAGE = "The platform aborted the case: the model provider timed out."
+_TOOL_ERROR = "Request req_{id} to the policy service timed out after {ms} ms."
+_DEFINITION = ("id", "name", "input", "expected", "graders")
+_USUAL_MODEL = "synthetic-large"
 _DOLLARS_PER_PROMPT_TOKEN, _DOLLARS_PER_COMPLETION_TOKEN = 3e-6, 15e-6
 
 
@@ -26,6 +29,8 @@ class Run:
     planned: list[Json]  # each enabled case as it was at the start, with the graders in force
     version: Json  # what both endpoints say about what ran
     strict: bool
+    model: str = _USUAL_MODEL
+    eval_config: Json | None = None
     status: str = "processing"
     completed_at: str | None = None
     is_graded: bool = False
@@ -34,19 +39,29 @@ class Run:
     reviews: dict[str, str] = field(default_factory=dict)  # score id to `agree` or `disagree`
 
     @classmethod
-    def start(cls, run_id: str, suite: Json, started_at: str, version: str, strict: bool) -> Self:
+    def start(
+        cls, run_id: str, suite: Json, started_at: str, version: str, strict: bool, alias: str | None = "live"
+    ) -> Self:
         planned = [
             {**case, "graders": deepcopy(suite["graders"] if case["graders"] is None else case["graders"])}
             for case in suite["cases"]
             if case["enabled"]
         ]
-        ran = {"agentVersionId": version, "agentTargetAlias": "live"} if suite["agentId"] else {}
-        ran["caseManifestHash"] = _digest([case["id"] for case in planned])
+        target = {"agentTargetAlias": alias, "agentTargetResolution": "alias" if alias else "version"}
+        ran = {"agentVersionId": version, **target} if suite["agentId"] else {}
+        ran["caseManifestHash"] = _digest(
+            [[case.get(name) for name in _DEFINITION] for case in suite["cases"] if case["enabled"]]
+        )
         ran["evaluatorFingerprint"] = _digest(suite["graders"])
         return cls(run_id, suite["id"], started_at, planned, ran, strict)
 
     def finish(
-        self, at: str, failing: Collection[str], aborted: Collection[str], dice: random.Random
+        self,
+        at: str,
+        failing: Collection[str],
+        aborted: Collection[str],
+        dice: random.Random,
+        errored: Collection[str] = (),
     ) -> None:
         self.status, self.completed_at, self.is_graded = "completed", at, True
         for index, case in enumerate(self.planned):
@@ -55,6 +70,13 @@ class Run:
                 self.cases.append(
                     {**result, "passed": False, "error": _ABORT_MESSAGE, "outputExcerpt": "", "outcomes": []}
                 )
+                continue
+            if case["name"] in errored:
+                error = _TOOL_ERROR.format(id=_digest([self.id, index]), ms=30_000 + index)
+                self.cases.append(
+                    {**result, "passed": False, "error": error, "outputExcerpt": "", "outcomes": []}
+                )
+                self.steps[f"record_{index}"] = [self._step(index, case["name"], at, dice, error)]
                 continue
             passed = case["name"] not in failing
             expected = case.get("expected")
@@ -78,7 +100,7 @@ class Run:
         return [outcome for case in self.cases for outcome in case["outcomes"] if outcome["kind"] == "ai"]
 
     def latest_run_answer(self) -> Json:
-        aborted = sum("error" in case for case in self.cases) if self.is_graded else None
+        aborted = self._aborted() if self.is_graded else None
         return {
             "runId": self.id,
             "status": self.status,
@@ -111,12 +133,16 @@ class Run:
             "failedRecords": len(errors),
             "caseErrors": errors,
             **self.version,
+            **({"evalConfig": self.eval_config} if self.eval_config else {}),
             "resultsByRecord": self.steps,
         }
 
+    def _aborted(self) -> int:
+        return sum(case.get("error") == _ABORT_MESSAGE for case in self.cases)
+
     def _totals(self) -> Json:
         passed = sum(case["passed"] is True for case in self.cases)
-        scored = sum("error" not in case for case in self.cases)
+        scored = len(self.cases) - self._aborted()
         return {
             "score": passed / scored if scored else None,
             "passedCases": passed,
@@ -149,16 +175,19 @@ class Run:
             "evidence": [{"index": 1, "kind": "message"}],
         }
 
-    def _step(self, case: int, name: str, at: str, dice: random.Random) -> Json:
+    def _step(self, case: int, name: str, at: str, dice: random.Random, error: str | None = None) -> Json:
         prompt, completion = dice.randint(1400, 2600), dice.randint(90, 420)
         step_id = _digest([self.id, case])
         call = {"toolExecutionId": f"tool_{step_id}", "toolName": "search_policy", "status": "completed"}
+        call |= {"executionTimeMs": prompt // 10, "executedAt": at}
+        if error:
+            call |= {"status": "failed", "errorMessage": error, "executionTimeMs": 30_000}
         return {
             "stepResultId": f"step_{step_id}",
             "recordName": name,
             "stepName": "Answer",
             "stepType": "prompt",
-            "modelUsed": "synthetic-large",
+            "modelUsed": self.model,
             "promptTokens": prompt,
             "completionTokens": completion,
             "reasoningTokens": 0,
@@ -167,7 +196,7 @@ class Run:
             ),
             "durationMs": dice.randint(700, 4200),
             "retryCount": 0,
-            "toolCalls": [{**call, "executedAt": at}] * dice.randint(0, 1),
+            "toolCalls": [call] * (1 if error else dice.randint(0, 1)),
             "resolvedPrompt": f"You are a careful assistant. The customer writes: {name}",
             "executedAt": at,
         }

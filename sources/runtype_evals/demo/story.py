@@ -42,6 +42,8 @@ _INVOICES = {
 _FLAKY = "Explain a prorated charge (e-mail)"
 _ALWAYS_FAILING = {"Scanned receipt (phone transcript)", "Refund to an expired card (chat)"}
 _BROKEN_BY_THE_DEPLOY = ("Refund after 30 days", "Partial refund for unused seats", "Cancel an annual plan")
+_SLIDING = "Ticket triage"  # two more cases fail in each late run, and no single step is significant
+_TIMING_OUT = "Invoice over three pages"
 _RUNS_PER_SUITE = 14
 
 
@@ -83,10 +85,16 @@ def deploy_a_regression(account: Account) -> None:
     refunds, billing, *_ = account.suites.values()
     account.clock += timedelta(days=2)
     broken = {case["name"] for case in refunds["cases"] if case["name"].startswith(_BROKEN_BY_THE_DEPLOY)}
-    account.finish_run(account.start_run(refunds, "agentver_4"), failing=broken | _ALWAYS_FAILING)
+    # The preview showed the damage, and was deployed all the same.
+    account.run_suite(refunds, broken | _ALWAYS_FAILING, version="agentver_4", alias="pr-482")
+    account.clock += timedelta(hours=5)
+    account.run_suite(refunds, broken | _ALWAYS_FAILING, version="agentver_4")
     billing["cases"][0] |= {"notes": "The billing page moved.", "updatedAt": account.tick()}
     account.finish_run(account.start_run(billing, "agentver_4"))
-    old_run = account.runs_of(refunds["id"])[-4]
+    account.run_suite(billing, version="agentver_5", alias="pr-490")
+    too_hard = [case["name"] for case in billing["cases"][-4:]]
+    account.run_suite(billing, too_hard, version="agentver_4", model="synthetic-small")
+    old_run = account.runs_of(refunds["id"])[-5]
     old_run.reviews[old_run.ai_outcomes()[0]["scoreId"]] = "agree"
 
 
@@ -104,10 +112,13 @@ def _add_suite(account: Account, name: str, answers: dict[str, str], **fields: o
 
 def _run_while_improving(account: Account, suite: Json, number: int) -> None:
     dice, names = account.random, [case["name"] for case in suite["cases"]]
-    not_yet_fixed = names[1::4][: max(0, 5 - number // 2)]
+    not_yet_fixed = [] if suite["name"] == _SLIDING else names[1::4][: max(0, 5 - number // 2)]
     failing = {*not_yet_fixed, *_ALWAYS_FAILING, *([_FLAKY] if dice.random() < 0.5 else [])}
     aborted = [dice.choice(names)] if number % 6 == 2 else []
-    run = account.finish_run(account.start_run(suite, f"agentver_{1 + number // 5}"), failing, aborted)
+    if suite["name"] == _SLIDING:
+        failing |= set(names[::-1][: 2 * max(0, number - 10)])
+    errored = [name for name in names if name.startswith(_TIMING_OUT)] if number >= 12 else []
+    run = account.run_suite(suite, failing, aborted, errored, version=f"agentver_{1 + number // 5}")
     if number % 4 == 1:
         for outcome in dice.sample(run.ai_outcomes(), 8):
             run.reviews[outcome["scoreId"]] = "agree" if dice.random() < 0.88 else "disagree"

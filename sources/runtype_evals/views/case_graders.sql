@@ -1,4 +1,3 @@
--- One row per case and grader in force: what judges this case?
 with in_force as (
     select cases.case_id, cases.suite_id, cases.name, cases.enabled, cases.has_own_graders,
         case when cases.has_own_graders then cases.case_id else '' end as owner_id

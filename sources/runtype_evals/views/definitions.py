@@ -1,65 +1,141 @@
-"""Turns the SQL files into the queries for one dataset.
+"""Turns the SQL files into the queries for one dataset and dialect.
 
-In a file, `{name}` is a table or view that must exist, and `{name?}` is a table that reads as empty
-where it doesn't. Postgres can replace a view in place only if its columns keep their names, types and
-order, so a new column goes last.
+| In a file | Stands for |
+|---|---|
+| `{name}` | A table or view that must exist |
+| `{name?}` | One that reads as empty where it doesn't |
+| `{has name}` | Whether it exists |
+| `{part(x)}` | The file of that name in parts/, with `x` as its `{input}` |
+| `join {each name} as a on a.key = b.key` | A join that Postgres makes by one index lookup for each row |
+| `left join {one name} as a on …` | The same for at most one row, so that Postgres skips it if it is unused |
+
+Postgres can replace a view in place only if its columns keep their names, types and order. So a new column
+goes last, and a building block that changes more than that needs a new name.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from pathlib import Path
 
 from ..tables import DATA_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
+from ..tables.columns import DataType
+from .catalog import PUBLIC_VIEWS
+from .dialects import in_dialect, sql_type, text_literal
 
 # Each comes after those that it reads. An underscore marks a building block, which may change.
 VIEWS = (
-    "suite_health",
-    "case_graders",
-    "_run_facts",
-    "_failure_reasons",
-    "_comparisons",
-    "_case_pairs",
-    "run_summary",
-    "case_facts",
-    "tenant_scores",
-    "case_changes",
-    "run_comparisons",
-    "case_stability",
-    "judge_agreement",
+    "_run_counts",
+    "_suite_periods",
+    "_case_periods",
+    "_run_models",
+    "_run_tracks",
+    "_runs",
+    "_results",
+    "_misses",
+    "_explained_results",
+    "_priced_results",
+    "_tool_failures",
+    "_run_errors",
+    "_run_spending",
+    "_run_names",
+    "_run_pairs",
+    "_case_lists",
+    "_references",
+    "_alarms",
+    "_suite_history",
+    "_standings",
+    *PUBLIC_VIEWS,
 )
+SOURCE_TABLES = {table.name: table for table in (*DATA_TABLES, *BOOKKEEPING_TABLES)}
 
-_REFERENCE = re.compile(r"\{(\w+)(\??)\}")
-_STRING_AGG = re.compile(r"string_agg\((.+?) (order by \w+)\)")
-_SQL_TYPES = {
-    "text": "varchar",
-    "bigint": "bigint",
-    "double": "double precision",
-    "bool": "boolean",
-    "timestamp": "timestamptz",
+# The columns of whatever a file can name as optional.
+_COLUMNS: dict[str, dict[str, DataType]] = {
+    **{
+        name: {column.name: column.data_type for column in table.stored_columns}
+        for name, table in SOURCE_TABLES.items()
+    },
+    "_run_errors": {"suite_id": "text", "run_id": "text", "errored_cases": "bigint"},
+    "_alarms": {
+        **dict.fromkeys(("suite_id", "finding", "run_id", "other_run_id", "message"), "text"),
+        "since": "timestamp",
+    },
+    "_suite_history": {
+        **dict.fromkeys(("suite_id", "track", "latest_status"), "text"),
+        **dict.fromkeys(("scored_run_id", "graded_run_id", "last_run_id"), "text"),
+        **dict.fromkeys(("has_latest", "has_latest_results", "is_latest_elsewhere"), "bool"),
+        "newer_runs": "bigint",
+    },
 }
 
+_PART = re.compile(r"\{(\w+)\(([\w{}]*)\)\}")
+_LOOKUP = re.compile(r"\{(each|one) (\w+\??)\} as (\w+) on \3\.(\w+) = ([\w.]+)")
+_REFERENCE = re.compile(r"\{(has )?(\w+)(\??)\}")
+_LIVE_ALIAS = "live_alias"
 
-def view_queries(tables: set[str], qualify: Callable[[str], str], dialect: str) -> Iterator[tuple[str, str]]:
+
+def view_queries(
+    tables: Collection[str], qualify: Callable[[str], str], dialect: str, live_alias: str = "live"
+) -> Iterator[tuple[str, str]]:
     """The name and query of each view that `tables` can feed."""
     present = set(tables)
-
-    def relation(reference: re.Match[str]) -> str:
-        return qualify(reference[1]) if reference[1] in present else _no_rows(reference[1])
-
     for name in VIEWS:
-        text = Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
-        if all(optional or needed in present for needed, optional in _REFERENCE.findall(text)):
-            if dialect == "snowflake":
-                text = _STRING_AGG.sub(r"listagg(\1) within group (\2)", text)
+        text = expand(_read(name), dialect)
+        needed = {found for asks, found, optional in _REFERENCE.findall(text) if not asks and not optional}
+        if needed - {_LIVE_ALIAS} <= present:
+            yield name, resolve(text, present, qualify, dialect, live_alias)
             present.add(name)
-            yield name, _REFERENCE.sub(relation, text)
 
 
-def _no_rows(name: str) -> str:
-    [table] = (table for table in DATA_TABLES if table.name == name)
-    nulls = ", ".join(
-        f"cast(null as {_SQL_TYPES[column.data_type]}) as {column.name}"
-        for column in table.stored_columns
-        if column.data_type != "json"
+@cache
+def expand(text: str, dialect: str) -> str:
+    """Puts in the parts and the dialect's own forms, and leaves the names of tables and views."""
+    return in_dialect(_LOOKUP.sub(lambda join: _lookup(join, dialect), _with_parts(text)), dialect)
+
+
+def resolve(
+    text: str, present: Collection[str], qualify: Callable[[str], str], dialect: str, live_alias: str = "live"
+) -> str:
+    def meaning(reference: re.Match[str]) -> str:
+        asks, name, _ = reference.groups()
+        if asks:
+            return str(name in present).lower()
+        if name == _LIVE_ALIAS:
+            return text_literal(live_alias, dialect)
+        return qualify(name) if name in present else _no_rows(name, dialect)
+
+    return _REFERENCE.sub(meaning, text)
+
+
+@cache
+def _read(name: str) -> str:
+    text = (Path(__file__).parent / f"{name}.sql").read_text(encoding="utf-8")
+    return re.sub(r"(?m)^ *--.*\n", "", text)
+
+
+def _with_parts(text: str) -> str:
+    return _PART.sub(
+        lambda call: f"({_with_parts(_read(f'parts/{call[1]}').replace('{input}', call[2]))})", text
     )
-    return f"(select {nulls} where false)"
+
+
+def _lookup(join: re.Match[str], dialect: str) -> str:
+    """Postgres can't push a join's key into a window or an aggregate, and would work through every run."""
+    kind, name, alias, key, value = join.groups()
+    relation = f"{{{name}}}"
+    if dialect == "postgres":
+        distinct = f"distinct on ({key}) " if kind == "one" else ""
+        relation = (
+            f"lateral (select {distinct}* from {relation} as found where found.{key} = {value} offset 0)"
+        )
+        if kind == "each":  # repeated outside, the condition would make the planner expect too few rows
+            return f"{relation} as {alias} on true"
+    return f"{relation} as {alias} on {alias}.{key} = {value}"
+
+
+def _no_rows(name: str, dialect: str) -> str:
+    nulls = (
+        f"cast(null as {sql_type(kind, dialect)}) as {column}" for column, kind in _COLUMNS[name].items()
+    )
+    return f"(select {', '.join(nulls)} where false)"

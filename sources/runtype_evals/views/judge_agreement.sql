@@ -1,6 +1,5 @@
--- One row per suite, evaluator fingerprint and AI grader: can we trust the judge?
 with verdicts as (
-    select outcomes.suite_id, runs.evaluator_fingerprint, outcomes.grader_index, outcomes.kind,
+    select runs.suite_id, runs.evaluator_fingerprint, outcomes.grader_index, outcomes.kind,
         outcomes.verdict, reviews.human_verdict,
         -- Null where the judge abstained.
         case
@@ -8,7 +7,7 @@ with verdicts as (
             when outcomes.verdict in ('pass', 'fail') then outcomes.verdict = 'pass'
         end as judge_passed
     from {grader_results} as outcomes
-    left join {runs} as runs on runs.run_id = outcomes.run_id
+    join {runs} as runs on runs.run_id = outcomes.run_id
     left join {reviews} as reviews on reviews.score_id = outcomes.score_id
     where outcomes.kind = 'ai' or outcomes.verdict is not null or reviews.score_id is not null
 ),

@@ -1,4 +1,3 @@
--- One row per tenant and suite, in the suite's last scored run: which customers are behind failing cases?
 select
     results.tenant_id,
     runs.suite_id,
@@ -9,7 +8,7 @@ select
     count(case when not results.passed then 1 end) as failed_cases,
     count(*) as total_cases,
     cast(count(case when results.passed then 1 end) as double precision) / count(*) as score
-from {_run_facts} as runs
-join {case_results} as results on results.run_id = runs.run_id
-where runs.is_latest_run and results.is_scored and results.passed is not null
+from {_runs} as runs
+join {each _results} as results on results.run_id = runs.run_id and results.suite_id = runs.suite_id
+where runs.is_latest_run and results.outcome <> 'aborted'
 group by results.tenant_id, runs.suite_id, runs.suite_name, runs.run_id, runs.completed_at, runs.started_at

@@ -1,0 +1,82 @@
+-- One row per suite and critical finding that is open: the earliest run that raised it.
+with recent as (
+    select * from {_references} where is_watched and age <= 10
+),
+
+-- Pairing cases is the costly part, so the counts first rule out what can raise nothing. It takes six more
+-- broken than fixed cases to be significant. Between runs of the same cases, a failure that was there
+-- before is either still failing or fixed, unless it was aborted or can't be paired.
+suspects as (
+    select recent.*
+    from recent
+    join {each _run_counts} as here on here.run_id = recent.run_id
+    join {each _run_counts} as there on there.run_id = recent.other_run_id
+    left join {one _run_names} as names on names.run_id = recent.other_run_id
+    where {has_halved()} or here.scored_cases - here.passed_cases >= 6 + case
+        when here.case_manifest_hash = there.case_manifest_hash and names.are_unique
+            and here.evaluator_fingerprint = there.evaluator_fingerprint
+            then there.scored_cases - there.passed_cases - here.aborted_cases
+        else 0
+    end
+),
+
+raised as (
+    select tests.*, kinds.finding, recent.age, recent.is_strict, recent.run_at,
+        case when kinds.finding = 'regressed' then paired_cases else alike_cases end as tested_cases,
+        dense_rank() over (partition by tests.suite_id, kinds.finding order by recent.age desc) as streak
+    from {comparisons(suspects)} as tests
+    join recent on recent.run_id = tests.run_id and recent.compared_to = tests.compared_to
+    cross join (select 'regressed' as finding union all select 'collapsed') as kinds
+    where case when kinds.finding = 'regressed' then tests.verdict = 'regressed' else tests.is_collapsed end
+),
+
+-- A finding ends after ten more runs. The runs that only kept repeating it, against a reference from before
+-- it, end with it.
+unexpired as (
+    select * from raised
+    where age < 10 and (compared_to = 'last' or age = 0 or age + streak < 11)
+),
+
+retests as (
+    select distinct later.run_id, unexpired.other_run_id as compared_to, unexpired.other_run_id, later.suite_id,
+        later.suite_name, later.started_at, later.is_latest_run, later.track, later.age
+    from unexpired
+    join recent as later
+        on later.suite_id = unexpired.suite_id and later.is_strict = unexpired.is_strict and later.age < unexpired.age
+),
+
+recoveries as (
+    select unexpired.run_id, unexpired.compared_to, unexpired.finding
+    from {comparisons(retests)} as tests
+    join retests on retests.run_id = tests.run_id and retests.other_run_id = tests.other_run_id
+    join unexpired on unexpired.other_run_id = tests.other_run_id and retests.age < unexpired.age
+    where case
+        when unexpired.finding = 'regressed'
+            then tests.verdict in ('inconclusive', 'improved') and 5 * tests.paired_cases >= 4 * unexpired.tested_cases
+        else not tests.is_collapsed and 5 * tests.alike_cases >= 4 * unexpired.tested_cases
+    end
+),
+
+still_open as (
+    select unexpired.*,
+        row_number() over (
+            partition by unexpired.suite_id, unexpired.finding order by unexpired.age desc, unexpired.compared_to
+        ) as seniority
+    from unexpired
+    left join recoveries on recoveries.run_id = unexpired.run_id and recoveries.finding = unexpired.finding
+        and recoveries.compared_to = unexpired.compared_to
+    where recoveries.run_id is null
+)
+
+select suite_id, suite_name, cast(finding as varchar) as finding, run_id, cast(other_run_id as varchar) as other_run_id,
+    run_at as since,
+    cast(
+        case when finding = 'regressed' then regressed else broken_cases end || ' cases broke'
+        || case when finding = 'regressed' and fixed > 0 then ', against ' || fixed || ' fixed' else '' end
+        || ': ' || passed_cases || ' of ' || scored_cases || ' passed, after '
+        || other_passed_cases || ' of ' || other_scored_cases
+        || case when compared_to = 'last' then ' in the run before.' else ' in an earlier run.' end
+        || case when age = 0 then '' else ' No later run has recovered.' end
+    as varchar) as message
+from still_open
+where seniority = 1

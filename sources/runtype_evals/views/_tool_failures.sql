@@ -1,0 +1,13 @@
+-- One row per failing case in a run and tool that failed on the way.
+with failed as (
+    select distinct calls.suite_id, calls.run_id, steps.record_name, calls.tool_name
+    from {tool_calls?} as calls
+    join {run_steps?} as steps on steps.run_id = calls.run_id and steps.step_result_id = calls.step_result_id
+    where calls.has_failed
+)
+
+select results.suite_id, results.run_id, failed.tool_name
+from failed
+join {_priced_results} as results on results.run_id = failed.run_id and results.suite_id = failed.suite_id
+    and results.case_name = failed.record_name
+where results.has_unique_name and not results.passed

@@ -1,0 +1,41 @@
+"""The few things that DuckDB, Postgres and Snowflake spell differently."""
+
+import re
+
+from ..tables.columns import DataType
+
+_TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
+_JSON_TYPES = {"duckdb": "json", "postgres": "jsonb", "snowflake": "variant"}
+
+# A call as the SQL files write it, then its form on DuckDB and Postgres, and its form on Snowflake.
+_CALLS = (
+    (r"string_agg\((.+?) (order by [\w.]+)\)", r"\g<0>", r"listagg(\1) within group (\2)"),
+    (
+        r"lists_overlap\(([\w.]+), ([\w.]+)\)",
+        r"(string_to_array(\1, ', ') && string_to_array(\2, ', '))",
+        r"arrays_overlap(regexp_substr_all(\1, '[^, ][^,]*'), regexp_substr_all(\2, '[^, ][^,]*'))",
+    ),
+    (
+        r"item_text\((\w+), (\w+), ('\w+')\)",
+        r"((\1 -> cast(\2 as integer)) ->> \3)",
+        r"cast(\1[cast(\2 as integer)][\3] as varchar)",
+    ),
+    (r"replace_all\((.+, '#')\)", r"regexp_replace(\1, 'g')", r"regexp_replace(\1)"),
+)
+
+
+def in_dialect(text: str, dialect: str) -> str:
+    for call, usual, on_snowflake in _CALLS:
+        text = re.sub(call, on_snowflake if dialect == "snowflake" else usual, text)
+    return text
+
+
+def sql_type(data_type: DataType, dialect: str) -> str:
+    return _JSON_TYPES[dialect] if data_type == "json" else _TYPES.get(data_type, data_type)
+
+
+def text_literal(text: str, dialect: str) -> str:
+    if dialect == "duckdb" or "\\" not in text:
+        return "'" + text.replace("'", "''") + "'"
+    prefix = "E" if dialect == "postgres" else ""
+    return prefix + "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"

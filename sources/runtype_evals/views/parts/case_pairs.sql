@@ -1,0 +1,74 @@
+-- One row per comparison and case. The input has the columns of `_run_pairs`, and one row for each
+-- `run_id` and `compared_to`.
+with compared as (
+    select pairs.run_id, pairs.compared_to, pairs.other_run_id, pairs.suite_id, pairs.suite_name,
+        pairs.started_at, pairs.is_latest_run, pairs.track, sides.side,
+        case when sides.side = 1 then here.run_id else there.run_id end as side_run_id,
+        case when sides.side = 1 then here.run_at else there.run_at end as run_at,
+        case when sides.side = 1 then here.load_id else there.load_id end as load_id,
+        coalesce(here.case_manifest_hash = there.case_manifest_hash, false) as has_same_manifest,
+        coalesce(here.evaluator_fingerprint = there.evaluator_fingerprint, false) as has_same_evaluator
+    from {input} as pairs
+    join {each _run_counts} as here on here.run_id = pairs.run_id
+    join {each _run_counts} as there on there.run_id = pairs.other_run_id
+    cross join (select 0 as side union all select 1) as sides
+),
+
+judged as (
+    select compared.*, case when has_same_evaluator then 'same' else periods.graders_hash end as suite_graders
+    from compared
+    left join {each _suite_periods} as periods on periods.suite_id = compared.suite_id and {in_force(compared)}
+),
+
+results as (
+    select judged.run_id, compared_to, other_run_id, judged.suite_id, suite_name, started_at, is_latest_run, track,
+        side, run_at, has_same_manifest, suite_graders, results.load_id, results.result_index, results.case_id,
+        results.case_name, results.tenant_id, results.passed, results.failed_grader, results.reasoning,
+        case when not (has_same_manifest and has_same_evaluator) then results.case_id end as doubted_case_id
+    from judged
+    join {each _explained_results} as results on results.run_id = judged.side_run_id and results.suite_id = judged.suite_id
+),
+
+defined as (
+    select results.*, periods.content_hash,
+        case when periods.case_id is not null then coalesce(periods.graders_hash, '') end as own_graders,
+        case when periods.case_id is not null then coalesce(periods.graders_hash, suite_graders) end as graders
+    from results
+    left join {each _case_periods} as periods on periods.case_id = results.doubted_case_id
+        and periods.suite_id = results.suite_id and {in_force(results)}
+),
+
+pairs as (
+    select run_id, compared_to, other_run_id, suite_id, suite_name, started_at, is_latest_run, track,
+        has_same_manifest,
+        max(case when side = 1 then result_index end) as result_index,
+        max(case when side = 0 then result_index end) as other_result_index,
+        case when max(side) = 1 then max(case when side = 1 then case_id end) else max(case_id) end as case_id,
+        case when max(side) = 1 then max(case when side = 1 then case_name end) else max(case_name) end as case_name,
+        case when max(side) = 1 then max(case when side = 1 then tenant_id end) else max(tenant_id) end as tenant_id,
+        max(case when side = 1 then cast(passed as integer) end) = 1 as passed,
+        max(case when side = 0 then cast(passed as integer) end) = 1 as other_passed,
+        max(case when side = 1 then failed_grader end) as failed_grader,
+        max(case when side = 1 then reasoning end) as reasoning,
+        not has_same_manifest and coalesce(min(content_hash) <> max(content_hash), false) as is_reworded,
+        -- Null unless the graders of both sides are known.
+        case when count(graders) = 2 then min(graders) <> max(graders) end as is_regraded,
+        coalesce(min(own_graders) <> max(own_graders), false) as has_new_own_graders,
+        coalesce(max(own_graders) <> '', false) as has_own_graders
+    from {matches(defined)} as matches
+    group by run_id, compared_to, other_run_id, suite_id, suite_name, started_at, is_latest_run, track,
+        has_same_manifest, match_key
+    -- Nothing is known about a change if one of the runs aborted the case.
+    having count(passed) = count(*)
+)
+
+select pairs.*,
+    case
+        when other_result_index is null then 'added'
+        when result_index is null then 'removed'
+        when is_reworded or (is_regraded and (has_new_own_graders or not has_same_manifest)) then 'redefined'
+        when passed = other_passed then 'unchanged'
+        when passed then 'fixed'
+        else 'regressed'
+    end as change
+from pairs
