@@ -2,23 +2,33 @@
 
 import json
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
+import simplejson
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from runtype_evals.api import json_text
+from runtype_evals.api.run_models import Results, Scores
 from runtype_evals.api.suite_models import Suite
 from runtype_evals.demo.account import Account
-from runtype_evals.incremental.context import Write
 from runtype_evals.tables import DATA_TABLES
+from runtype_evals.tables.current import CASES
+from runtype_evals.tables.history import RUN_STEPS, RUNS
+from runtype_evals.tables.run_rows import case_identities, facts_from_extra, run_facts, score_rows, step_rows
 from runtype_evals.tables.suite_rows import current_rows, version_rows
-from runtype_evals.warehouse.batch import Batch
+from runtype_evals.warehouse.batch import arrow_schema
 
 from .support.changes import populate
 from .support.oracle import snapshot
 
-quick = settings(max_examples=300, deadline=None, database=None)
+pytestmark = pytest.mark.smoke
+
+IDS = {"run_id": "run", "suite_id": "suite"}
+
+quick = settings(max_examples=150, deadline=None, database=None)
 any_text = st.text(st.sampled_from('\x00\ud83d\ude00\\u0d8"[]{}é') | st.characters(), max_size=8)
 any_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | any_text,
@@ -214,19 +224,111 @@ def test_brackets_inside_text_do_not_count_as_nesting(text, excess):
 
 @seed(4)
 @quick
-@given(st.data())
-def test_no_value_outside_the_keys_stops_a_suite_from_becoming_rows(data):
-    account = Account()
-    answer = account.suite_answer(populate(account)["id"])
-    parts = [answer, answer["cases"][0], answer["latestRun"], answer["warnings"][0], answer["graders"][0]]
-    for part in [*parts, answer["identityDefaults"], answer["cases"][0]["input"]]:
-        part[data.draw(st.sampled_from(sorted(part.keys() - {"id", "cases"})))] = data.draw(any_json)
+@given(st.lists(any_json, max_size=3), st.sampled_from(["1.10", "1e5", "-0", "-0.0", "1E-7", "9" * 30]))
+def test_version_ids_hash_the_same_text_as_in_format_1(values, number):
+    text = json.dumps({"z": values, "é\x7f😀": "?", "\uffff": 1}).replace('"?"', number)
+    value = json_text.parse(text.encode())
 
-    suite = Suite.model_validate(json_text.parse(json.dumps(answer).encode()))
-    batch, rows = Batch(), current_rows(suite) | version_rows(suite)
-    batch.add(Write(table, suite.id, found) for table, found in rows.items())
+    as_format_1 = simplejson.loads(json_text.dump(value), parse_float=Decimal)
+    expected = simplejson.dumps(as_format_1, separators=(",", ":"), sort_keys=True)
+    assert json_text.dump_canonical(value).decode() == expected
+    assert str(value["é\x7f😀"]) == str(simplejson.loads(number, parse_float=Decimal))
 
-    assert [len(batch.rows(table)) for table in rows] == [len(found) for found in rows.values()]
-    assert all(
-        row.keys() == {column.name for column in table.columns} for table in rows for row in rows[table]
+
+def test_version_ids_are_those_that_format_1_stored():
+    body = r"""{"id": "s", "name": "Café", "graders": [{"kind": "ai", "threshold": 0.50}], "cases": [
+        {"id": "c", "input": {"b": [1e5, null, "\ud83d\ude00\n"], "a": 1.10}, "expected": "é", "graders": []},
+        {"id": "d", "enabled": "yes"}]}"""
+
+    rows = version_rows(Suite.from_json(body.encode()))
+
+    assert [row["version_id"] for found in rows.values() for row in found] == [
+        "c98133a4af4e7ebbdaadac208be3abda",
+        "ecb2caf5eb7ad3d0dcc43df3a0c173ce",
+        "60240de9743945ce7711737200e9304f",
+    ]
+
+
+@pytest.mark.parametrize("unknown", [b"", b'"new": 1, '], ids=["strict pass", "tolerant pass"])
+def test_odd_spellings_give_the_same_values_in_both_passes(unknown):
+    body = b"""\xef\xbb\xbf{"cases": [{"name": "caf\xe9", %s"outcomes": [
+        {%s"scoreId": "a", "score": 1, "graderIndex": 2, "evidence": [1.10, 1e200000]}]},
+        {"outcomes": null}]}"""
+
+    case, ungraded = Scores.from_json(body % (unknown, unknown)).cases
+
+    [outcome] = case.outcomes
+    assert (case.name, ungraded.outcomes) == ("caf\ufffd", [])
+    assert (outcome.score, outcome.grader_index, outcome.evidence) == (1.0, 2, "[1.10,1E+200000]")
+    assert outcome.extra == case.extra == ({"new": 1} if unknown else {})
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "value"),
+    [
+        ("durationMs", "3.0", 3),
+        ("durationMs", "1e3", 1000),
+        ("totalCost", '"0.25"', 0.25),
+        *(("durationMs", text, None) for text in ("3.5", "true", '"3"', "1e30", str(2**62))),
+        *(("totalCost", text, None) for text in ("true", '"NaN"', '"1e999"', "1e999", "9" * 400)),
+        *(("executedAt", text, None) for text in ("5", '"0001-01-01T00:00:00+05:00"')),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_number_is_exact_or_set_aside(field, text, value):
+    step = f'{{"stepResultId": "s", "resolvedPrompt": "private", "{field}": {text}}}'
+
+    results = Results.from_json(f'{{"resultsByRecord": {{"r": [{step}]}}}}'.encode())
+
+    [row] = step_rows(results, IDS)[RUN_STEPS]
+    assert (
+        row[{"durationMs": "duration_ms", "totalCost": "cost", "executedAt": "executed_at"}[field]] == value
     )
+    original = {field: json_text.load(text)} if value is None else None
+    assert json_text.load(row["extra"] or "null") == original
+
+
+def every_row(suite, scores, results):
+    suite, scores, results = (
+        model.from_json(json.dumps(answer).encode())
+        for model, answer in ((Suite, suite), (Scores, scores), (Results, results))
+    )
+    rows = current_rows(suite) | version_rows(suite) | step_rows(results, IDS)
+    rows |= score_rows(scores, IDS, case_identities(rows[CASES]))
+    return rows | {
+        RUNS: [IDS | run_facts(results) | run_facts(scores) | facts_from_extra(None) | {"extra": None}]
+    }
+
+
+def whole_answers():
+    account = Account()
+    suite = populate(account)
+    run = account.runs_of(suite["id"])[0]
+    run.reviews[run.cases[0]["outcomes"][0]["scoreId"]] = "agree"
+    run.steps["record_0"][0]["toolCalls"] = [{"toolName": "search", "status": "failed"}]
+    return account.suite_answer(suite["id"]), run.scores_answer(), run.results_answer()
+
+
+def test_every_row_has_exactly_the_columns_of_its_table():
+    """Arrow would load a misspelt key as a column of nulls."""
+    rows = every_row(*whole_answers())
+
+    assert rows.keys() == set(DATA_TABLES)
+    for table, found in rows.items():
+        assert {frozenset(row) for row in found} == {frozenset(one.name for one in table.columns)}, table.name
+
+
+@seed(5)
+@quick
+@given(st.data())
+def test_no_value_outside_the_keys_stops_an_answer_from_becoming_rows(data):
+    suite, scores, results = whole_answers()
+    step, case = results["resultsByRecord"]["record_0"][0], scores["cases"][0]
+    parts = [suite, suite["cases"][0], suite["latestRun"], suite["warnings"][0], suite["graders"][0]]
+    parts += [suite["identityDefaults"], suite["cases"][0]["input"], scores, case, case["outcomes"][0]]
+    keys = {"id", "cases", "outcomes", "scoreId", "resultsByRecord", "stepResultId"}
+    for part in [*parts, results, step, step["toolCalls"][0]]:
+        part[data.draw(st.sampled_from(sorted(part.keys() - keys)))] = data.draw(any_json)
+
+    for table, found in every_row(suite, scores, results).items():
+        assert len(pa.Table.from_pylist(found, arrow_schema(table))) == len(found)

@@ -1,14 +1,17 @@
 """Reads one answer's body, within limits on its size and on how slowly it may come."""
 
-import io
 import time
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from urllib3 import BaseHTTPResponse
 
 from ..errors import BadResponseError
 from ..text import shortened
+from .large_answers import LARGE_BYTES, wait_for_room
 
 MAX_BYTES = 100 * 2**20
 _CHUNK_BYTES = 2**18
@@ -16,14 +19,25 @@ _SLOWEST_BYTES_PER_SECOND = 20_000  # a slower body counts as a stall
 _MAX_GZIP_LAYERS = 2  # a gateway may compress what the API has compressed already
 
 
-def read_body(target: str, response: BaseHTTPResponse, timeout: float) -> bytes:
+def receive_body(target: str, response: BaseHTTPResponse, timeout: float) -> IO[bytes]:
     """Raises TimeoutError, zlib.error or urllib3's errors where another attempt may do better."""
     chunks = _limited(target, _received(response, timeout))
     for _ in range(_gzip_layers(target, response)):
         chunks = _limited(target, _gunzipped(chunks))
-    body = io.BytesIO()
-    body.writelines(chunks)
-    return body.getvalue()
+    with ExitStack() as on_failure:
+        body = on_failure.enter_context(SpooledTemporaryFile(LARGE_BYTES))  # on disk it has no name
+        for chunk in chunks:
+            body.write(chunk)
+        on_failure.pop_all()
+    return body
+
+
+def take_body(body: IO[bytes], limit: int = -1) -> bytes:
+    """Brings a received body into memory once there is room for it, and closes it."""
+    with body:
+        wait_for_room(body.tell())
+        body.seek(0)
+        return body.read(limit)
 
 
 def _received(response: BaseHTTPResponse, timeout: float) -> Iterator[bytes]:

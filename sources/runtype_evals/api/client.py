@@ -6,11 +6,8 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from pydantic import ValidationError
-
 from ..errors import ApiError, BadResponseError, HaltedError
 from ..settings import Settings
-from ..text import shortened
 from .paging import Listing, PagedList
 from .run_models import Results, Scores
 from .suite_models import Suite
@@ -101,15 +98,7 @@ class RuntypeClient:
         if wanted_id in (".", ".."):  # no escaping keeps these inside their path segment
             raise BadResponseError(f"`{wanted_id}` can't be an id. Check where it came from.")
         target = path.format(quote(wanted_id, safe=""))
-        try:
-            answer = model.model_validate(self.transport.get(target))
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the body"
-            raise BadResponseError(
-                f"GET {target} answered with JSON of the wrong shape ({shortened(where)}: {first['msg']}). "
-                "If it lasts, upgrade dlt-source-runtype or tell Runtype."
-            ) from None
+        answer: Model = self.transport.get(target, parse=model.from_json)
         if getattr(answer, id_field) not in (wanted_id, None):
             raise BadResponseError(f"GET {target} answered for another id. Check any cache in between.")
         return answer

@@ -11,7 +11,7 @@ from urllib3 import BaseHTTPResponse
 
 from .. import errors
 
-_MAX_EXPLANATION_BYTES = 2**20
+MAX_REFUSAL_BYTES = 2**20
 
 
 def refusal(
@@ -61,7 +61,7 @@ def retry_after(response: BaseHTTPResponse) -> float:
 
 def _details(body: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        text = body[:_MAX_EXPLANATION_BYTES].decode("utf-8-sig", "replace")
+        text = body.decode("utf-8-sig", "replace")
         if isinstance(document := json.loads(text), dict):
             return document
     return {}

@@ -2,9 +2,8 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
-from .tolerant import Amount, ApiModel, Count, Id, Number, Timestamp
+from .tolerant import ApiModel, Repair
+from .values import Amount, Count, Id, JsonText, Timestamp
 
 IN_FLIGHT = frozenset({"queued", "pending", "processing", "running"})
 ABORTED = frozenset({"failed", "cancelled", "canceled"})
@@ -16,10 +15,10 @@ class Outcome(ApiModel):
     kind: str | None = None
     severity: str | None = None
     passed: bool | None = None
-    score: Number | None = None
+    score: float | None = None
     verdict: str | None = None
     reasoning: str | None = None
-    evidence: Any = None
+    evidence: JsonText | None = None
     human_verdict: str | None = None
 
 
@@ -38,7 +37,7 @@ def _with_outcomes(case: Any) -> Any:
     return {**case, "outcomes": []} if isinstance(case, dict) and case.get("outcomes") is None else case
 
 
-class RunVersion(ApiModel):
+class RunVersion(ApiModel, kw_only=True):
     """What both endpoints say about a run."""
 
     agent_version_id: str | None = None
@@ -48,19 +47,21 @@ class RunVersion(ApiModel):
     evaluator_fingerprint: str | None = None
 
 
-class Scores(RunVersion):
-    cases: list[Annotated[CaseScore, BeforeValidator(_with_outcomes)]]  # empty until graded
+class Scores(RunVersion, kw_only=True):
+    cases: list[Annotated[CaseScore, Repair(_with_outcomes)]]  # empty until graded
     run_id: str | None = None
     suite_id: str | None = None
     name: str | None = None
-    score: Number | None = None
+    score: float | None = None
     passed_cases: Count | None = None
     total_cases: Count | None = None
     platform_aborted_cases: Count | None = None
     strict: bool | None = None
 
 
-class ToolCall(ApiModel):
+class ToolCall(ApiModel, forbid_unknown_fields=False):
+    """Its other fields hold inputs and outputs, which are never stored."""
+
     tool_execution_id: str | None = None
     tool_name: str | None = None
     status: str | None = None
@@ -74,7 +75,9 @@ def _as_tool_call(item: Any) -> Any:
     return item if isinstance(item, dict) else {}
 
 
-class Step(ApiModel):
+class Step(ApiModel, forbid_unknown_fields=False):
+    """Its other fields hold prompts and outputs, which are never stored."""
+
     step_result_id: Id
     execution_session_id: str | None = None
     record_name: str | None = None
@@ -87,12 +90,12 @@ class Step(ApiModel):
     total_cost: Amount | None = None
     duration_ms: Count | None = None
     retry_count: Count | None = None
-    tool_calls: list[Annotated[ToolCall, BeforeValidator(_as_tool_call)]] | None = None
+    tool_calls: list[Annotated[ToolCall, Repair(_as_tool_call)]] | None = None
     error_message: str | None = None
     executed_at: Timestamp | None = None
 
 
-class Results(RunVersion):
+class Results(RunVersion, kw_only=True):
     results_by_record: dict[str, list[Step]]
     batch_execution_id: str | None = None
     status: str | None = None

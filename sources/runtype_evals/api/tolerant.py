@@ -1,86 +1,136 @@
-"""A base for models that survive unknown fields and values of the wrong type."""
+"""Models that survive unknown fields and values of the wrong type.
 
-import math
-import re
-from collections.abc import Iterator
-from datetime import UTC, datetime
+msgspec decodes whatever matches its model in one strict pass. Only a list or an object that doesn't match
+is taken apart, and each of its parts gets the strict pass again.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, Self
+from types import MappingProxyType, UnionType
+from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ModelWrapValidatorHandler,
-    PlainValidator,
-    ValidationError,
-    model_validator,
-)
-from pydantic.alias_generators import to_camel
+from msgspec import Raw, Struct, ValidationError
+from msgspec.json import Decoder
+from msgspec.structs import fields
 
+from . import json_text
 
-def _instant(value: Any) -> datetime:
-    try:
-        moment = datetime.fromisoformat(value.strip().upper())
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (AttributeError, OverflowError) as error:
-        raise ValueError("not a timestamp") from error
+_Reader = Callable[[bytes | Raw], Any]
+
+_split_object = Decoder(dict[str, Raw]).decode
+_split_list = Decoder(list[Raw]).decode
 
 
-def _whole(value: Any) -> Any:
-    is_whole = isinstance(value, Decimal) and value.adjusted() < 19 and value == value.to_integral_value()
-    return int(value) if is_whole else value
+@dataclass(frozen=True)
+class Repair:
+    """In `Annotated`: turns a JSON value that doesn't match into one that may."""
+
+    change: Callable[[Any], Any]
 
 
-def _number(value: Any) -> float:
-    if type(value) not in (int, Decimal) or not math.isfinite(number := float(Decimal(value))):
-        raise ValueError("not a number")
-    return number
+class Converted(type):
+    """The metaclass of a field type whose JSON value goes through that type's `from_json`."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return True  # msgspec checks the result, which need not be of the field type itself
 
 
-def _amount(value: Any) -> float:
-    """Some endpoints send money as decimal text."""
-    is_decimal = isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?", value)
-    return _number(Decimal(value) if is_decimal else value)
+class ApiModel(Struct, rename="camel", forbid_unknown_fields=True, dict=True):
+    """Fields without a default are keys. Any other bad value becomes None and joins the unknown fields.
 
+    A model with `forbid_unknown_fields=False` drops its unknown fields unread.
+    """
 
-Id = Annotated[str, Field(min_length=1, max_length=1000)]
-Count = Annotated[int, Field(gt=-(2**62), lt=2**62), BeforeValidator(_whole)]
-Number = Annotated[float, PlainValidator(_number)]
-Amount = Annotated[float, PlainValidator(_amount)]
-Timestamp = Annotated[datetime, PlainValidator(_instant)]
+    extra: ClassVar[Mapping[str, Any]] = MappingProxyType({})  # an instance that has any gets its own
 
-
-class ApiModel(BaseModel):
-    """Fields without a default are keys. Any other bad value becomes None and joins the unknown fields."""
-
-    model_config = ConfigDict(alias_generator=to_camel, extra="allow", strict=True)
-
-    @model_validator(mode="wrap")
     @classmethod
-    def _set_bad_values_aside(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        try:
-            return validate(data)
-        except ValidationError as error:
-            bad = {str(detail["loc"][0]) for detail in error.errors() if detail["loc"]}
-            if not bad or any(_is_key_by_alias(cls)[alias] for alias in bad):
-                raise
-            model = validate({key: value for key, value in data.items() if key not in bad})
-            model.extra.update({alias: data[alias] for alias in sorted(bad)})
-            return model
+    def from_json(cls, body: bytes) -> Self:
+        # Taken apart at once, since a whole answer nearly always has a field that we don't know.
+        model: Self = json_text.parse(body, _object_reader(cls))
+        return model
 
-    @property
-    def extra(self) -> dict[str, Any]:
-        assert self.__pydantic_extra__ is not None
-        return self.__pydantic_extra__
+    @classmethod
+    def model_validate(cls, value: Mapping[str, Any]) -> Self:
+        """From JSON that is parsed already."""
+        return cls.from_json(str(json_text.dump(value)).encode())
 
-    def bad_fields(self) -> Iterator[str]:
+    def bad_fields(self) -> list[str]:
         """The fields that were set aside, as the API spells them."""
-        return (alias for alias in self.extra if alias in _is_key_by_alias(type(self)))
+        return [name for name in self.extra if name in self.__struct_encode_fields__]
+
+
+def _convert(field_type: Any, value: Any) -> Any:
+    return field_type.from_json(value)
 
 
 @cache
-def _is_key_by_alias(model: type[ApiModel]) -> dict[str | None, bool]:
-    return {field.alias: field.is_required() for field in model.model_fields.values()}
+def _reader(annotation: Any) -> _Reader:
+    strict = Decoder(annotation, dec_hook=_convert, float_hook=Decimal).decode
+    if (tolerant := _tolerant_reader(annotation)) is None:
+        return strict
+
+    def read(raw: bytes | Raw) -> Any:
+        try:
+            return strict(raw)
+        except ValidationError:
+            return tolerant(raw)
+
+    return read
+
+
+def _tolerant_reader(annotation: Any) -> _Reader | None:
+    """What to try when the strict pass fails, or None if there is nothing to try."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):  # always `X | None`, and a null has passed already
+        return _tolerant_reader(arguments[0])
+    if origin is list:
+        read = _reader(arguments[0])
+        return lambda raw: list(map(read, _split_list(raw)))
+    if origin is dict:
+        read = _reader(arguments[1])
+        return lambda raw: {key: read(value) for key, value in _split_object(raw).items()}
+    if origin is Annotated and isinstance(repair := arguments[-1], Repair):
+        inner = Annotated[arguments[:-1]] if len(arguments) > 2 else arguments[0]
+        return _repairing(_reader(inner), repair)
+    return _object_reader(annotation) if isinstance(annotation, type(ApiModel)) else None
+
+
+def _repairing(read: _Reader, repair: Repair) -> _Reader:
+    def read_or_repair(raw: bytes | Raw) -> Any:
+        with suppress(ValidationError):
+            return read(raw)
+        return read((json_text.dump(repair.change(json_text.load(raw))) or "null").encode())
+
+    return read_or_repair
+
+
+@cache
+def _object_reader(model: Any) -> _Reader:
+    known = {field.encode_name: (field.name, _reader(field.type)) for field in fields(model)}
+    keys = {field.encode_name for field in fields(model) if field.required}
+    keeps_unknown = model.__struct_config__.forbid_unknown_fields
+
+    def read(raw: bytes | Raw) -> Any:
+        parts, values, extra, bad = _split_object(raw), {}, {}, []
+        if missing := keys - parts.keys():
+            raise ValidationError(f"`{min(missing)}` is missing")
+        for alias, part in parts.items():
+            if alias in known:
+                name, read_field = known[alias]
+                try:
+                    values[name] = read_field(part)
+                except ValidationError as error:
+                    if alias in keys:
+                        raise ValidationError(f"{alias}: {error}") from None
+                    bad.append(alias)
+            elif keeps_unknown:
+                extra[alias] = json_text.load(part)
+        instance = model(**values)
+        if extra or bad:
+            instance.extra = extra | {alias: json_text.load(parts[alias]) for alias in sorted(bad)}
+        return instance
+
+    return read

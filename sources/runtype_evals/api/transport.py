@@ -3,9 +3,10 @@
 import threading
 import time
 import zlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import tenacity
 from urllib3 import BaseHTTPResponse
@@ -16,15 +17,17 @@ from .. import errors
 from ..settings import Settings
 from ..text import shortened
 from . import json_text
-from .body import read_body
+from .body import receive_body, take_body
 from .gate import Gate
 from .network import connection_pool
-from .refusals import refusal, retry_after
+from .refusals import MAX_REFUSAL_BYTES, refusal, retry_after
 
 ATTEMPTS = 5
 BACKOFF_SECONDS = 0.5
 TIMEOUTS = (10.0, 20.0, 30.0)  # the first is short to leave a stall early; later ones let a slow answer in
 RETRY_SECONDS = 55.0  # how long the failed attempts of one request may take together
+
+_Parse = Callable[[bytes], Any]
 
 
 @dataclass
@@ -36,6 +39,7 @@ class _Request:
     """
 
     target: str
+    parse: _Parse
     attempts: int
     seconds_left: float
     failures: int = 0
@@ -72,9 +76,9 @@ class Transport:
         self._senders.shutdown(wait=False, cancel_futures=True)
         self._connections.close()
 
-    def get(self, target: str, *, attempts: int = ATTEMPTS) -> Any:
+    def get(self, target: str, *, attempts: int = ATTEMPTS, parse: _Parse = json_text.parse) -> Any:
         """Raises an ApiError. It is a plain HaltedError only if the request was never sent."""
-        request = _Request(target, attempts, RETRY_SECONDS if attempts == ATTEMPTS else TIMEOUTS[0])
+        request = _Request(target, parse, attempts, RETRY_SECONDS if attempts == ATTEMPTS else TIMEOUTS[0])
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type((errors.UnavailableError, _TooManyRequestsError)),
             stop=request.is_spent,
@@ -94,7 +98,7 @@ class Transport:
 
     def _attempt(self, request: _Request, backoff: float) -> Any:
         try:
-            return self._parse(request.target, self._senders.submit(self._send, request, backoff).result())
+            return self._parse(request, self._senders.submit(self._send, request, backoff).result())
         except errors.UnavailableError as error:
             request.failures += 1
             request.seconds_left -= time.monotonic() - request.sent_at
@@ -104,25 +108,26 @@ class Transport:
             )
             raise
 
-    def _send(self, request: _Request, backoff: float) -> bytes:
+    def _send(self, request: _Request, backoff: float) -> IO[bytes]:
         """Runs in a sender thread, and pauses the gate before that thread can take the next request."""
         self.gate.wait_for_turn()
         request.sent_at, request.was_rate_limited = time.monotonic(), False
         response, body = self._exchange(request.target, TIMEOUTS[min(request.failures, len(TIMEOUTS) - 1)])
         if 200 <= response.status < 300:
             return body
+        explanation = take_body(body, MAX_REFUSAL_BYTES)
         if response.status == 429:
             request.was_rate_limited = True
             self._respect_rate_limit(request.target, retry_after(response) or backoff)
             raise _TooManyRequestsError
-        error = refusal(request.target, response, body, self._quoted)
+        error = refusal(request.target, response, explanation, self._quoted)
         if not isinstance(error, errors.UnavailableError):
             self.gate.note_answer()
         elif seconds := retry_after(response):
             request.is_down_for_long = not self.gate.pause(seconds)
         raise error
 
-    def _exchange(self, target: str, timeout: float) -> tuple[BaseHTTPResponse, bytes]:
+    def _exchange(self, target: str, timeout: float) -> tuple[BaseHTTPResponse, IO[bytes]]:
         with self._count_lock:
             self.requests += 1
         try:
@@ -142,10 +147,10 @@ class Transport:
                 preload_content=False,
             )
             with response:  # closes the connection unless the body was read to its end
-                body = read_body(target, response, timeout)
+                body = receive_body(target, response, timeout)
         except (HTTPError, OSError, zlib.error) as error:
             raise self._network_error(target, error) from None
-        self.largest_answer = max(self.largest_answer, len(body))
+        self.largest_answer = max(self.largest_answer, body.tell())
         return response, body
 
     def _network_error(self, target: str, error: Exception) -> errors.UnavailableError:
@@ -173,20 +178,24 @@ class Transport:
             )
             self.gate.stop(errors.HaltedError(message, is_rate_limit=True))
 
-    def _parse(self, target: str, body: bytes) -> Any:
+    def _parse(self, request: _Request, body: IO[bytes]) -> Any:
+        target = request.target
         try:
-            document = json_text.parse(body)
-        except json_text.UnstorableError as error:
-            self.gate.note_answer()
+            document = request.parse(take_body(body))
+        except json_text.UnusableError as error:
+            self._note_json(target)
             raise errors.BadResponseError(f"GET {target} answered with {error}") from None
         except (ValueError, ArithmeticError):
             raise errors.UnavailableError(
                 f"GET {target} answered with a body that is not JSON. "
                 "Check RUNTYPE_API_URL and any proxy in between, or try again later."
             ) from None
+        self._note_json(target)
+        return document
+
+    def _note_json(self, target: str) -> None:
         self.gate.note_answer()
         self.has_read |= target.startswith("/v1/eval/")
-        return document
 
     def _quoted(self, remote_text: object) -> str:
         return shortened(str(remote_text).replace(self._key, "***"))

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..api.json_text import dump, parse
+from ..api.json_text import parse
 from ..api.run_models import CaseScore, Results, RunVersion, Scores, Step, ToolCall
+from ..api.tolerant import ApiModel
 from .columns import Row, Table
 from .history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS
 from .overrides import override_facts
@@ -23,7 +24,7 @@ def case_identities(case_rows: list[Row]) -> list[CaseIdentity]:
 
 def run_facts(answer: Results | Scores) -> Row:
     """The columns of `runs` that one answer can fill."""
-    facts = {name: getattr(answer, name) for name in RunVersion.model_fields}
+    facts = {name: getattr(answer, name) for name in RunVersion.__struct_fields__}
     if isinstance(answer, Results):
         times = {"started_at": answer.started_at, "completed_at": answer.completed_at}
         models = {step.model_used for step in _steps(answer) if step.model_used} if answer.has_ended else ()
@@ -60,12 +61,15 @@ def _late_facts(results: Results) -> Row:
 def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Table, list[Row]]:
     """`ids` holds the run's `run_id` and `suite_id`."""
     results, outcomes, reviews = list[Row](), list[Row](), list[Row]()
+    run_id, suite_id = ids["run_id"], ids["suite_id"]
     real_kinds = {one.kind for case in scores.cases if case.passed for one in case.outcomes}
     for index, (case, identity) in enumerate(zip(scores.cases, _identities(scores, cases), strict=True)):
-        place = {**ids, "result_index": index, "case_id": case.case_id}
         results.append(
             {
-                **place,
+                "run_id": run_id,
+                "suite_id": suite_id,
+                "result_index": index,
+                "case_id": case.case_id,
                 "case_name": case.name,
                 "passed": case.passed,
                 "is_scored": bool(case.outcomes),
@@ -82,7 +86,10 @@ def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Tabl
         for outcome in case.outcomes:
             outcomes.append(
                 {
-                    **place,
+                    "run_id": run_id,
+                    "suite_id": suite_id,
+                    "result_index": index,
+                    "case_id": case.case_id,
                     "score_id": outcome.score_id,
                     "grader_index": outcome.grader_index,
                     "kind": outcome.kind,
@@ -91,7 +98,7 @@ def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Tabl
                     "score": outcome.score,
                     "verdict": outcome.verdict,
                     "reasoning": outcome.reasoning,
-                    "evidence": dump(outcome.evidence),
+                    "evidence": outcome.evidence,
                     "extra": extra_json(outcome),
                 }
             )
@@ -111,16 +118,19 @@ def step_rows(results: Results, ids: Row) -> dict[Table, list[Row]]:
         for step in steps
     }
     steps, calls = list[Row](), list[Row]()
-    for step_id, (record_id, step) in sorted(by_id.items()):
-        place = {**ids, "step_result_id": step_id}
-        steps.append({**place, "record_id": record_id, **_step_facts(step)})
+    for _, (record_id, step) in sorted(by_id.items()):
+        steps.append(_step_row(step, record_id, ids))
         for index, call in enumerate(step.tool_calls or ()):
-            calls.append({**place, "call_index": index, **_call_facts(call)})
+            calls.append(_call_row(call, index, step, ids))
     return {RUN_STEPS: steps, TOOL_CALLS: calls}
 
 
-def _step_facts(step: Step) -> Row:
+def _step_row(step: Step, record_id: str, ids: Row) -> Row:
     return {
+        "run_id": ids["run_id"],
+        "suite_id": ids["suite_id"],
+        "step_result_id": step.step_result_id,
+        "record_id": record_id,
         "execution_session_id": step.execution_session_id,
         "record_name": step.record_name,
         "step_name": step.step_name,
@@ -135,12 +145,16 @@ def _step_facts(step: Step) -> Row:
         "tool_call_count": None if step.tool_calls is None else len(step.tool_calls),
         "error_message": step.error_message,
         "executed_at": step.executed_at,
-        "extra": _bad_values(step),
+        "extra": extra_json(step),
     }
 
 
-def _call_facts(call: ToolCall) -> Row:
+def _call_row(call: ToolCall, index: int, step: Step, ids: Row) -> Row:
     return {
+        "run_id": ids["run_id"],
+        "suite_id": ids["suite_id"],
+        "step_result_id": step.step_result_id,
+        "call_index": index,
         "tool_execution_id": call.tool_execution_id,
         "tool_name": call.tool_name,
         "status": call.status,
@@ -148,13 +162,8 @@ def _call_facts(call: ToolCall) -> Row:
         "has_failed": bool(call.error_message) or (call.status or "").lower() in _FAILED_CALL,
         "duration_ms": call.execution_time_ms,
         "executed_at": call.executed_at,
-        "extra": _bad_values(call),
+        "extra": extra_json(call),
     }
-
-
-def _bad_values(model: Step | ToolCall) -> str | None:
-    """Its other fields hold prompts, inputs and outputs, and an unknown one may too."""
-    return dump({name: model.extra[name] for name in model.bad_fields()} or None)
 
 
 def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
@@ -170,14 +179,16 @@ def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
 def bad_run_fields(answer: Results | Scores) -> Counter[str]:
     """How often each field, as the API spells it, had a value of the wrong type."""
     bad = Counter(answer.bad_fields())
+    parts: dict[str, Sequence[ApiModel]]
     if isinstance(answer, Results):
-        bad.update(f"resultsByRecord[].{name}" for step in _steps(answer) for name in step.bad_fields())
-        calls = (call for step in _steps(answer) for call in step.tool_calls or ())
-        bad.update(f"resultsByRecord[].toolCalls[].{name}" for call in calls for name in call.bad_fields())
-        return bad
-    for case in answer.cases:
-        bad.update(f"cases[].{name}" for name in case.bad_fields())
-        bad.update(f"cases[].outcomes[].{name}" for outcome in case.outcomes for name in outcome.bad_fields())
+        steps = list(_steps(answer))
+        calls = [call for step in steps for call in step.tool_calls or ()]
+        parts = {"resultsByRecord[]": steps, "resultsByRecord[].toolCalls[]": calls}
+    else:
+        outcomes = [outcome for case in answer.cases for outcome in case.outcomes]
+        parts = {"cases[]": answer.cases, "cases[].outcomes[]": outcomes}
+    for path, models in parts.items():
+        bad.update(f"{path}.{name}" for model in models if model.extra for name in model.bad_fields())
     return bad
 
 

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..api.json_text import dump, dump_canonical
-from ..api.suite_models import Case, EndUser, IdentityDefaults, JudgeAgreement, LatestRun, Suite, Tenant
+from ..api.suite_models import (
+    Case,
+    EndUser,
+    IdentityDefaults,
+    Input,
+    JudgeAgreement,
+    LatestRun,
+    Suite,
+    Tenant,
+)
 from ..api.tolerant import ApiModel
 from .columns import Row, Table
 from .current import CASES, GRADERS, LATEST_RUNS, RUN_OUTCOME, SUITES, WARNINGS
@@ -43,14 +52,16 @@ def current_rows(suite: Suite) -> dict[Table, list[Row]]:
 
 
 def version_rows(suite: Suite) -> dict[Table, list[Row]]:
-    suite_definition = {"suite_id": suite.id, **_suite_definition(suite), "graders": suite.graders}
+    """Stored rows depend on the version ids: a change to what is hashed would duplicate every version."""
+    definition = {"suite_id": suite.id, **_suite_definition(suite), "graders": suite.graders}
+    as_stored = {
+        "version_id": _hash(definition),
+        "updated_at": suite.updated_at,
+        "graders": dump(suite.graders),
+    }
     return {
-        SUITE_VERSIONS: [_version_row(suite_definition, suite)],
-        CASE_VERSIONS: [
-            _version_row({**_case_definition(case, suite.id), "graders": case.graders}, case)
-            | {"content_hash": _hash([case.input, case.expected])}
-            for case in suite.cases
-        ],
+        SUITE_VERSIONS: [definition | as_stored],
+        CASE_VERSIONS: [_case_version_row(case, suite.id) for case in suite.cases],
     }
 
 
@@ -69,9 +80,9 @@ def bad_suite_fields(suite: Suite) -> Counter[str]:
         for name in ("kind", "severity") if isinstance(grader, dict) else ():
             if not isinstance(grader.get(name), str | None):
                 bad[f"{'cases[].' if case_id else ''}graders[].{name}"] += 1
-    for case in suite.cases:
-        for role in ("tenant", "endUser"):
-            if not isinstance(_own_identity(case, role), str | None):
+    for _, tenant, end_user in filter(None, (case.input for case in suite.cases)):
+        for role, own_id in (("tenant", tenant), ("endUser", end_user)):
+            if own_id is not None and not isinstance(own_id, str):
                 bad[f"cases[].input.{role}.id"] += 1
     return bad
 
@@ -142,17 +153,15 @@ def _case_definition(case: Case, suite_id: str) -> Row:
         "enabled": case.enabled,
         "origin": case.origin,
         "notes": case.notes,
-        "input": case.input,
+        "input": case.input and case.input.text,
         "expected": case.expected,
     }
 
 
 def _case_row(case: Case, suite_id: str, suite_definition: Row) -> Row:
-    tenant, end_user = _own_identity(case, "tenant"), _own_identity(case, "endUser")
+    _, tenant, end_user = case.input or Input()
     return {
         **_case_definition(case, suite_id),
-        "input": dump(case.input),
-        "expected": dump(case.expected),
         # An unreadable id stays null: the suite's default would join the case to the wrong customer.
         "tenant_id": suite_definition["default_tenant_id"] if tenant is None else _text(tenant),
         "end_user_id": suite_definition["default_end_user_id"] if end_user is None else _text(end_user),
@@ -163,12 +172,17 @@ def _case_row(case: Case, suite_id: str, suite_definition: Row) -> Row:
     }
 
 
-def _own_identity(case: Case, role: str) -> Any:
-    """The id under `input.tenant` or `input.endUser`: None if unset, and not text if malformed."""
-    identity = case.input.get(role) if isinstance(case.input, dict) else None
-    if isinstance(identity, dict):
-        return identity.get("id")
-    return None if identity is None else [identity]
+def _case_version_row(case: Case, suite_id: str) -> Row:
+    definition, (case_input, expected) = _case_definition(case, suite_id), case.parsed_content()
+    return {
+        **definition,
+        "version_id": _hash(
+            {**definition, "input": case_input, "expected": expected, "graders": case.graders}
+        ),
+        "content_hash": _hash([case_input, expected]),
+        "updated_at": case.updated_at,
+        "graders": dump(case.graders),
+    }
 
 
 def _latest_run_row(run: LatestRun, suite_id: str) -> Row:
@@ -201,17 +215,8 @@ def _grader_rows(suite: Suite) -> Iterator[Row]:
         }
 
 
-def _version_row(definition: Row, source: Suite | Case) -> Row:
-    # Stored rows depend on this hash: a change to its input would duplicate every version.
-    version_id = _hash(definition)
-    as_json: Row = {
-        name: dump(definition[name]) for name in ("input", "expected", "graders") if name in definition
-    }
-    return {"version_id": version_id, "updated_at": source.updated_at, **definition, **as_json}
-
-
 def _hash(value: Any) -> str:
-    return hashlib.sha256(dump_canonical(value).encode()).hexdigest()[:32]
+    return hashlib.sha256(dump_canonical(value)).hexdigest()[:32]
 
 
 def _text(value: Any) -> str | None:
