@@ -10,6 +10,7 @@ from ..demo.story import build_account, deploy_a_regression
 from ..errors import DestinationError
 from ..settings import Settings
 from . import output
+from .invocation import command
 from .status import print_status
 
 DEMO_DATABASE = Path("runtype_demo.duckdb")
@@ -19,7 +20,7 @@ def run_demo() -> None:
     settings = _sync_twice()
     print_status(read_status(settings))
     output.say()
-    output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: runtype-evals dashboard --demo")
+    output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: {command()} dashboard --demo")
     output.say()
     print_answers(join_customers(settings))
 
