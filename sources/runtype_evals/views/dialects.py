@@ -18,7 +18,7 @@ _CALLS = (
     (
         r"item_text\((\w+), (\w+), ('\w+')\)",
         r"((\1 -> cast(\2 as integer)) ->> \3)",
-        r"cast(\1[cast(\2 as integer)][\3] as varchar)",
+        r"cast(get(\1, cast(\2 as integer))[\3] as varchar)",
     ),
     (r"replace_all\((.+, '#')\)", r"regexp_replace(\1, 'g')", r"regexp_replace(\1)"),
 )
