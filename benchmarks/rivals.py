@@ -1,72 +1,113 @@
-"""What a user could write instead. Run as `rivals.py NAME` in an empty folder."""
+"""What a user could write instead. Run as `rivals.py NAME [--history]` in an empty folder."""
 
+import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 URL, KEY = os.environ["RUNTYPE_API_URL"], os.environ["RUNTYPE_API_KEY"]
+HISTORY = "--history" in sys.argv
+DESTINATION = "postgres" if "DESTINATION__POSTGRES__CREDENTIALS" in os.environ else "duckdb"
 THREADS = 8
 
 
-def declarative(tuned=False, cursor=False):
+def _pipeline():
+    import dlt
+
+    return dlt.pipeline("rival", pipelines_dir="pipelines", destination=DESTINATION, dataset_name="runtype")
+
+
+def _with_a_list_of_steps(results):
+    """Otherwise dlt would make a table for each key of `resultsByRecord`."""
+    steps = [step for steps in results.pop("resultsByRecord").values() for step in steps]
+    return {**results, "steps": steps}
+
+
+def declarative(tuned):
+    """dlt's REST source. Tuned, it has threads and the destination's fastest file format."""
     import dlt
     from dlt.sources.rest_api import rest_api_source
 
-    paginator = {"type": "offset", "limit": 100, "total_path": "total"}
-    listing = {"path": "suites", "data_selector": "suites", "paginator": paginator}
-    detail = {"path": "suites/{resources.suite_list.id}", "data_selector": "$", "paginator": "single_page"}
-    if cursor:  # the API has no such filter, so dlt drops the unchanged entries itself
-        listing["incremental"] = {"cursor_path": "updatedAt", "start_param": "ignored"}
-    source = rest_api_source(
-        {
-            "client": {"base_url": f"{URL}/v1/eval/", "auth": {"type": "bearer", "token": KEY}},
-            "resources": [
-                {"name": "suite_list", "endpoint": listing, "selected": False},
-                {
-                    "name": "suites",
-                    "endpoint": detail,
-                    "primary_key": "id",
-                    "write_disposition": "merge",
-                    "parallelized": tuned,
-                },
-            ],
+    def listing(name, path, **paging):
+        endpoint = {
+            "path": path,
+            "data_selector": path,
+            "paginator": {"type": "offset", "limit": 100, **paging},
         }
-    )
-    as_json = {name: {"data_type": "json"} for name in ("input", "expected")}
-    source.suites.apply_hints(nested_hints={"cases": dlt.mark.make_nested_hints(columns=as_json)})
+        return {"name": name, "endpoint": endpoint, "selected": False}
+
+    def detail(name, path, key, **more):
+        endpoint = {"path": path, "data_selector": "$", "paginator": "single_page"}
+        merge = {"primary_key": key, "write_disposition": "merge"}
+        return {"name": name, "endpoint": endpoint, "parallelized": tuned, **merge, **more}
+
+    def as_json(*names):
+        return dlt.mark.make_nested_hints(columns={name: {"data_type": "json"} for name in names})
+
+    resources = [listing("suite_list", "suites"), detail("suites", "suites/{resources.suite_list.id}", "id")]
+    if HISTORY:
+        flatten = [{"map": _with_a_list_of_steps}]
+        resources += [
+            listing("run_list", "batches", total_path=None),
+            detail("scores", "runs/{resources.run_list.id}/scores", "runId"),
+            detail(
+                "results", "{resources.run_list.id}/results", "batchExecutionId", processing_steps=flatten
+            ),
+        ]
+    client = {"base_url": f"{URL}/v1/eval/", "auth": {"type": "bearer", "token": KEY}}
+    source = rest_api_source({"client": client, "resources": resources})
+    source.suites.apply_hints(nested_hints={"cases": as_json("input", "expected")})
+    if HISTORY:
+        source.scores.apply_hints(nested_hints={"cases": {}, ("cases", "outcomes"): as_json("evidence")})
     if tuned:
         dlt.config["extract.workers"] = THREADS
-    pipeline = dlt.pipeline("rival", pipelines_dir="pipelines", destination="duckdb", dataset_name="runtype")
-    pipeline.run(source, loader_file_format="parquet" if tuned else None)
-
-
-def fetch(keep=lambda suite_id, body: None):
-    import httpx
-
-    with httpx.Client(base_url=f"{URL}/v1/eval", headers={"Authorization": f"Bearer {KEY}"}) as http:
-        suite_ids, total = [], 1
-        while len(suite_ids) < total:
-            page = http.get("/suites", params={"limit": 100, "offset": len(suite_ids)}).json()
-            suite_ids, total = suite_ids + [suite["id"] for suite in page["suites"]], page["total"]
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(lambda one: keep(one, http.get(f"/suites/{one}").content), suite_ids))
+    fastest = {"duckdb": "parquet", "postgres": "csv"}[DESTINATION]
+    _pipeline().run(source, loader_file_format=fastest if tuned else None)
 
 
 def floor():
+    """Downloads the answers and lets DuckDB read them as they are: no dlt, validation or merge."""
     import duckdb
+    import urllib3
 
-    fetch(lambda suite_id, body: Path(f"{suite_id}.json").write_bytes(body))
+    http = urllib3.connection_from_url(URL, maxsize=THREADS, headers={"Authorization": f"Bearer {KEY}"})
+
+    def get(path):
+        return http.request("GET", f"/v1/eval/{path}").data
+
+    def listed(name):
+        ids = []
+        while True:
+            page = json.loads(get(f"{name}?limit=100&offset={len(ids)}"))
+            ids += [item["id"] for item in page[name]]
+            if page.get("hasMore") is False or len(ids) == page.get("total"):
+                return ids
+
+    paths = {f"suites-{one}.json": f"suites/{one}" for one in listed("suites")}
+    for run_id in listed("batches") if HISTORY else ():
+        paths[f"scores-{run_id}.json"] = f"runs/{run_id}/scores"
+        paths[f"results-{run_id}.json"] = f"{run_id}/results"
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(lambda file: Path(file).write_bytes(get(paths[file])), paths))
     with duckdb.connect("rival.duckdb") as database:
-        database.execute("create schema runtype; create table runtype.suites as from read_json('*.json')")
+        database.execute("create schema runtype")
+        for name in ("suites", "scores", "results") if HISTORY else ("suites",):
+            database.execute(f"create table runtype.{name} as from read_json('{name}-*.json')")
+
+
+def plain():
+    """Not a rival: this package's source in a pipeline of the user's own."""
+    from runtype_evals import runtype_evals_source
+
+    _pipeline().run(runtype_evals_source(history=HISTORY))
 
 
 RIVALS = {
-    "stock": declarative,
+    "stock": lambda: declarative(tuned=False),
     "tuned": lambda: declarative(tuned=True),
-    "cursor": lambda: declarative(tuned=True, cursor=True),
     "floor": floor,
-    "fetch": fetch,
+    "plain": plain,
 }
 
 if __name__ == "__main__":

@@ -1,165 +1,171 @@
-"""Times whole processes side by side against a synthetic account, and prints Markdown tables."""
+"""Times whole processes side by side against synthetic accounts, and prints Markdown tables."""
 
 import argparse
+import json
+import math
 import os
 import platform
-import shutil
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
-from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import httpx
+from measure import ROOT, Script, Shape, measure
 
-from runtype_evals.demo.server import API_KEY
-
-HERE = Path(__file__).resolve().parent
 COMMAND = str(Path(sys.executable).with_name("runtype-evals"))
-SYNC = [COMMAND, "sync", "--no-history"]
-DELAY = 0.1
+SYNC = (COMMAND, "sync")
+
+# What each contender must have loaded: cases, results and steps.
+_NESTED = [
+    f"select count(*) from runtype.{one}" for one in ("suites__cases", "scores__cases", "results__steps")
+]
+_OURS = [f"select count(*) from runtype.{one}" for one in ("cases", "case_results", "run_steps")]
+_FLOOR = [
+    "select sum(len(cases)) from runtype.suites",
+    "select sum(len(cases)) from runtype.scores",
+    "select sum(len(json_extract(to_json(resultsByRecord), '$.*[*].stepResultId'))) from runtype.results",
+]
+_QUERIES = {"stock": _NESTED, "tuned": _NESTED, "floor": _FLOOR, "plain": _OURS}
 
 
-@dataclass
-class Timing:
-    seconds: float
-    megabytes: float
-    requests: int
+def counts(shape, queries=_OURS):
+    cases = shape.suites * shape.cases
+    expected = [cases, cases * shape.runs, cases * shape.runs * shape.steps]
+    return {query: count for query, count in zip(queries, expected, strict=True) if count}
 
 
-def rival(name):
-    return [sys.executable, str(HERE / "rivals.py"), name]
+def ours(shape, *flags, idle=False):
+    command = (*SYNC, *flags, *(("--destination", "postgres") if shape.postgres else ()))
+    return Script(dict.fromkeys(["ours", "ours, idle"] if idle else ["ours"], command), counts(shape))
 
 
-@contextmanager
-def serve(suites, cases, runs_per_suite=0):
-    """In its own process: a child's peak memory would otherwise start from this one's."""
-    command = [sys.executable, HERE / "serve.py", *map(str, (suites, cases, runs_per_suite, DELAY))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        yield server.stdout.readline().strip()
-
-
-def run(url, command, folder):
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(folder),
-        "RUNTYPE_API_URL": url,
-        "RUNTYPE_API_KEY": API_KEY,
-        "RUNTIME__DLTHUB_TELEMETRY": "false",
-    }
-    requests_before = httpx.get(f"{url}/requests", trust_env=False).json()
-    with (folder / "output.txt").open("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"{command} failed:\n{(folder / 'output.txt').read_text()}")
-    requests = httpx.get(f"{url}/requests", trust_env=False).json() - requests_before
-    return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), requests)
-
-
-def check_count(folder, query, expected):
-    """A fast run that loaded too little would prove nothing."""
-    [file] = folder.glob("*.duckdb")
-    script = (
-        f"import duckdb; assert duckdb.connect({str(file)!r}).execute({query!r}).fetchone() == ({expected},)"
+def rival(shape, name, idle=False):
+    command = (sys.executable, ROOT / "benchmarks/rivals.py", name, *(["--history"] if shape.runs else []))
+    return Script(
+        dict.fromkeys([name, f"{name}, idle"] if idle else [name], command), counts(shape, _QUERIES[name])
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def measure(url, repeats, scripts):
-    """Each script is a list of named commands that share a fresh folder. Returns medians by name."""
-    samples = {}
-    for _ in range(repeats):  # interleaved, so that a slow minute hits every contender alike
-        for steps, query, expected in scripts:
-            folder = Path(tempfile.mkdtemp())
-            for name, command in steps.items():
-                samples.setdefault(name, []).append(run(url, command, folder))
-            if query:
-                check_count(folder, query, expected)
-            shutil.rmtree(folder)
-    medians = {}
-    for name, timings in samples.items():
-        seconds, megabytes = sorted(one.seconds for one in timings), [one.megabytes for one in timings]
-        one = medians[name] = Timing(
-            statistics.median(seconds), statistics.median(megabytes), timings[0].requests
-        )
-        spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}"
-        print(
-            f"| {name} | {one.seconds:.2f} | {spread} | {one.megabytes:.0f} | {one.requests:,} |", flush=True
-        )
-    return medians
+class Scenarios:
+    """Each public method is a scenario, and returns rows of (what, measured, target)."""
 
+    def __init__(self, repeats, scale):
+        self._repeats, self._scale = repeats, scale
 
-def main(repeats):
-    versions = ", ".join(f"{name} {version(name)}" for name in ("dlt", "duckdb"))
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}; medians of {repeats}\n")
-    print("| Process | Seconds | Range | Peak MiB | Requests |\n|---|---:|---:|---:|---:|")
-    cases, nested = "select count(*) from runtype.cases", "select count(*) from runtype.suites__cases"
-    ours = {
-        "ours": SYNC,
-        "ours, no change": SYNC,
-        "ours, `--recheck-after 1h`": [*SYNC, "--recheck-after", "1h"],
-    }
-    bare = {
-        "fetch only": rival("fetch"),
-        "start-up": [sys.executable, "-c", "import runtype_evals.commands.sync"],
-        "`--help`": [COMMAND, "--help"],
-    }
-    with serve(300, 100) as url:
-        scripts = [
-            (ours, cases, 30_000),
-            ({"stock": rival("stock")}, nested, 30_000),
-            ({"tuned": rival("tuned")}, nested, 30_000),
-            ({"floor": rival("floor")}, "select sum(len(cases)) from runtype.suites", 30_000),
-            ({"cursor": rival("cursor"), "cursor, no change": rival("cursor")}, nested, 30_000),
-            (bare, None, None),
+    def no_history(self):
+        """300 suites of 100 cases, 100 ms a request, `--no-history`"""
+        shape = Shape(self._scaled(300), 100, delay=0.1)
+        return self._race(shape, {"tuned": "at least 2.3", "floor": "at most 1.15"}, "--no-history")
+
+    def default(self):
+        """300 suites of 100 cases, 100 ms a request, default settings"""
+        return self._race(Shape(self._scaled(300), 100, delay=0.1), {"tuned": "at least 2", "floor": ""})
+
+    def backfill(self):
+        """1,000 runs of 50 cases, no latency"""
+        return self._race(Shape(self._scaled(100), 50, 10), {"tuned": "at least 2.5", "floor": "at most 1.7"})
+
+    def postgres(self):
+        """1,000 runs of 50 cases into Postgres, no latency"""
+        return self._race(Shape(self._scaled(100), 50, 10, postgres=True), {"tuned": "at least 2"})
+
+    def memory(self):
+        """150 and 1,500 suites of 200 cases, once each"""
+        small, large = (self._peak(f"{n:,} suites", Shape(self._scaled(n), 200)) for n in (150, 1500))
+        return [("Growth of peak memory", large / small, "at most 1.5"), ("Peak MiB", large, "at most 600")]
+
+    def large_answers(self):
+        """One suite of 88 MiB and sixteen of them, once each"""
+        one, many = (self._peak(f"{n} of them", Shape(n, self._scaled(173), messages=1000)) for n in (1, 16))
+        return [("Peak MiB for one", one, "at most 1,024"), ("Peak MiB for sixteen", many, "at most 2,048")]
+
+    def idle(self):
+        """An idle sync of 50 suites, with no runs and with 100,000 runs stored"""
+        seconds = []
+        for runs in (0, self._scaled(2000)):
+            shape, name = Shape(50, 1, runs), f"idle with {50 * runs:,} runs"
+            script = Script({name: SYNC}, counts(shape), preparation=SYNC)
+            seconds.append(measure(shape, [script], self._repeats)[name].seconds)
+        return [("Seconds more with the runs", seconds[1] - seconds[0], "at most 3")]
+
+    def snowflake(self):
+        """Logins and statements, counted on the emulator"""
+        output = subprocess.check_output([sys.executable, "-m", "benchmarks.snowflake_counts"], cwd=ROOT)
+        limits = {
+            "idle: logins": 2,
+            "idle: statements": 9,
+            "one new run: logins": 10,
+            "one new run: statements": 57,
+        }
+        return [
+            (name, count, f"at most {limits[name]}" if name in limits else "")
+            for name, count in json.loads(output).items()
         ]
-        found = measure(url, repeats, scripts)
-    for suites, size in [(3000, 100), (300, 1000)]:
-        with serve(suites, size) as url:
-            found |= measure(url, repeats, [({f"ours, {suites:,} x {size:,}": SYNC}, cases, 300_000)])
-    with serve(200, 50, runs_per_suite=10) as url:
-        backfill = dict.fromkeys(["backfill", "no change, with history"], (COMMAND, "sync"))
-        without = dict.fromkeys(["same account, `--no-history`", "no change, without history"], SYNC)
-        results = "select count(*) from runtype.case_results"
-        found |= measure(url, repeats, [(backfill, results, 100_000), (without, cases, 10_000)])
-    print_ratios(found)
+
+    def conversations(self):
+        """20 suites of 50 cases of 100 messages"""
+        return self._race(Shape(self._scaled(20), 50, messages=100), {"tuned": ""})
+
+    def tiny_suites(self):
+        """500 suites of 2 cases and one run"""
+        return self._race(Shape(self._scaled(500), 2, 1), {"tuned": ""})
+
+    def many_runs(self):
+        """One suite of 3 cases with 2,000 runs"""
+        return self._race(Shape(1, 3, self._scaled(2000)), {"tuned": ""})
+
+    def agents(self):
+        """50 runs of 20 cases, each of 15 steps with 3 tool calls"""
+        return self._race(Shape(self._scaled(10), 20, 5, steps=15), {"tuned": ""})
+
+    def plain(self):
+        """The plain source beside `sync`, and the commands that only read: 200 runs of 50 cases"""
+        shape = Shape(self._scaled(20), 50, 10)
+        own = ours(shape, idle=True)
+        own.commands.update({f"`{word}`": (COMMAND, word) for word in ("status", "check", "--help")})
+        found = measure(shape, [own, rival(shape, "plain", idle=True)], self._repeats)
+        return [("plain / ours", found["plain"].seconds / found["ours"].seconds, "")]
+
+    def stock(self):
+        """300 suites of 100 cases, 100 ms a request, against dlt's REST source as it comes"""
+        return self._race(Shape(self._scaled(300), 100, delay=0.1), {"stock": ""})
+
+    def _scaled(self, count):
+        return math.ceil(count * self._scale)
+
+    def _race(self, shape, targets, *flags):
+        scripts = [ours(shape, *flags), *(rival(shape, name) for name in targets)]
+        seconds = {name: one.seconds for name, one in measure(shape, scripts, self._repeats).items()}
+        pairs = {name: ("ours", name) if name == "floor" else (name, "ours") for name in targets}
+        return [(f"{a} / {b}", seconds[a] / seconds[b], targets[name]) for name, (a, b) in pairs.items()]
+
+    def _peak(self, name, shape):
+        return measure(shape, [Script({name: SYNC}, counts(shape))], repeats=1)[name].megabytes
 
 
-def print_ratios(found):
-    seconds = {name: timing.seconds for name, timing in found.items()}
-    memory = {name: timing.megabytes / found["ours"].megabytes for name, timing in found.items()}
-    large = ("ours, 3,000 x 100", "ours, 300 x 1,000")
-    ratios = [
-        ("stock / ours", seconds["stock"] / seconds["ours"], "at least 6"),
-        ("tuned / ours", seconds["tuned"] / seconds["ours"], "at least 1.8"),
-        ("ours / floor", seconds["ours"] / seconds["floor"], "at most 1.4"),
-        ("Ten times the cases: time", max(seconds[name] for name in large) / seconds["ours"], "at most 10"),
-        ("Ten times the cases: memory", max(memory[name] for name in large), "at most 2"),
-        (
-            "No change, less start-up / fetch only",
-            (seconds["ours, no change"] - seconds["start-up"]) / seconds["fetch only"],
-            "at most 1.15",
-        ),
-        ("Backfill / ours: memory", memory["backfill"], "at most 2"),
-        (
-            "No change, with / without history",
-            seconds["no change, with history"] / seconds["no change, without history"],
-            "about 1",
-        ),
-    ]
-    print("\n| Ratio | Measured | Target |\n|---|---:|---|")
-    for name, ratio, target in ratios:
-        print(f"| {name} | {ratio:.2f} | {target} |")
+SCENARIOS = {name.replace("_", "-"): one for name, one in vars(Scenarios).items() if not name.startswith("_")}
+
+
+def main(names, repeats, scale):
+    versions = ", ".join(f"{name} {version(name)}" for name in ("dlt", "duckdb"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}; medians of {repeats}")
+    print("" if scale == 1 else f"Scaled to {scale:g} of the sizes below, so the targets don't apply.\n")
+    print("| Process | Seconds | Range | Peak MiB | Requests |\n|---|---:|---:|---:|---:|")
+    results = {}
+    for name in names:
+        print(f"| **{name}**: {SCENARIOS[name].__doc__} | | | | |", flush=True)
+        results[name] = SCENARIOS[name](Scenarios(repeats, scale))
+    print("\n| Scenario | Figure | Measured | Target |\n|---|---|---:|---|")
+    for name, rows in results.items():
+        for what, measured, target in rows:
+            print(f"| {name} | {what} | {round(measured, 2):g} | {target} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    usual = [name for name in SCENARIOS if name != "stock"]
+    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=usual, help="default: all but stock")
     parser.add_argument("--repeats", type=int, default=3)
-    main(parser.parse_args().repeats)
+    parser.add_argument("--scale", type=float, default=1, help="a fraction of each size, for a quick trial")
+    arguments = parser.parse_args()
+    main(arguments.only, arguments.repeats, arguments.scale)
