@@ -165,7 +165,9 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     warehouse = "Postgres" if options.postgres else f"DuckDB {duckdb.__version__}"
-    print(f"{options.suites * options.runs * CASES_PER_SUITE:,} case results, {warehouse}, {os.cpu_count()} cores")
+    print(
+        f"{options.suites * options.runs * CASES_PER_SUITE:,} case results, {warehouse}, {os.cpu_count()} cores"
+    )
     print(f"{'view':<18}{'filter':<13}{'rows':>10}{'median s':>10}{'slowest s':>11}")
     is_slow = False
     with tempfile.TemporaryDirectory() as folder:

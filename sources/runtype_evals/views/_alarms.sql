@@ -5,27 +5,34 @@ with recent as (
 
 -- Pairing cases is the costly part, so the counts first rule out what can raise nothing. It takes six more
 -- broken than fixed cases to be significant. Between runs of the same cases, a failure that was there
--- before is either still failing or fixed, unless it was aborted or can't be paired.
-suspects as (
+-- before is either still failing or fixed, unless it was aborted or can't be paired. And runs with
+-- different evaluators are comparable only where cases have graders of their own.
+suspects as materialized (
     select recent.*
     from recent
     join {each _run_counts} as here on here.run_id = recent.run_id
     join {each _run_counts} as there on there.run_id = recent.other_run_id
     left join {one _run_names} as names on names.run_id = recent.other_run_id
-    where {has_halved()} or here.scored_cases - here.passed_cases >= 6 + case
+    where {has_halved()} or case
+        when here.evaluator_fingerprint is distinct from there.evaluator_fingerprint
+            then recent.suite_id in (select suite_id from {case_versions?} as versions where graders is not null)
+                and here.scored_cases - here.passed_cases >= 6
         when here.case_manifest_hash = there.case_manifest_hash and names.are_unique
-            and here.evaluator_fingerprint = there.evaluator_fingerprint
-            then there.scored_cases - there.passed_cases - here.aborted_cases
-        else 0
+            then here.scored_cases - here.passed_cases + here.aborted_cases
+                >= 6 + there.scored_cases - there.passed_cases
+        else here.scored_cases - here.passed_cases >= 6
     end
 ),
 
+tested as materialized (
+    select * from {comparisons(suspects)} as tests
+),
+
 raised as (
-    select tests.*, kinds.finding, recent.age, recent.is_strict, recent.run_at,
+    select tests.*, kinds.finding,
         case when kinds.finding = 'regressed' then paired_cases else alike_cases end as tested_cases,
-        dense_rank() over (partition by tests.suite_id, kinds.finding order by recent.age desc) as streak
-    from {comparisons(suspects)} as tests
-    join recent on recent.run_id = tests.run_id and recent.compared_to = tests.compared_to
+        dense_rank() over (partition by tests.suite_id, kinds.finding order by tests.age desc) as streak
+    from tested as tests
     cross join (select 'regressed' as finding union all select 'collapsed') as kinds
     where case when kinds.finding = 'regressed' then tests.verdict = 'regressed' else tests.is_collapsed end
 ),
@@ -37,19 +44,22 @@ unexpired as (
     where age < 10 and (compared_to = 'last' or age = 0 or age + streak < 11)
 ),
 
-retests as (
+retests as materialized (
     select distinct later.run_id, unexpired.other_run_id as compared_to, unexpired.other_run_id, later.suite_id,
-        later.suite_name, later.started_at, later.is_latest_run, later.track, later.age
+        later.is_latest_run, later.age
     from unexpired
     join recent as later
         on later.suite_id = unexpired.suite_id and later.is_strict = unexpired.is_strict and later.age < unexpired.age
 ),
 
-recoveries as (
+retested as materialized (
+    select * from {comparisons(retests)} as tests
+),
+
+recoveries as materialized (
     select unexpired.run_id, unexpired.compared_to, unexpired.finding
-    from {comparisons(retests)} as tests
-    join retests on retests.run_id = tests.run_id and retests.other_run_id = tests.other_run_id
-    join unexpired on unexpired.other_run_id = tests.other_run_id and retests.age < unexpired.age
+    from retested as tests
+    join unexpired on unexpired.other_run_id = tests.other_run_id and tests.age < unexpired.age
     where case
         when unexpired.finding = 'regressed'
             then tests.verdict in ('inconclusive', 'improved') and 5 * tests.paired_cases >= 4 * unexpired.tested_cases

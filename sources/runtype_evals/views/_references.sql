@@ -3,7 +3,7 @@
 with scored as (
     select runs.*, is_followed and run_at is not null as is_reference, run_number >= baseline_number as is_recent
     from {_runs} as runs
-    where is_scored
+    where is_scored and seems_rare(run_number)
 ),
 
 windows as (

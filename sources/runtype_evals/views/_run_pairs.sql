@@ -13,7 +13,7 @@ candidates as (
         end as text) as other_run_id
     from {_runs} as runs
     cross join kinds
-    where runs.is_scored
+    where runs.is_scored and seems_rare(runs.run_number)
 )
 
 select * from candidates where other_run_id <> run_id

@@ -38,5 +38,5 @@ select runs.*, used.models,
     end as varchar) as track
 from {_run_counts} as runs
 left join graded on graded.run_id = runs.run_id
-left join {_run_models} as used on used.run_id = runs.run_id
+left join {_run_models} as used on used.run_id = runs.run_id and used.suite_id = runs.suite_id
 left join usual on usual.agent_version_id = runs.agent_version_id

@@ -8,6 +8,8 @@ with failed as (
 
 select results.suite_id, results.run_id, failed.tool_name
 from failed
-join {_priced_results} as results on results.run_id = failed.run_id and results.suite_id = failed.suite_id
+join {_results} as results on results.run_id = failed.run_id and results.suite_id = failed.suite_id
     and results.case_name = failed.record_name
-where results.has_unique_name and not results.passed
+join {_unique_names} as names on names.run_id = failed.run_id and names.suite_id = failed.suite_id
+    and names.case_name = failed.record_name
+where not results.passed

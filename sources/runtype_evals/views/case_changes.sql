@@ -1,1 +1,1 @@
-select * from {case_pairs({_run_pairs})} as pairs
+select * from {changes per {_run_pairs}} as changes

@@ -10,7 +10,7 @@ with dated as (
         end as trusted
     from {_runs} as runs
     left join {_suite_periods} as periods on periods.suite_id = runs.suite_id and {in_force(runs)}
-    where runs.has_results
+    where runs.has_results and seems_rare(runs.run_number)
 ),
 
 runs as (

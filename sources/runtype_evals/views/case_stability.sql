@@ -3,7 +3,7 @@ with sides as (
         runs.is_strict, lists.side, lists.result_index, lists.case_id, lists.case_name, lists.passed
     from {_runs} as runs
     join {each _case_lists} as lists on lists.run_id = runs.run_id and lists.suite_id = runs.suite_id
-    where runs.is_followed and runs.is_scored
+    where runs.is_followed and runs.is_scored and seems_rare(runs.run_number)
 ),
 
 matched as (

@@ -5,7 +5,9 @@
 | `{name}` | A table or view that must exist |
 | `{name?}` | One that reads as empty where it doesn't |
 | `{has name}` | Whether it exists |
-| `{part(x)}` | The file of that name in parts/, with `x` as its `{input}` |
+| `{part(x)}`, `{part(x, y)}` | The file of that name in parts/, with `x` as its `{input}` and `y` as its `{source}` |
+| `{part per x}` | The pairs of runs in `x`, joined to what the part gives for them |
+| `{pair}` | In such a part, the columns that identify the pair |
 | `join {each name} as a on a.key = b.key` | A join that Postgres makes by one index lookup for each row |
 | `left join {one name} as a on …` | The same for at most one row, so that Postgres skips it if it is unused |
 
@@ -33,8 +35,10 @@ VIEWS = (
     "_run_tracks",
     "_runs",
     "_results",
+    "_bare_results",
     "_misses",
     "_explained_results",
+    "_unique_names",
     "_priced_results",
     "_tool_failures",
     "_run_errors",
@@ -69,7 +73,10 @@ _COLUMNS: dict[str, dict[str, DataType]] = {
     },
 }
 
-_PART = re.compile(r"\{(\w+)\(([\w{}]*)\)\}")
+_PART = re.compile(r"\{(\w+)\((\w*|\{\w+\})(?:, (\w+))?\)\}")
+_PER_PAIR = re.compile(r"\{(\w+) per (\w+|\{\w+\})\}")
+# The first two are in every partition and group so that a filter on them reaches the tables.
+_PAIR_KEY = "suite_id, is_latest_run, run_id, compared_to"
 _LOOKUP = re.compile(r"\{(each|one) (\w+\??)\} as (\w+) on \3\.(\w+) = ([\w.]+)")
 _REFERENCE = re.compile(r"\{(has )?(\w+)(\??)\}")
 _LIVE_ALIAS = "live_alias"
@@ -91,7 +98,8 @@ def view_queries(
 @cache
 def expand(text: str, dialect: str) -> str:
     """Puts in the parts and the dialect's own forms, and leaves the names of tables and views."""
-    return in_dialect(_LOOKUP.sub(lambda join: _lookup(join, dialect), _with_parts(text)), dialect)
+    text = _with_parts(text, dialect).replace("{pair}", _PAIR_KEY)
+    return in_dialect(_LOOKUP.sub(lambda join: _lookup(join, dialect), text), dialect)
 
 
 def resolve(
@@ -114,10 +122,21 @@ def _read(name: str) -> str:
     return re.sub(r"(?m)^ *--.*\n", "", text)
 
 
-def _with_parts(text: str) -> str:
-    return _PART.sub(
-        lambda call: f"({_with_parts(_read(f'parts/{call[1]}').replace('{input}', call[2]))})", text
-    )
+def _with_parts(text: str, dialect: str) -> str:
+    def part(name: str, argument: str, source: str | None = None) -> str:
+        body = _read(f"parts/{name}").replace("{input}", argument).replace("{source}", source or "")
+        return f"({_with_parts(body, dialect)})"
+
+    def per_pair(call: re.Match[str]) -> str:
+        name, pairs = call.groups()
+        if dialect != "postgres":  # a filter on a column of the key goes to the left side
+            return f"(select * from {part(name, pairs)} as found join {pairs} as pair using ({_PAIR_KEY}))"
+        # One pair at a time, so that each sort is small and stays in memory.
+        body = part(name, "one_pair").replace("{pair}", "compared_to")
+        found = f"(with one_pair as (select pair.*) select * from {body} as found offset 0)"
+        return f"(select * from {pairs} as pair join lateral {found} as found using (compared_to))"
+
+    return _PER_PAIR.sub(per_pair, _PART.sub(lambda call: part(*call.groups()), text))
 
 
 def _lookup(join: re.Match[str], dialect: str) -> str:
@@ -126,9 +145,7 @@ def _lookup(join: re.Match[str], dialect: str) -> str:
     relation = f"{{{name}}}"
     if dialect == "postgres":
         distinct = f"distinct on ({key}) " if kind == "one" else ""
-        relation = (
-            f"lateral (select {distinct}* from {relation} as found where found.{key} = {value} offset 0)"
-        )
+        relation = f"lateral (select {distinct}* from {relation} as found where found.{key} = {value} and {value} is not null offset 0)"
         if kind == "each":  # repeated outside, the condition would make the planner expect too few rows
             return f"{relation} as {alias} on true"
     return f"{relation} as {alias} on {alias}.{key} = {value}"

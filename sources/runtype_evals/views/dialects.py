@@ -7,6 +7,19 @@ from ..tables.columns import DataType
 _TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
 _JSON_TYPES = {"duckdb": "json", "postgres": "jsonb", "snowflake": "variant"}
 
+# Forms that only one warehouse needs, and what the others get instead.
+_HINTS = (
+    # Always true, but Postgres expects few rows to pass. Otherwise it overrates the lookups for each run,
+    # and spends seconds compiling a query that takes less than one.
+    ("postgres", r"seems_rare\(([\w.]+)\)", r"\1 + 0 = \1", "true"),
+    ("postgres", r" as materialized \(", r"\g<0>", " as ("),
+    (  # several times faster
+        "duckdb",
+        r"string_agg\(distinct ([\w.]+), ', ' order by \1\)",
+        r"array_to_string(list_sort(list_distinct(list(\1))), ', ')",
+        r"\g<0>",
+    ),
+)
 # A call as the SQL files write it, then its form on DuckDB and Postgres, and its form on Snowflake.
 _CALLS = (
     (r"string_agg\((.+?) (order by [\w.]+)\)", r"\g<0>", r"listagg(\1) within group (\2)"),
@@ -25,6 +38,8 @@ _CALLS = (
 
 
 def in_dialect(text: str, dialect: str) -> str:
+    for owner, form, own, others in _HINTS:
+        text = re.sub(form, own if dialect == owner else others, text)
     for call, usual, on_snowflake in _CALLS:
         text = re.sub(call, on_snowflake if dialect == "snowflake" else usual, text)
     return text

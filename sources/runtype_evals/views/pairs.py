@@ -44,7 +44,9 @@ def compare_runs(sql: SqlClient, pairs: Iterable[Pair], compared_to: str = "chos
     - `broken_cases`: the cases that count towards a collapse;
     - `passed_cases`, `scored_cases`, `other_passed_cases` and `other_scored_cases`.
     """
-    rows = _read(sql, "comparisons", [*PUBLIC_VIEWS["run_comparisons"].columns, *_TESTED], pairs, compared_to)
+    rows = _read(
+        sql, "comparisons(chosen)", [*PUBLIC_VIEWS["run_comparisons"].columns, *_TESTED], pairs, compared_to
+    )
     for row in rows:
         raised = {"collapsed": row.pop("is_collapsed"), "regressed": row["verdict"] == "regressed"}
         row["findings"] = [finding for finding, is_raised in raised.items() if is_raised]
@@ -53,7 +55,7 @@ def compare_runs(sql: SqlClient, pairs: Iterable[Pair], compared_to: str = "chos
 
 def changed_cases(sql: SqlClient, pairs: Iterable[Pair], compared_to: str = "chosen") -> list[Row]:
     """One row per pair and case, unchanged ones too, with the columns of `case_changes`."""
-    return _read(sql, "case_pairs", list(PUBLIC_VIEWS["case_changes"].columns), pairs, compared_to)
+    return _read(sql, "changes per chosen", list(PUBLIC_VIEWS["case_changes"].columns), pairs, compared_to)
 
 
 def judge_runs(sql: SqlClient, run_ids: Sequence[str]) -> list[Row]:
@@ -94,7 +96,7 @@ def _read(
     chosen = _CHOSEN.replace("PAIRS", " union all ".join([one_pair] * len(wanted)))
     query = (
         f"with chosen as ({chosen.replace('SUITES', _marks(suites))}) "
-        f"select {', '.join(columns)} from {{{part}(chosen)}} as found order by run_id, other_run_id"
+        f"select {', '.join(columns)} from {{{part}}} as found order by run_id, other_run_id"
     )
     found = _execute(sql, query, [*(run_id for pair in wanted for run_id in pair), *suites])
     return [dict(zip(columns, row, strict=True)) | {"compared_to": compared_to} for row in found]

@@ -1,8 +1,7 @@
--- One row per comparison and case. The input has the columns of `_run_pairs`, and one row for each
--- `run_id` and `compared_to`.
+-- One row per pair of runs and case. The input has one row for each `run_id` and `compared_to`.
+-- `{source}` has the results, with `failed_grader` and `reasoning`.
 with compared as (
-    select pairs.run_id, pairs.compared_to, pairs.other_run_id, pairs.suite_id, pairs.suite_name,
-        pairs.started_at, pairs.is_latest_run, pairs.track, sides.side,
+    select pairs.suite_id, pairs.is_latest_run, pairs.run_id, pairs.compared_to, sides.side,
         case when sides.side = 1 then here.run_id else there.run_id end as side_run_id,
         case when sides.side = 1 then here.run_at else there.run_at end as run_at,
         case when sides.side = 1 then here.load_id else there.load_id end as load_id,
@@ -14,23 +13,25 @@ with compared as (
     cross join (select 0 as side union all select 1) as sides
 ),
 
+-- `distinct` removes nothing, but keeps Postgres from repeating this lookup for every case.
 judged as (
-    select compared.*, case when has_same_evaluator then 'same' else periods.graders_hash end as suite_graders
+    select distinct compared.*, case when has_same_evaluator then 'same' else periods.graders_hash end as suite_graders
     from compared
     left join {each _suite_periods} as periods on periods.suite_id = compared.suite_id and {in_force(compared)}
 ),
 
 results as (
-    select judged.run_id, compared_to, other_run_id, judged.suite_id, suite_name, started_at, is_latest_run, track,
+    select judged.suite_id, is_latest_run, judged.run_id, compared_to,
         side, run_at, has_same_manifest, suite_graders, results.load_id, results.result_index, results.case_id,
         results.case_name, results.tenant_id, results.passed, results.failed_grader, results.reasoning,
         case when not (has_same_manifest and has_same_evaluator) then results.case_id end as doubted_case_id
     from judged
-    join {each _explained_results} as results on results.run_id = judged.side_run_id and results.suite_id = judged.suite_id
+    join {each {source}} as results on results.run_id = judged.side_run_id and results.suite_id = judged.suite_id
 ),
 
 defined as (
-    select results.*, periods.content_hash,
+    select results.is_latest_run, results.suite_id, results.run_id, compared_to, side, has_same_manifest,
+        result_index, results.case_id, case_name, tenant_id, passed, failed_grader, reasoning, periods.content_hash,
         case when periods.case_id is not null then coalesce(periods.graders_hash, '') end as own_graders,
         case when periods.case_id is not null then coalesce(periods.graders_hash, suite_graders) end as graders
     from results
@@ -39,8 +40,7 @@ defined as (
 ),
 
 pairs as (
-    select run_id, compared_to, other_run_id, suite_id, suite_name, started_at, is_latest_run, track,
-        has_same_manifest,
+    select {pair}, has_same_manifest,
         max(case when side = 1 then result_index end) as result_index,
         max(case when side = 0 then result_index end) as other_result_index,
         case when max(side) = 1 then max(case when side = 1 then case_id end) else max(case_id) end as case_id,
@@ -56,8 +56,7 @@ pairs as (
         coalesce(min(own_graders) <> max(own_graders), false) as has_new_own_graders,
         coalesce(max(own_graders) <> '', false) as has_own_graders
     from {matches(defined)} as matches
-    group by run_id, compared_to, other_run_id, suite_id, suite_name, started_at, is_latest_run, track,
-        has_same_manifest, match_key
+    group by {pair}, has_same_manifest, match_key
     -- Nothing is known about a change if one of the runs aborted the case.
     having count(passed) = count(*)
 )
