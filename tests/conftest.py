@@ -1,5 +1,6 @@
 import os
 import socket
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -23,8 +24,8 @@ from dlt.common.runtime.run_context import switch_context  # noqa: E402
 
 from runtype_evals.api import gate, transport  # noqa: E402
 from runtype_evals.demo.account import Account  # noqa: E402
-from runtype_evals.incremental import context  # noqa: E402
 from runtype_evals.settings import is_loopback  # noqa: E402
+from runtype_evals.warehouse import opening  # noqa: E402
 
 from .support import warehouses  # noqa: E402
 from .support.api import Api  # noqa: E402
@@ -53,7 +54,7 @@ def isolated(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def account():
-    return Account()
+    return Account(start=datetime.now(UTC) - timedelta(days=2))  # older runs are waited for less eagerly
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def impatient(monkeypatch):
 @pytest.fixture
 def pass_hours(monkeypatch):
     """Moves the clock by which a sync decides what is due."""
-    real_time, offset = context.time.time, [0.0]
+    real_time, offset = opening.time.time, [0.0]
 
     class Clock:
         @staticmethod
@@ -117,5 +118,5 @@ def pass_hours(monkeypatch):
     def advance(hours):
         offset[0] += hours * 3600
 
-    monkeypatch.setattr(context, "time", Clock)
+    monkeypatch.setattr(opening, "time", Clock)
     return advance

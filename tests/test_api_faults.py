@@ -147,17 +147,12 @@ class TestListing:
         assert db.sync(history=False).status == "ok"
         assert_mirrors(db, account)
 
-    def test_a_listed_suite_that_is_not_found_is_deleted_only_if_others_are_found(self, api, account, db):
-        gone, kept = add_suites(account, 2)
-        db.sync()
-        api.reply("/suites/", 404, {"error": "Not found"}, times=2)
-        assert db.sync().suites_left == 2
+    def test_one_page_that_falls_short_of_its_total_is_named(self, api, account, db):
+        add_suites(account, 2)
+        api.edit(r"/suites\?", lambda page: page.update(total=3, hasMore=False))
+
+        assert "falling short of its `total`" in db.sync(history=False).errors[0].message
         assert_mirrors(db, account)
-
-        api.reply(f"/suites/{gone['id']}", 404, {"error": "Not found"})
-
-        assert db.sync().status == "ok"
-        assert_mirrors(db, account, [kept["id"]])
 
     def test_short_pages_do_not_end_it(self, api, account, db):
         add_suites(account, 7)

@@ -3,8 +3,9 @@
 import pytest
 
 from runtype_evals.demo.account import Account
-from runtype_evals.errors import AccountChangedError
+from runtype_evals.errors import AccountChangedError, ApiError, RuntypeEvalsError
 
+from .support.api import Api
 from .support.changes import CHANGES, add_suites, populate
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 
@@ -27,7 +28,10 @@ def test_one_sync_mirrors_a_change_and_leaves_other_suites_alone(api, account, d
     CHANGES[change](account, suite)
     report = db.sync()
 
-    assert (report.status, report.suites_changed, report.problems) == ("ok", 1, [])
+    deleted = [suite["id"]] * (change == "suite deleted")
+    assert (report.status, report.suites_changed, report.suites_deleted) == ("ok", 1, deleted)
+    assert [problem.suite_id for problem in report.problems if "Refunds" in problem.message] == deleted
+    assert len(report.problems) == len(deleted)
     assert_up_to_date(db, account)
     assert rows_of(db, other_id) == other_rows
 
@@ -195,7 +199,7 @@ class TestEverySuiteGone:
     def loaded(self, api, account, db):
         add_suites(account, 6)
         db.sync()
-        return snapshot(db, (*CURRENT, "syncs", "_dlt_pipeline_state"))
+        return snapshot(db, (*CURRENT, "syncs", "_sync_account", "_sync_suites"))
 
     def test_the_same_account_deleted_them(self, api, account, db, loaded):
         account.suites.clear()
@@ -242,13 +246,60 @@ class TestEverySuiteGone:
         assert db.sync(suite_ids=gone).status == "partial"
         assert_mirrors(db, account)
 
+    def test_staging_is_another_account_even_with_the_same_organization(self, api, account, db, loaded):
+        staging = Account(seed=99)
+        staging.org_id = account.org_id
+        populate(staging)
 
-def test_no_suite_is_lost_when_large_answers_shrink_the_read_ahead(api, account, db):
-    suites = add_suites(account, 100)
-    for suite in suites[::30]:
-        suite["description"] = "x" * 1_000_000
+        with Api(staging) as other, pytest.raises(AccountChangedError, match=f"came from {api.url}"):
+            db.sync(api_url=other.url)
+        assert snapshot(db, loaded) == loaded
 
-    db.sync(history=False)
+        with Api(account) as proxy:  # the same suites under a new URL are the same account
+            assert db.sync(api_url=proxy.url).status == "ok"
 
-    assert suite_requests(api) == sorted(account.suites)
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_404_deletes_nothing_unless_a_whole_listing_bears_it_out(api, account, db, named):
+    _, *missing = add_suites(account, 10)
+    selection = {"suite_ids": list(account.suites) if named else None, "history": False}
+    db.sync(**selection)
+    api.reply("|".join(suite["id"] for suite in missing), 404, {"error": "Not found"})
+
+    assert {problem.suite_id for problem in db.sync(**selection).errors} == {one["id"] for one in missing}
     assert_mirrors(db, account)
+
+    api.reply("/v1/eval/", 404, {"error": "Not found"})
+    with pytest.raises(ApiError):
+        db.sync(**selection)
+    api.reply("", 404, {"error": "Not found"})
+    with pytest.raises(RuntypeEvalsError):
+        db.sync(**selection)
+    assert_mirrors(db, account)
+
+
+def test_an_answer_with_fewer_cases_than_it_counts(api, account, db):
+    suite = populate(account)
+    db.sync()
+    before = snapshot(db, ["cases", "graders"])
+    account.add_case(suite, "new", "tenant_new")
+    run = account.run_suite(suite)
+    [fresh] = add_suites(account, 1)
+    account.add_case(fresh, "second")
+    api.edit(f"/suites/{suite['id']}", lambda answer: answer.update(cases=[]))
+    api.edit(f"/suites/{fresh['id']}", lambda answer: answer["cases"].pop())
+    api.take_requests()
+
+    report = db.sync()
+
+    assert (report.exit_code, report.suites_left) == (3, 2)
+    assert suite_requests(api).count(suite["id"]) == 2
+    assert all(row in snapshot(db, before)[table] for table, rows in before.items() for row in rows)
+    assert db.query(f"select name from cases where suite_id = '{fresh['id']}'") == [("only case",)]
+    assert db.value(f"select run_id from latest_runs where suite_id = '{suite['id']}'") == run.id
+
+    api.heal()
+    api.edit(f"/suites/{fresh['id']}", lambda answer: answer.update(cases=[]), times=1)
+    assert db.sync().status == "ok"
+    assert_up_to_date(db, account)
+    assert db.value("select count(*) from case_results where tenant_id is null") == 0

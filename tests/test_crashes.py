@@ -156,7 +156,10 @@ def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_numbe
         "drop table suites",
         "drop table runs",
         "drop table syncs",
-        "drop table _sync_seal",
+        "drop table _sync_runs",
+        "drop table _sync_suites",
+        "drop table _sync_account",
+        "alter table run_steps drop column model",
         "drop table _dlt_loads",
         "drop table _dlt_version",
         "drop table runtype_staging.cases",
@@ -206,7 +209,7 @@ def test_switching_between_databases_and_datasets(api, account, db, tmp_path):
     assert db.value("select count(*) from second_copy.cases") == 6
 
 
-def test_a_write_from_elsewhere_during_a_sync_is_not_sealed_in(api, account, db):
+def test_a_write_from_elsewhere_during_a_sync_fails_it(api, account, db):
     suite = populate(account)
     db.sync()
     account.add_case(suite, "new")

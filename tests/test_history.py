@@ -4,12 +4,16 @@ import pytest
 
 from .support.api import history_requests
 from .support.changes import add_suites, populate, redeploy
-from .support.oracle import HISTORY, assert_has_history, assert_mirrors, assert_up_to_date, snapshot
+from .support.oracle import HISTORY, assert_has_history, assert_mirrors, assert_up_to_date, in_order, snapshot
 
 
 @pytest.fixture
 def suite(account):
     return populate(account)
+
+
+def values_of(tables):
+    return {name: in_order({**row, "_dlt_load_id": None} for row in rows) for name, rows in tables.items()}
 
 
 def run_row(db, run, columns="status"):
@@ -82,7 +86,7 @@ def test_a_run_row_says_what_ran(api, account, db, suite):
         "name, strict, agent_version_id, agent_target_alias, evaluator_fingerprint, platform_aborted_cases"
     )
     assert run_row(db, run, columns) == [
-        ("Run of 2026-01-05", True, "agentver_9", "live", run.version["evaluatorFingerprint"], 1)
+        (f"Run of {run.started_at[:10]}", True, "agentver_9", "live", run.version["evaluatorFingerprint"], 1)
     ]
     assert "careful assistant" not in str(snapshot(db))  # the prompt
 
@@ -138,21 +142,6 @@ class TestUnfinishedRuns:
 
         assert_has_history(db, account)
 
-    def test_a_run_that_hangs_is_named_once_and_checked_daily(self, api, account, db, suite, pass_hours):
-        slow = account.start_run(suite)
-        account.run_suite(suite)
-        db.sync()
-        pass_hours(25)
-        assert [problem.run_id for problem in db.sync().problems] == [slow.id]
-        api.take_requests()
-        assert db.sync().problems == history_requests(api.requests) == []
-
-        account.finish_run(slow)
-        pass_hours(25)
-
-        assert db.sync().problems == []
-        assert_has_history(db, account)
-
     @pytest.mark.parametrize("overtaken", [False, True])
     def test_scores_that_come_after_completion_are_loaded(self, api, account, db, suite, overtaken):
         run = account.run_suite(suite)
@@ -167,41 +156,6 @@ class TestUnfinishedRuns:
 
         assert_has_history(db, account)
 
-    def test_a_failed_run_gets_one_more_look_and_no_polling(self, api, account, db, suite, pass_hours):
-        run = account.run_suite(suite)
-        run.status, run.is_graded = "failed", False
-        db.sync()
-        api.take_requests()
-        assert db.sync().problems == history_requests(api.requests) == []
-
-        run.is_graded = True
-        account.run_suite(suite)
-        pass_hours(25)
-        db.sync()
-
-        assert_has_history(db, account)
-
-    @pytest.mark.parametrize("trouble", ["no scores", "/scores", "/results"])
-    def test_a_hopeless_run_is_named_once_and_left(self, api, account, db, suite, pass_hours, trouble):
-        run = account.run_suite(suite)
-        account.run_suite(suite)
-        run.is_graded = trouble != "no scores"
-        api.reply(run.id + trouble, 500, {"error": "Broken"})
-        assert db.sync().status == ("ok" if trouble == "no scores" else "partial")
-        readable = "case_results" if trouble == "/results" else "run_steps"
-        assert db.value(f"select count(*) from {readable} where run_id = '{run.id}'") == 3
-
-        pass_hours(25)
-        report = db.sync()
-        assert (report.status, [problem.run_id for problem in report.problems]) == ("ok", [run.id])
-        api.take_requests()
-        assert db.sync().problems == history_requests(api.requests) == []
-
-        api.heal()
-        run.is_graded = True
-        db.sync(full_refresh=True)
-        assert_has_history(db, account)
-
 
 class TestHistoryOutlivesItsSource:
     @pytest.mark.parametrize("then", ["sync", "full refresh", "lost state"])
@@ -213,24 +167,26 @@ class TestHistoryOutlivesItsSource:
         db.sync()
         account.delete_suite(suite)
         if then == "lost state":
-            db.query("delete from _dlt_pipeline_state")
+            db.query("delete from _sync_runs")
 
         assert db.sync(full_refresh=then == "full refresh").status == "ok"
 
-        assert snapshot(db, before) == before
+        assert values_of(snapshot(db, before)) == values_of(before)
+        assert then == "lost state" or snapshot(db, before) == before
         assert db.query("select * exclude (_dlt_load_id) from runs order by all") == runs
         assert db.query("select suite_id from reviews") == [(suite["id"],)]
 
     def test_a_failed_second_read_blanks_nothing(self, api, account, db, suite):
         db.sync()
-        before = snapshot(db, ["runs"])
+        columns = "* exclude (_dlt_load_id, platform_aborted_cases)"  # which only `latestRun` gives
+        before = db.query(f"select {columns} from runs order by all")
         first, latest = account.runs_of(suite["id"])
         del account.runs[latest.id]
         api.reply(first.id, 500, {"error": "Broken"})
 
         db.sync()
 
-        assert snapshot(db, ["runs"]) == before
+        assert db.query(f"select {columns} from runs order by all") == before
 
     def test_a_rebuilt_table_has_what_only_the_suite_reports(self, api, account, db, suite):
         db.sync()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runtype_evals import chunks
+from runtype_evals.commands import sync
 from runtype_evals.warehouse import batch
 
 from .support.changes import add_suites
@@ -108,7 +108,7 @@ def test_short_waits_add_up_to_max_wait(api, account, db):
 
 
 def test_a_long_sync_commits_by_size_and_by_time(api, account, db, monkeypatch):
-    for module, name in [(batch, "MAX_BYTES"), (chunks, "COMMIT_SECONDS")]:
+    for module, name in [(batch, "MAX_BYTES"), (sync, "COMMIT_SECONDS")]:
         new = ", ".join(repr(suite["id"]) for suite in add_suites(account, 3))
         with monkeypatch.context() as patch:
             patch.setattr(module, name, 0)

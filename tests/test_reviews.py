@@ -52,7 +52,7 @@ def test_edits_that_cancel_in_the_tally_arrive_with_the_daily_read(api, account,
     api.take_requests()
     pass_hours(25)
     assert set(db.sync().rows.values()) == {0}
-    assert history_requests(api.requests) == [f"/v1/eval/runs/{runs[9].id}/scores"]
+    assert [path for path in api.requests if "/runs/" in path] == [f"/v1/eval/runs/{runs[9].id}/scores"]
 
 
 def test_a_tally_that_cannot_be_matched_is_named_once_and_hides_no_later_review(api, account, db, runs):
@@ -73,15 +73,13 @@ def test_a_tally_that_cannot_be_matched_is_named_once_and_hides_no_later_review(
         assert_has_history(db, account)
 
 
-def test_a_run_whose_steps_were_abandoned_still_gets_its_reviews(api, account, db, runs, pass_hours):
+def test_a_run_whose_steps_are_unreadable_still_gets_its_reviews(api, account, db, runs):
     run = account.run_suite(*account.suites.values())
     api.reply(f"{run.id}/results", 500, {"error": "Broken"})
     db.sync()
-    pass_hours(25)
-    db.sync()
     review(run, "agree")
 
-    assert db.sync().problems == []
+    assert [problem.run_id for problem in db.sync().problems] == [run.id]
     assert db.query("select run_id from reviews") == [(run.id,)]
 
 

@@ -72,11 +72,13 @@ def test_an_empty_account_gives_typed_empty_tables(api, db, pipeline):
     assert "_dlt_load_id" in types
 
 
-def test_a_run_with_no_change_loads_nothing(api, account, pipeline):
+def test_a_run_with_no_change_loads_only_bookkeeping(api, account, pipeline):
     populate(account)
     pipeline.run(runtype_evals_source(history=True))
 
-    assert pipeline.run(runtype_evals_source(history=True)).loads_ids == []
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert pipeline.last_trace.last_normalize_info.row_counts == {"_sync_suites": 2}
 
 
 @pytest.mark.parametrize(

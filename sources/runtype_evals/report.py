@@ -33,6 +33,7 @@ class SyncReport:
     suites_checked: int = 0
     suites_changed: int = 0
     suites_left: int = 0
+    suites_deleted: list[str] = field(default_factory=list)
     runs_read: int = 0
     rows: dict[str, int] = field(default_factory=dict)  # written, per table
     problems: list[Problem] = field(default_factory=list)

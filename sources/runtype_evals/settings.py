@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +39,22 @@ def _seconds(value: Any) -> Any:
     return sum(float(amount) * _SECONDS_IN[unit[0]] for amount, unit in re.findall(_DURATION_PART, text))
 
 
+def _moment(value: Any) -> datetime:
+    """A time with no zone is UTC. An age needs its unit, since 90 or 20260101 could mean anything."""
+    text = value.isoformat() if isinstance(value, date) else str(value).strip(_PADDING)
+    try:
+        if isinstance(value, timedelta) or re.fullmatch(f"(?:{_DURATION_PART})+", text.lower()):
+            if re.search(r"\dm$", text.lower().replace(" ", "")):  # months to some, minutes to others
+                raise ValueError
+            return datetime.now(UTC) - timedelta(seconds=_seconds(value))
+        moment = datetime.fromisoformat(text.upper())
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "write an age such as 90d or 12w, a date such as 2026-10-01, or a timestamp"
+        ) from None
+
+
 def _ids(value: Any) -> tuple[str, ...]:
     entries = [value] if isinstance(value, str) else value
     if not isinstance(entries, list | tuple | set) or not all(isinstance(entry, str) for entry in entries):
@@ -53,6 +69,7 @@ def _ids(value: Any) -> tuple[str, ...]:
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
 Flag = Annotated[bool, BeforeValidator(_unpadded)]
 
@@ -69,6 +86,7 @@ class Settings(BaseModel):
     dataset: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "runtype"
     database: Annotated[Path | None, BeforeValidator(_unpadded)] = None
     history: Flag = True
+    history_since: Moment | None = None
     live_alias: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "live"
     content: Flag = True
     full_refresh: Flag = False

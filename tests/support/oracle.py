@@ -10,6 +10,7 @@ HISTORY = (
     "grader_results",
     "reviews",
     "run_steps",
+    "tool_calls",
     "suite_versions",
     "case_versions",
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,16 +12,22 @@ from .paging import Listing, PagedList
 from .run_models import Results, Scores
 from .suite_models import Suite
 from .tolerant import ApiModel
-from .transport import Transport
+from .transport import ATTEMPTS, Transport
 
 SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
 RUN_LIST = PagedList("/v1/eval/batches", "batches", ("runId", "batchExecutionId", "id"))
 
-_READ_AHEAD_BYTES = 8 * 2**20
+_LISTED_FIELDS = ("status", "startedAt", "completedAt")
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Model = TypeVar("Model", bound=ApiModel)
+
+
+def listed_facts(item: dict[str, Any]) -> tuple[float, str | None]:
+    """A listed run's start, or 0, and its status if it has ended. Nothing promises either."""
+    run = Results.model_validate({"resultsByRecord": {}} | {name: item.get(name) for name in _LISTED_FIELDS})
+    return run.started_at.timestamp() if run.started_at else 0, run.status if run.has_ended else None
 
 
 class RuntypeClient:
@@ -48,11 +54,11 @@ class RuntypeClient:
     def get_suite(self, suite_id: str) -> Suite:
         return self._get(Suite, "/v1/eval/suites/{}", suite_id, id_field="id")
 
-    def get_scores(self, run_id: str) -> Scores:
-        return self._get(Scores, "/v1/eval/runs/{}/scores", run_id, id_field="run_id")
+    def get_scores(self, run_id: str, *, is_repeat: bool = False) -> Scores:
+        return self._get(Scores, "/v1/eval/runs/{}/scores", run_id, "run_id", is_repeat)
 
-    def get_results(self, run_id: str) -> Results:
-        return self._get(Results, "/v1/eval/{}/results", run_id, id_field="batch_execution_id")
+    def get_results(self, run_id: str, *, is_repeat: bool = False) -> Results:
+        return self._get(Results, "/v1/eval/{}/results", run_id, "batch_execution_id", is_repeat)
 
     def get_account(self) -> str:
         """Whose key this is: the organization's id, else the user's."""
@@ -63,42 +69,36 @@ class RuntypeClient:
         return account
 
     def each(
-        self, read: Callable[[Item], Answer], items: Iterable[Item], *, read_ahead: bool = False
+        self, read: Callable[[Item], Answer], items: Iterable[Item]
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
-        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out.
-
-        With `read_ahead`, small answers keep coming while the caller is busy with a commit.
-        """
+        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out."""
         waiting = iter(items)
         running: dict[Future[Answer], Item] = {}
 
-        def fill(window: int) -> None:
-            nonlocal waiting
-            # Answers may turn out larger than thought. Then requests that haven't begun go back.
-            for future in reversed(list(running)[window:]):
-                if future.cancel():
-                    waiting = chain([running.pop(future)], waiting)
-            room = 0 if self.halt else max(0, window - len(running))
+        def fill() -> None:
+            room = 0 if self.halt else self._threads - len(running)
             running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
 
         try:
-            fill(self._threads)  # no further until an answer has shown how large they are
+            fill()
             while running:
                 done = wait(running, return_when=FIRST_COMPLETED).done
                 future = next(future for future in running if future in done)
                 item, error = running.pop(future), future.exception()
-                fill(max(self._threads, read_ahead * _READ_AHEAD_BYTES // self.transport.largest_answer))
-                if not isinstance(error, HaltedError):
-                    yield item, error if isinstance(error, ApiError) else future.result()
+                fill()
+                yield item, error if isinstance(error, ApiError) else future.result()
         finally:
             for future in running:
                 future.cancel()
 
-    def _get(self, model: type[Model], path: str, wanted_id: str, id_field: str) -> Model:
+    def _get(
+        self, model: type[Model], path: str, wanted_id: str, id_field: str, is_repeat: bool = False
+    ) -> Model:
         if wanted_id in (".", ".."):  # no escaping keeps these inside their path segment
             raise BadResponseError(f"`{wanted_id}` can't be an id. Check where it came from.")
         target = path.format(quote(wanted_id, safe=""))
-        answer: Model = self.transport.get(target, parse=model.from_json)
+        attempts = 1 if is_repeat else ATTEMPTS
+        answer: Model = self.transport.get(target, attempts=attempts, parse=model.from_json)
         if getattr(answer, id_field) not in (wanted_id, None):
             raise BadResponseError(f"GET {target} answered for another id. Check any cache in between.")
         return answer

@@ -34,7 +34,8 @@ class PagedList:
                 if self._read_once(get, {**filters, "limit": str(size)}, listing):
                     return listing
             raise BadResponseError(
-                f"GET {self.path} kept shifting between pages, so items may be missing. Sync again."
+                f"GET {self.path} gave {len(listing.items)} item(s), but kept shifting between pages or "
+                "falling short of its `total`. Sync again."
             )
         except ApiError as error:
             listing.error = error
@@ -67,7 +68,11 @@ class PagedList:
             if type(total := page.get("total")) is int:
                 totals.add(total)
             if not items or page.get("hasMore") is False or (type(total) is int and offset >= total):
-                is_one_page = page_number == 0 and bool(items)
+                is_one_page = (
+                    page_number == 0
+                    and bool(items)
+                    and len(seen) + listing.nameless >= max(totals, default=0)
+                )
                 break
             stale_pages = stale_pages + 1 if len(seen) + listing.nameless == seen_before else 0
             if stale_pages == 2:

@@ -32,6 +32,7 @@ def sync(
     agent_id: options.Agents = None,
     flow_id: options.Flows = None,
     history: options.History = None,
+    history_since: options.HistorySince = None,
     content: options.Content = None,
     destination: options.Destination = None,
     dataset: options.Dataset = None,

@@ -18,6 +18,10 @@ History = Annotated[
     bool | None,
     _option("--history/--no-history", "Also load runs, results, reviews and costs.", _WHAT, default="on"),
 ]
+HistorySince = Annotated[
+    str | None,
+    _option("--history-since", "Load no older runs: 90d, a date or a timestamp.", _WHAT, "WHEN", "all"),
+]
 Content = Annotated[
     bool | None,
     _option("--content/--no-content", "Store inputs, outputs, notes and reasoning.", _WHAT, default="on"),
@@ -31,7 +35,9 @@ Database = Annotated[
 ]
 FullRefresh = Annotated[
     bool | None,
-    _option("--full-refresh", "Rewrite the current tables and read reviews again. History stays.", _HOW),
+    _option(
+        "--full-refresh", "Rewrite the current tables and read every run's scores again. History stays.", _HOW
+    ),
 ]
 RecheckAfter = Annotated[
     str | None,

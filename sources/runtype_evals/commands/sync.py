@@ -1,23 +1,27 @@
 """The scheduled job: lock, restore, load what changed, and report."""
 
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from functools import partial
 from typing import Any
 
 from ..api.client import RuntypeClient
 from ..configuration import load_settings
-from ..errors import AccountChangedError
-from ..incremental.context import Context
-from ..incremental.selection import start_listing
+from ..errors import AccountChangedError, ApiError
+from ..reconcile.loop import Sync
+from ..reconcile.selection import start_listing
 from ..report import Problem, SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
+from ..views import analyze_tables, update_views
+from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
-from ..warehouse.limits import fit_rows
 from ..warehouse.locks import hold_lock
+from ..warehouse.store import Store
+
+COMMIT_SECONDS = 60.0
 
 OnProgress = Callable[[SyncReport], None]
 
@@ -28,7 +32,8 @@ def sync(*, on_progress: OnProgress | None = None, **settings: Any) -> SyncRepor
     """Brings the warehouse up to date, and says how that went.
 
     Takes the settings by name: `api_key`, `api_url`, `suite_ids`, `agent_id`, `flow_id`, `destination`,
-    `dataset`, `database`, `history`, `content`, `full_refresh`, `recheck_after`, `concurrency` and
+    `dataset`, `database`, `history`, `history_since`, `live_alias`, `content`,
+    `full_refresh`, `recheck_after`, `concurrency` and
     `max_wait`. One that is left out comes from `[sources.runtype_evals]` or the environment.
 
     Returns a report whose `status` is `ok` or `partial`. A failure raises a `RuntypeEvalsError`.
@@ -45,26 +50,52 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         hold_lock(warehouse) as lock,
     ):
         listings = start_listing(api, settings)
-        # Imported while the listing is on its way, since Arrow takes as long to load as a few requests.
-        from ..chunks import load_changes
-        from ..warehouse.store import Store
-
         store = Store(warehouse, lock, tables, report)
-        context = Context(
-            api, settings, store.memory, tables, report, partial(fit_rows, warehouse.pipeline.destination)
-        )
+
+        def note_progress() -> None:
+            report.requests = api.transport.requests
+            if on_progress:
+                on_progress(report)
+
         try:
-            load_changes(context, listings, store, lambda: on_progress(report) if on_progress else None)
+            batch = _load_in_batches(Sync(store.ledger, api, settings).steps(listings), store, note_progress)
+            report.requests = api.transport.requests
+            with store.session() as sql:
+                store.commit(batch, is_last=True)
+                store.verify()
+                update_views(sql, set(store.dataset.layout), settings.live_alias)
+                analyze_tables(sql, store.dataset.layout)
+                report.finish("partial" if report.errors else "ok")
+                store.write_log()
         except AccountChangedError:
             raise
-        except (Exception, KeyboardInterrupt) as error:
-            cause = plain_error(error)
+        except BaseException as error:  # Airflow's timeout, for one, is no Exception
             report.requests = api.transport.requests
-            report.problems.append(Problem(str(cause) or "Interrupted. The next sync carries on."))
+            report.problems.append(
+                Problem(str(plain_error(error)) or "Interrupted. The next sync carries on.")
+            )
             report.finish("failed")
             with suppress(Exception):  # the destination itself may be what failed
-                store.log_failure()
+                store.write_log(patient=False)
             raise
     for problem in report.problems:
         logger.warning("%s", problem)
     return report
+
+
+def _load_in_batches(steps: Iterator[None], store: Store, on_step: Callable[[], None]) -> Batch:
+    """So that memory stays flat and a kill loses little. Returns the last batch, which is still to load."""
+    batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
+    try:
+        for _ in steps:
+            batch.add(store.ledger.take_writes(ends_load=False))
+            on_step()
+            if batch.is_full or time.monotonic() >= commit_at:
+                store.commit(batch)
+                batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
+    except ApiError:
+        # Rows fetched before a key was revoked, and the word that the known suites could not be read.
+        if any(suite.was_loaded for suite in store.ledger.held.suites.values()):
+            store.commit(batch)
+        raise
+    return batch

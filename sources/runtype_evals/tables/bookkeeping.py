@@ -1,4 +1,7 @@
-"""What a sync knows of each suite and run. A row counts only while its receipts match the tables."""
+"""What a sync knows of each suite and run. A row counts only while its receipts match the tables.
+
+The `double` columns are times in seconds since 1970. The `timestamp` columns repeat some for the views.
+"""
 
 from collections.abc import Iterable
 
@@ -8,8 +11,13 @@ from .history import RUN_TABLES, VERSION_TABLES
 
 SUITE_TABLES = CURRENT_TABLES + VERSION_TABLES
 
+_TRIED = Column("tried", "double", "When it was last asked for.")
+_LATEST_MARK = Column("latest_mark", "text", "A fingerprint of `latestRun`, as last seen.")
+_AGREE = Column("agree", "bigint", "Reviews that agree with the judge.")
+_REVIEWED = Column("reviewed", "bigint", "All reviews.")
 
-def receipt_columns(tables: Iterable[Table]) -> tuple[Column, ...]:
+
+def _receipts(tables: Iterable[Table]) -> tuple[Column, ...]:
     return tuple(
         column
         for table in tables
@@ -21,6 +29,18 @@ def receipt_columns(tables: Iterable[Table]) -> tuple[Column, ...]:
     )
 
 
+SYNC_ACCOUNT = Table(
+    "_sync_account",
+    grain="dataset",
+    key=("format",),
+    replaced_by="format",
+    columns=(
+        Column("format", "bigint", "The version of what is stored."),
+        Column("api_url", "text", "The base URL that the dataset mirrors."),
+        Column("organization", "text", "Whose key that was, or `undisclosed`."),
+        Column("turn", "text", "The order of the next sync."),
+    ),
+)
 SYNC_SUITES = Table(
     "_sync_suites",
     grain="suite that a sync has met",
@@ -31,7 +51,26 @@ SYNC_SUITES = Table(
         Column("checked_at", "timestamp", "When a sync last found its rows equal to the API's answer."),
         Column("has_failed", "bool", "Whether the last try to read it failed."),
         Column("lacks_runs", "bool", "Whether its run list is still to be read, or failed."),
-        *receipt_columns(SUITE_TABLES),
+        Column("state", "text", "How that try went. `not_found` means that the suite was deleted."),
+        _TRIED,
+        Column("checked", "double", "The same as `checked_at`."),
+        Column("listed_as", "text", "A fingerprint of its entry in the listing, and of the settings."),
+        Column("agent_id", "text", "Its agent, kept when that is deleted so that a filter still selects it."),
+        Column("flow_id", "text", "Its flow, likewise."),
+        Column("latest_run_id", "text", "Its latest run."),
+        _LATEST_MARK,
+        Column("is_running", "bool", "Whether that run is in flight."),
+        Column("baseline_run_id", "text", "Its baseline run."),
+        Column("list_state", "text", "How the last read of its run list went."),
+        Column("list_tried", "double", "When that was."),
+        Column("list_lacks_latest", "bool", "Whether the list left out the latest run."),
+        Column("known_runs", "bigint", "Its rows in `_sync_runs`."),
+        _AGREE,
+        _REVIEWED,
+        Column("unexplained_agree", "bigint", "The part of `agree` that no readable run accounts for."),
+        Column("unexplained_reviewed", "bigint", "The same for `reviewed`."),
+        Column("search", "double", "When the search for a changed review last began."),
+        *_receipts(SUITE_TABLES),
     ),
 )
 SYNC_RUNS = Table(
@@ -45,8 +84,27 @@ SYNC_RUNS = Table(
         Column("reason", "text", "Why it is in the backlog. Null once it is settled or skipped."),
         Column("since", "timestamp", "When it began to wait."),
         Column("next_try_at", "timestamp", "When it is due again."),
-        *receipt_columns(RUN_TABLES),
+        Column("scores", "text", "How the last read of its scores went."),
+        Column("results", "text", "How the last read of its results went."),
+        Column("is_skipped", "bool", "Whether `history_since` or a rule of `forget` leaves it out."),
+        Column("started", "double", "When it began, if known."),
+        Column("seen", "double", "When a sync first heard of it."),
+        _TRIED,
+        Column("waiting", "double", "When its answers last changed, unless they agree with its counts."),
+        Column("listed_status", "text", "How it ended, if the run list says so."),
+        _LATEST_MARK,
+        Column("latest_counts", "text", "Its passed and total cases according to `latestRun`."),
+        _AGREE,
+        _REVIEWED,
+        Column("scores_read", "double", "When its scores were last read."),
+        Column("search", "double", "Its suite's `search` at that time."),
+        *_receipts(RUN_TABLES),
     ),
 )
 
-BOOKKEEPING_TABLES = (SYNC_SUITES, SYNC_RUNS)
+BOOKKEEPING_TABLES = (SYNC_ACCOUNT, SYNC_SUITES, SYNC_RUNS)
+
+
+def owner_column(table: Table) -> str:
+    """The column that names whose receipt covers a row."""
+    return "run_id" if table in RUN_TABLES else "suite_id"

@@ -11,17 +11,14 @@ from .connection import SqlClient
 _ROWS_PER_INSERT = 200
 
 
+def execute(sql: SqlClient, statement: str, *parameters: Any) -> None:
+    sql.execute_sql(_qualified(sql, statement), *parameters)
+
+
 def query_rows(sql: SqlClient, query: str, *parameters: Any) -> list[Row]:
-    """`{name}` in the query stands for that table or view in the dataset."""
-    qualified = re.sub(r"\{(\w+)\}", lambda match: sql.make_qualified_table_name(match[1]), query)
-    with sql.execute_query(qualified, *parameters) as cursor:
+    with sql.execute_query(_qualified(sql, query), *parameters) as cursor:
         names = [column[0].lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-
-def distinct_rows(sql: SqlClient, table: str, columns: Sequence[str]) -> list[Row]:
-    names = ", ".join(map(sql.escape_column_name, columns))
-    return query_rows(sql, f"select distinct {names} from {{{table}}}")
 
 
 def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> None:
@@ -33,3 +30,8 @@ def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> N
             f"insert into {sql.make_qualified_table_name(table)} ({names}) values {values}",
             *chain.from_iterable(row.values() for row in some),
         )
+
+
+def _qualified(sql: SqlClient, statement: str) -> str:
+    """`{name}` stands for that table or view in the dataset."""
+    return re.sub(r"\{(\w+)\}", lambda match: sql.make_qualified_table_name(match[1]), statement)

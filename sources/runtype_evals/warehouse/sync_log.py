@@ -34,6 +34,10 @@ def read_last_sync(sql: SqlClient) -> LastSync:
     return LastSync()
 
 
+def was_cut_off(sql: SqlClient) -> bool:
+    return any(last["status"] in ("running", "failed") for last in query_rows(sql, _LAST_SYNC))
+
+
 class SyncLog:
     """Plain SQL instead of a load, so that `ok` is the very last thing that a sync writes."""
 

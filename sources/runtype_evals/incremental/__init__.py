@@ -1,1 +1,0 @@
-"""Decides what to ask the API for and which rows changed. Knows neither dlt nor the warehouse."""

@@ -1,0 +1,1 @@
+"""The plain dlt source, for a pipeline of the user's own."""

@@ -1,0 +1,182 @@
+"""One pass of the sync's loop inside a user's pipeline, whose single load takes all that it finds."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any
+
+import dlt
+import pyarrow as pa
+import pyarrow.compute as compute
+from dlt.common.libs.pyarrow import py_arrow_to_table_schema_columns
+from dlt.extract import DltResource
+from dlt.extract.exceptions import CurrentSourceNotAvailable
+
+from ..api.client import RuntypeClient
+from ..errors import PartialSyncError, SettingsError
+from ..reconcile.audit import doubt_table
+from ..reconcile.facts import FORMAT, Turn
+from ..reconcile.loop import Sync
+from ..reconcile.selection import start_listing
+from ..report import SyncReport
+from ..settings import Settings
+from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, owner_column
+from ..tables.columns import Column, Table
+from ..tables.current import CURRENT_TABLES
+from ..warehouse.batch import Batch, Part, to_arrow
+from ..warehouse.dataset import Dataset
+from ..warehouse.destinations import adapter_of
+from ..warehouse.fact_rows import bookkeeping_rows
+from ..warehouse.loads import as_file, emptied, load_id, replacing, with_load_id
+from ..warehouse.opening import open_ledger
+from .pipeline import has_pending_loads, hints_for, loading_pipeline, open_dataset, tables_to_be_emptied
+from .steps import Parcel, gathered
+
+_NO_CONNECTION: Any = None
+
+
+class Extraction:
+    def __init__(self, settings: Settings, tables: tuple[Table, ...]) -> None:
+        self._settings, self._pipeline = settings, loading_pipeline()
+        resources: dict[Table, DltResource] = {}
+        with suppress(CurrentSourceNotAvailable):
+            for resource in dlt.current.source().resources.extracted:
+                resources |= {one: resource for one in tables if one is getattr(resource, "table", None)}
+        self._tables = tuple(table for table in tables if table in resources) or tables
+        # Iterating outside a pipeline shows everything, and marks nothing as loaded.
+        self._dataset = (
+            open_dataset(self._pipeline, resources) if self._pipeline else Dataset(_NO_CONNECTION, {})
+        )
+        self._cleared = tables_to_be_emptied(self._dataset, resources) if self._pipeline else set()
+        self._emptied: dict[Table, set[str]] = {table: set() for table in tables}
+        self._under_way, self._is_complete = 0, False
+
+    def batches(self) -> Iterator[dict[Table, Parcel]]:
+        report, batch = SyncReport(), Batch()
+        with closing(RuntypeClient(self._settings)) as api:
+            listings = start_listing(api, self._settings)
+            self._open_ledger(report)
+            for _ in Sync(self._ledger, api, self._settings).steps(listings):
+                batch.add(self._ledger.take_writes(ends_load=False))
+                if batch.is_full:
+                    yield self._parcels(batch)
+                    batch = Batch()
+        for problem in report.problems:
+            dlt.common.logger.warning(str(problem))
+        if report.errors:
+            raise PartialSyncError(
+                f"{report.errors[0]} Nothing was loaded, because of {len(report.errors)} problem(s). "
+                "runtype_evals.sync() loads what can be read."
+            )
+        batch.add(self._ledger.take_writes(ends_load=True))
+        # An empty part creates its table, and there must be one part for the bookkeeping to follow.
+        for table in [one for one in self._tables if not self._dataset.has(one)] if self._pipeline else ():
+            batch.part(table)
+        if not batch.parts:
+            batch.part(self._tables[0])
+        self._is_complete = True
+        yield self._parcels(batch)
+
+    def _open_ledger(self, report: SyncReport) -> None:
+        pipeline, dataset = self._pipeline, self._dataset
+        for table in self._cleared & set(self._tables):
+            dataset.layout.pop(table.name, None)
+        state = dlt.current.source_state() if pipeline else {}
+        destination = pipeline.destination if pipeline else None
+        self._ledger = open_ledger(dataset, destination, self._settings, self._tables, report, state)
+        held = self._ledger.held
+        held.account = held.account._replace(turn=Turn.USUAL)
+        if self._cleared:  # the bookkeeping may be dropped with them
+            held.changed_suites, held.changed_runs = set(held.suites), set(held.runs)
+        for table in self._tables if pipeline and has_pending_loads(pipeline) else ():
+            if table in CURRENT_TABLES:
+                doubt_table(held, table)
+
+    def _parcels(self, batch: Batch) -> dict[Table, Parcel]:
+        self._under_way += len(batch.parts)
+        rows = {table: part.rows() for table, part in batch.parts.items()}
+        return {
+            table: Parcel(part, [rows[table]] if len(rows[table]) else [], self._arrive)
+            for table, part in batch.parts.items()
+        }
+
+    def _arrive(self, parcel: Parcel) -> Iterator[Any]:
+        if not self._pipeline:
+            return iter(parcel.items)
+        part, rows, resource = parcel.part, gathered(parcel), dlt.current.resource()
+        owners = compute.value_counts(rows[owner_column(part.table)]).to_pylist()
+        counts = Counter({one["values"]: one["counts"] for one in owners})
+        for write in part.writes.values():
+            self._ledger.recount(write, counts[write.owner_id])
+        self._under_way -= 1
+        return self._items(part, rows, resource, is_last=self._is_complete and not self._under_way)
+
+    def _items(self, part: Part, rows: pa.Table, resource: DltResource, *, is_last: bool) -> Iterator[Any]:
+        assert self._pipeline
+        table, destination = part.table, self._pipeline.destination
+        self._emptied[table] |= emptied(table, part.replaced, rows)
+        if len(rows) or part.replaced or not self._dataset.has(table):
+            rows, added = self._with_own_columns(table, rows)
+            hints = dlt.mark.make_hints(columns=hints_for(added, destination))
+            disposition = resource.write_disposition
+            if (
+                isinstance(disposition, dict) and "destination_scope" in disposition
+            ):  # unless the user chose another
+                hints["write_disposition"] = replacing(table, destination, self._emptied[table])
+            if not self._dataset.has(table):  # a new hint makes dlt look again at a table that it has made
+                hints["additional_table_hints"] = {"x-created-by-load": load_id()}
+            if adapter := adapter_of(destination):
+                yield from as_file(added, rows, adapter, hints)
+            else:
+                yield dlt.mark.with_hints(with_load_id(rows), hints)
+        if is_last:
+            yield from self._bookkeeping(resource)
+
+    def _with_own_columns(self, table: Table, rows: pa.Table) -> tuple[pa.Table, Table]:
+        """Declares the columns that the user's steps have added, under the names that dlt would give them."""
+        own = rows.select(range(len(table.columns), rows.num_columns))
+        if not own.num_columns:
+            return rows, table
+        normal = dlt.current.source_schema().naming.normalize_identifier
+        columns = []
+        for name, hint in py_arrow_to_table_schema_columns(own.schema).items():
+            data_type: Any = hint.get("data_type")
+            if data_type not in ("text", "bigint", "double", "bool", "timestamp"):
+                raise SettingsError(
+                    f"A step on `{table.name}` added `{name}` as {own.schema.field(name).type}. "
+                    "Give it as text, an integer, a float, a boolean or a timestamp."
+                )
+            columns.append(Column(normal(name), data_type, "Added by a step of the pipeline."))
+        table = replace(table, columns=(*table.columns, *columns))
+        return rows.rename_columns([column.name for column in table.columns]), table
+
+    def _bookkeeping(self, resource: DltResource) -> Iterator[Any]:
+        """As further tables of whichever resource ends last, so that it comes with any selection."""
+        assert self._pipeline
+        held, destination = self._ledger.held, self._pipeline.destination
+        books = bookkeeping_rows(held, self._ledger.take_changes(load_id(), with_rechecks=True))
+        books[SYNC_ACCOUNT] = [held.account._asdict()] * (
+            held.account != held.stored_account or bool(self._cleared)
+        )
+        for book, rows in books.items():
+            is_missing = not self._dataset.has(book) and (book is not SYNC_RUNS or self._ledger.has_history)
+            if rows or is_missing:
+                variant: Any = {"table_name": book.name, "create_table_variant": True}
+                resource.apply_hints(
+                    **variant, columns={}, primary_key=(), merge_key=(), schema_contract="evolve"
+                )
+                renewal: Any = {"x-created-by-load": load_id()} if is_missing else None
+                resource.apply_hints(
+                    **variant,
+                    columns=hints_for(book, destination),
+                    write_disposition=replacing(book),
+                    additional_table_hints=renewal,
+                )
+                yield dlt.mark.with_table_name(with_load_id(to_arrow(book, rows)), book.name)
+        state = dlt.current.source_state()
+        if held.account.format == FORMAT and state != {"format": FORMAT}:
+            for own in state.get("resources", {}).values():
+                own.pop("marks", None)
+            state.pop("memory", None)
+            state["format"] = FORMAT

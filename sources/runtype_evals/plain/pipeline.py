@@ -1,0 +1,90 @@
+"""What the plain source has to know of the pipeline that runs it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
+
+import dlt
+from dlt.common.pipeline import current_pipeline
+from dlt.common.schema.typing import TColumnSchema
+from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
+from dlt.extract import DltResource
+
+from ..errors import SettingsError
+from ..tables import DATA_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
+from ..tables.columns import Table
+from ..warehouse.catalog import existing_tables
+from ..warehouse.connection import SqlClient
+from ..warehouse.dataset import Dataset
+from ..warehouse.destinations import AnyDestination, adapter_of, kind_of, require_row_replacement
+from ..warehouse.layout import DLT_STATE_TABLE, FORMAT_1_SEAL, column_hints
+
+
+def loading_pipeline() -> dlt.Pipeline | None:
+    """None when the source is iterated outside a pipeline."""
+    try:
+        dlt.current.load_package_state()
+    except CurrentLoadPackageStateNotAvailable:
+        return None
+    pipeline = cast(dlt.Pipeline | None, current_pipeline())
+    if pipeline and not pipeline.destination:
+        raise SettingsError(
+            "The source reads its tables to see what is loaded. Give the pipeline a destination."
+        )
+    return pipeline
+
+
+def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource]) -> Dataset:
+    destination, schema = pipeline.destination, dlt.current.source_schema()
+    require_row_replacement(destination)
+    client: Any = pipeline._get_destination_clients(schema)[0]
+    is_sqlite = kind_of(destination) == "sqlalchemy" and client.sql_client.dialect_name == "sqlite"
+    if not (adapter_of(destination) or is_sqlite):
+        raise SettingsError(
+            f"Nothing shows that JSON arrives exactly in `{kind_of(destination)}`. "
+            "Use duckdb, postgres, snowflake, or sqlalchemy with SQLite."
+        )
+    names = {table.name: table.name for table in (*DATA_TABLES, *BOOKKEEPING_TABLES)}
+    for table, resource in resources.items():
+        if not isinstance(resource.table_name, str):
+            raise SettingsError(f"`{table.name}` must go to one table, so give `table_name` as text.")
+        names[table.name] = resource.table_name
+    names = {name: schema.naming.normalize_table_identifier(own) for name, own in names.items()}
+    names |= {name: name for name in (DLT_STATE_TABLE, FORMAT_1_SEAL)}
+
+    @contextmanager
+    def connect() -> Iterator[SqlClient]:
+        with client:
+            yield client.sql_client
+
+    with client:
+        found = existing_tables(client, list(names.values())) if client.is_storage_initialized() else {}
+    return Dataset(connect, {name: found[own] for name, own in names.items() if own in found}, names)
+
+
+def tables_to_be_emptied(dataset: Dataset, resources: Mapping[Table, DltResource]) -> set[Table]:
+    """dlt carries out `refresh` and `replace` only after the extract, so their rows are still there."""
+    state = dlt.current.load_package_state()["state"]
+    names = {one["name"] for one in (*state.get("dropped_tables", ()), *state.get("truncated_tables", ()))}
+    replaced = {table for table, resource in resources.items() if _disposition(resource) == "replace"}
+    return replaced | {
+        one for one in (*DATA_TABLES, *BOOKKEEPING_TABLES) if dataset.renamed[one.name] in names
+    }
+
+
+def has_pending_loads(pipeline: dlt.Pipeline) -> bool:
+    return bool(pipeline.list_extracted_load_packages() or pipeline.list_normalized_load_packages())
+
+
+def hints_for(table: Table, destination: AnyDestination) -> dict[str, TColumnSchema]:
+    """SQLite keeps JSON as text, and SQLAlchemy would encode it a second time in a JSON column."""
+    hints = column_hints(table)
+    for hint in hints.values() if kind_of(destination) == "sqlalchemy" else ():
+        hint["data_type"] = "text" if hint["data_type"] == "json" else hint["data_type"]
+    return hints
+
+
+def _disposition(resource: DltResource) -> Any:
+    disposition: Any = resource.write_disposition
+    return disposition["disposition"] if isinstance(disposition, dict) else disposition

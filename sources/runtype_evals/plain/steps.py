@@ -1,0 +1,145 @@
+"""A resource whose maps and filters change rows, but can't lose the word of what those rows replace."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pyarrow as pa
+from dlt.extract import DltResource
+from dlt.extract.items_transform import FilterItem, ItemTransform, MapItem, MetricsItem, YieldMapItem
+
+from ..api import json_text
+from ..errors import SettingsError
+from ..tables.bookkeeping import owner_column
+from ..tables.columns import LOAD_ID, Row, Table
+from ..warehouse.batch import Part, arrow_schema
+
+_FORMS = (
+    "`add_map` and `add_yield_map` get an Arrow table, and may give back tables, data frames or dicts. "
+    "For a function of one row, write `add_yield_map(lambda table: map(function, table.to_pylist()))`. "
+    "`add_filter` gets one row at a time, as a dict."
+)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """One table's share of a batch on its way through the user's steps."""
+
+    part: Part
+    items: list[Any]
+    on_arrival: Callable[["Parcel"], Iterator[Any]]  # gives what dlt is to load
+
+
+class TableResource(DltResource):
+    @property
+    def table(self) -> Table:
+        """Kept in a step, which survives a copy of the resource under another name."""
+        return next(step.table for step in self._pipe.steps if isinstance(step, Arrival))
+
+    def add_map(self, item_map: Any, insert_at: int | None = None) -> Self:
+        return self.add_step(MapItem(item_map), insert_at)
+
+    def add_yield_map(self, item_map: Any, insert_at: int | None = None) -> Self:
+        return self.add_step(YieldMapItem(item_map), insert_at)
+
+    def add_filter(self, item_filter: Any, insert_at: int | None = None) -> Self:
+        return self.add_step(FilterItem(item_filter), insert_at)
+
+    def add_metrics(self, metrics_f: Any, insert_at: int | None = None) -> Self:
+        return self.add_step(MetricsItem(metrics_f), insert_at)
+
+    def add_step(self, item_transform: Any, insert_at: int | None = None) -> Self:
+        step = item_transform if isinstance(item_transform, Arrival) else _UserStep(item_transform)
+        return super().add_step(step, insert_at)  # type: ignore[arg-type]
+
+
+class Arrival(ItemTransform[Any, dict[str, Any]]):
+    placement_affinity = 10  # after every step that a user adds
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(self.__call__)
+        self.table = table
+
+    def __call__(self, item: Any, meta: Any = None) -> Any:
+        return item.on_arrival(item)
+
+
+class _UserStep(ItemTransform[Any, dict[str, Any]]):
+    def __init__(self, step: Any) -> None:
+        super().__init__(self.__call__)
+        self._step = step
+
+    @property
+    def custom_metrics(self) -> Any:
+        return getattr(self._step, "custom_metrics", {})
+
+    def bind(self, pipe: Any) -> Self:
+        self._step = self._step.bind(pipe) if isinstance(self._step, ItemTransform) else self._step
+        return self
+
+    def __call__(self, item: Any, meta: Any = None) -> Any:
+        try:
+            return replace(item, items=[new for one in item.items for new in _flat(self._apply(one, meta))])
+        except (TypeError, AttributeError, KeyError, IndexError) as error:
+            raise SettingsError(f"A step on `{item.part.table.name}` failed ({error!r}). {_FORMS}") from error
+
+    def _apply(self, item: Any, meta: Any) -> Any:
+        if isinstance(self._step, FilterItem) and not isinstance(item, dict):
+            rows = _as_arrow(item)
+            return rows.filter(
+                pa.array([self._step(row, meta) is not None for row in rows.to_pylist()], "bool")
+            )
+        return (
+            self._step(item, meta) if isinstance(self._step, ItemTransform) else self._step(item, meta=meta)
+        )
+
+
+def gathered(parcel: Parcel) -> pa.Table:
+    """What the steps have left, with every declared column in its declared type, and then the user's own."""
+    table, schema = parcel.part.table, arrow_schema(parcel.part.table)
+    try:
+        pieces = [_as_arrow(item) for item in parcel.items if not isinstance(item, dict)]
+        pieces += _from_dicts(table, [item for item in parcel.items if isinstance(item, dict)])
+        typed = [
+            piece.cast(
+                pa.schema(schema.field(one.name) if one.name in schema.names else one for one in piece.schema)
+            )
+            for piece in pieces
+        ]
+        rows = pa.concat_tables([schema.empty_table(), *typed], promote_options="permissive")
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise SettingsError(
+            f"A step on `{table.name}` gave what can't be loaded ({error}). {_FORMS}"
+        ) from error
+    owner = owner_column(table)
+    if not parcel.part.writes.keys() >= set(rows[owner].unique().to_pylist()):
+        raise SettingsError(
+            f"A step on `{table.name}` changed `{owner}`, by which rows are replaced. Keep it."
+        )
+    unusable = [one.name for one in rows.schema if one.name == LOAD_ID.name or pa.types.is_null(one.type)]
+    return rows.drop_columns(unusable)
+
+
+def _flat(result: Any) -> Iterator[Any]:
+    if isinstance(result, list | Iterator):
+        for item in result:
+            yield from _flat(item)
+    elif result is not None:
+        yield result
+
+
+def _as_arrow(item: Any) -> pa.Table:
+    is_pandas = type(item).__module__.startswith("pandas")
+    return pa.Table.from_pandas(item, preserve_index=False) if is_pandas else pa.table(item)
+
+
+def _from_dicts(table: Table, rows: list[Row]) -> Iterable[pa.Table]:
+    as_json = {column.name for column in table.columns if column.data_type == "json"}
+    columns = {
+        name: [row.get(name) for row in rows] for name in dict.fromkeys(key for one in rows for key in one)
+    }
+    for name in as_json & columns.keys():
+        columns[name] = [
+            value if isinstance(value, str) else json_text.dump(value) for value in columns[name]
+        ]
+    return [pa.table(columns)] if rows else []

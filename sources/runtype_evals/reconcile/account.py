@@ -1,0 +1,92 @@
+"""Tells deleted suites from another account's key, which gets the same 404s."""
+
+from concurrent.futures import Future
+
+from ..api.client import RuntypeClient
+from ..errors import AccountChangedError, ApiError, HaltedError, NotFoundError, UnavailableError
+from ..settings import Settings
+from .facts import UNDISCLOSED, Held, State
+from .selection import Selection
+from .suites import SuiteAnswer, SuiteReader
+
+Answers = dict[str, SuiteAnswer | ApiError]
+_UNKNOWN = {None, UNDISCLOSED}
+
+
+class AccountGuard:
+    def __init__(self, held: Held, api: RuntypeClient, settings: Settings) -> None:
+        self._held, self._api, self._settings = held, api, settings
+        self._known = [suite for suite in held.suites.values() if suite.was_loaded]
+        self._is_open = settings.full_refresh or not self._known  # to any account
+        self._must_note = self._is_open or held.account.organization is None
+        self._must_note |= held.account.api_url != settings.api_url
+        self._asked: Future[str | None] | None = None
+        self.answers: Answers = {}  # of the suites that it read as evidence
+        if self._must_note:
+            self._organization()  # now, so that it shares its wait with the listing
+
+    def confirm(self, selection: Selection, suites: SuiteReader) -> bool:
+        """Raises for another account. Returns False if the API is too broken to tell."""
+        live = [suite for suite in self._known if not suite.is_gone]
+        if not (self._is_open or any(suite.suite_id in selection.listed for suite in live)):
+            selected = set(selection.suite_ids)
+            live.sort(key=lambda one: (one.suite_id not in selected, one.state is State.FAILED, one.tried))
+            if not self._is_vouched_for([suite.suite_id for suite in live], selected, suites):
+                return False
+        if self._must_note:
+            account = self._held.account
+            organization = self._organization().result()
+            if organization in _UNKNOWN and not self._is_open:
+                organization = account.organization or organization
+            self._held.account = account._replace(api_url=self._settings.api_url, organization=organization)
+        return True
+
+    def _is_vouched_for(self, suite_ids: list[str], selected: set[str], suites: SuiteReader) -> bool:
+        first = int(bool(suite_ids) and suite_ids[0] in selected)  # a request that the sync makes anyway
+        if self._finds_any(suite_ids[:first], suites):
+            return True
+        account = self._held.account
+        if self._api.transport.gate.is_outage:
+            return False
+        organization = self._organization().result()
+        is_same_url = account.api_url == self._settings.api_url
+        if (
+            is_same_url
+            and organization == account.organization
+            and (organization not in _UNKNOWN or not suite_ids)
+        ):
+            return True
+        rest, width = suite_ids[first:], 1
+        while rest and not self._api.halt:
+            if self._finds_any(rest[:width], suites):
+                return True
+            rest, width = rest[width:], min(2 * width, self._settings.concurrency)
+        is_other = len({organization, account.organization} - _UNKNOWN) == 2
+        all_missing = not rest and all(isinstance(answer, NotFoundError) for answer in self.answers.values())
+        if not is_other and (self._api.halt or not all_missing):
+            return False
+        reason = "the key belongs to another account" if is_other else "the key may belong to another account"
+        if account.api_url and not is_same_url:
+            reason = f"they came from {account.api_url}, which is another account than this URL"
+        raise AccountChangedError(
+            f"None of the {len(self._known)} suite(s) loaded before can be found, and {reason}. "
+            "Nothing was written. Check RUNTYPE_API_KEY and RUNTYPE_API_URL, or use another --dataset. "
+            "If the suites are really gone, confirm it with --full-refresh."
+        )
+
+    def _finds_any(self, suite_ids: list[str], suites: SuiteReader) -> bool:
+        found = dict(self._api.each(suites.fetch, suite_ids))
+        self.answers |= found
+        return any(isinstance(answer, SuiteAnswer) for answer in found.values())
+
+    def _organization(self) -> Future[str | None]:
+        self._asked = self._asked or self._api.pool.submit(self._ask)
+        return self._asked
+
+    def _ask(self) -> str | None:
+        try:
+            return self._api.get_account()
+        except (UnavailableError, HaltedError):
+            return None  # worth asking again next time
+        except ApiError:
+            return UNDISCLOSED

@@ -1,0 +1,185 @@
+"""What the warehouse holds of each suite and run. Times are seconds since 1970, and 0 means never."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
+
+FORMAT = 2
+DAY = 24 * 3600
+WEEK = 7 * DAY
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()[:20]
+
+
+class State(StrEnum):
+    """How the last read of one endpoint went. The more pressing states come first."""
+
+    FAILED = auto()
+    REFUSED = auto()  # by the rate limit, once, which says nothing about the read itself
+    UNREAD = auto()
+    IN_FLIGHT = auto()
+    NOT_FOUND = auto()
+    NO_SCORES = auto()
+    UNSETTLED = auto()
+    NEW_FIELDS = auto()  # loaded by a release that stored less
+    DONE = auto()
+
+
+FIRST_READS = frozenset({State.UNREAD, State.REFUSED})
+WAITING = frozenset({State.IN_FLIGHT, State.NOT_FOUND, State.NO_SCORES, State.UNSETTLED})
+_URGENCY = {state: position for position, state in enumerate(State)}
+
+
+class Turn(StrEnum):
+    """The order of the next sync. A usual one that is cut short gives the next to what it left out."""
+
+    USUAL = auto()
+    HISTORY_FIRST = auto()
+    LONGEST_WAIT_FIRST = auto()
+
+
+class Receipt(NamedTuple):
+    """One owner's rows in one table."""
+
+    rows: int = 0
+    load: str | None = None  # the newest load id among them
+    mark: str | None = None  # their cursor and fingerprint; None if they are in doubt
+
+    @property
+    def is_sure(self) -> bool:
+        return self.mark not in (None, SURPLUS)
+
+
+NOTHING = Receipt()
+THIS_LOAD = "this load"  # stands for a load id that dlt has yet to choose
+ADOPTED = "adopted"  # the mark of rows that format 1 loaded whole
+SURPLUS = "surplus"  # the mark of rows that are in doubt because there are too many
+WITHOUT_TENANTS = " without tenants"  # ends the mark of results that came before their cases
+UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
+
+
+class Account(NamedTuple):
+    format: int = 1  # which had no such row
+    api_url: str | None = None
+    organization: str | None = None
+    turn: Turn = Turn.USUAL
+
+
+class Suite(NamedTuple):
+    suite_id: str
+    state: State = State.UNREAD
+    tried: float = 0
+    checked: float = 0
+    listed_as: str | None = None
+    agent_id: str | None = None
+    flow_id: str | None = None
+    latest_run_id: str | None = None
+    latest_mark: str | None = None
+    is_running: bool = False
+    baseline_run_id: str | None = None
+    list_state: State = State.DONE
+    list_tried: float = 0
+    list_lacks_latest: bool = False
+    known_runs: int = 0
+    agree: int | None = 0
+    reviewed: int | None = 0
+    unexplained_agree: int = 0
+    unexplained_reviewed: int = 0
+    search: float = 0
+    receipts: Mapping[str, Receipt] = {}
+
+    @property
+    def is_gone(self) -> bool:
+        return self.state is State.NOT_FOUND
+
+    @property
+    def was_loaded(self) -> bool:
+        return bool(self.checked or self.known_runs or any(one.rows for one in self.receipts.values()))
+
+
+class Run(NamedTuple):
+    run_id: str
+    suite_id: str
+    scores: State = State.UNREAD
+    results: State = State.UNREAD
+    is_skipped: bool = False
+    started: float = 0
+    seen: float = 0
+    tried: float = 0
+    waiting: float = 0
+    listed_status: str | None = None
+    latest_mark: str | None = None
+    latest_counts: str | None = None
+    agree: int = 0
+    reviewed: int = 0
+    scores_read: float = 0
+    search: float = 0
+    receipts: Mapping[str, Receipt] = {}
+
+    @property
+    def state(self) -> State:
+        return self.scores if _URGENCY[self.scores] <= _URGENCY[self.results] else self.results
+
+    @property
+    def next_try(self) -> float:
+        """At every sync for a day. Then the pause is as long as the wait so far, which doubles it."""
+        waited = self.tried - self.waiting
+        return self.tried + (min(waited, WEEK) if self.state in WAITING and waited >= DAY else 0)
+
+
+@dataclass
+class Held:
+    """The facts, and which of them have changed since the last load."""
+
+    account: Account = field(default_factory=Account)
+    suites: dict[str, Suite] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    run_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by suite
+    changed_suites: set[str] = field(default_factory=set)
+    changed_runs: set[str] = field(default_factory=set)
+    rechecked_suites: set[str] = field(default_factory=set)  # only their times have changed
+    stored_account: Account = field(default_factory=Account)
+    stored_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by bookkeeping table
+
+    @classmethod
+    def of(cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run]) -> "Held":
+        held = cls(account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs})
+        for run in held.runs.values():
+            held.run_ids[run.suite_id].add(run.run_id)
+        held.stored_account = account
+        held.stored_ids |= {SYNC_SUITES.name: set(held.suites), SYNC_RUNS.name: set(held.runs)}
+        return held
+
+    def suite(self, suite_id: str) -> Suite:
+        return self.suites.get(suite_id) or Suite(suite_id)
+
+    def runs_of(self, suite_id: str) -> list[Run]:
+        return [self.runs[run_id] for run_id in self.run_ids.get(suite_id, ())]
+
+    def put_suite(self, suite: Suite) -> None:
+        before, self.suites[suite.suite_id] = self.suites.get(suite.suite_id), suite
+        if before == suite:
+            return
+        is_recheck = before == suite._replace(tried=before.tried, checked=before.checked) if before else False
+        is_recheck &= suite.tried == suite.checked
+        (self.rechecked_suites if is_recheck else self.changed_suites).add(suite.suite_id)
+
+    def put_run(self, run: Run) -> None:
+        before, self.runs[run.run_id] = self.runs.get(run.run_id), run
+        if before != run:
+            self.changed_runs.add(run.run_id)
+        if not before or before.suite_id != run.suite_id:
+            if before:
+                self.run_ids[before.suite_id].remove(run.run_id)
+            self.run_ids[run.suite_id].add(run.run_id)
+            for suite_id in {run.suite_id, (before or run).suite_id} & self.suites.keys():
+                self.put_suite(self.suites[suite_id]._replace(known_runs=len(self.run_ids[suite_id])))

@@ -1,0 +1,180 @@
+"""What the parts of one sync share: the facts, the writes that change them, and the report."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from ..errors import ApiError, HaltedError, MissingScopeError, RateLimitedError, UnauthorizedError
+from ..report import Problem, SyncReport
+from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES, owner_column
+from ..tables.columns import Row, Table
+from ..tables.history import RUN_TABLES, RUNS
+from .facts import NOTHING, THIS_LOAD, Held, Receipt, Run, State, Suite, fingerprint
+from .rules import Rules
+
+KEY_ERRORS = (UnauthorizedError, MissingScopeError)  # these say nothing about any one run
+
+Owner = TypeVar("Owner", Suite, Run)
+# Reads some columns of the rows that these owners have in the warehouse.
+ReadStored = Callable[[Table, Sequence[str], Collection[str]], list[Row]]
+
+
+class Write(NamedTuple):
+    table: Table
+    owner_id: str
+    rows: list[Row]
+    replaces: bool  # whether the owner has rows there that must go
+    kept: Receipt = NOTHING  # those that stay
+
+
+class Changes(NamedTuple):
+    """The bookkeeping that goes with one load."""
+
+    suites: list[Suite]
+    runs: list[Run]
+
+
+@dataclass
+class Ledger:
+    held: Held
+    tables: tuple[Table, ...]
+    rules: Rules
+    report: SyncReport
+    now: float
+    read_stored: ReadStored
+    fit: Callable[[Table, list[Row]], list[Problem]]
+    writes: list[Write] = field(default_factory=list)
+    # These wait for the end of a load, because a row can change twice and may be in a load only once.
+    run_writes: dict[str, Write] = field(default_factory=dict)
+    is_out_of_turn: bool = False  # whether the read under way is the one that has waited longest
+
+    @property
+    def has_history(self) -> bool:
+        return any(table in RUN_TABLES for table in self.tables)
+
+    def write(self, owner: Owner, table: Table, rows: list[Row], mark: str | None) -> Owner:
+        """Replaces the owner's rows unless their receipt has this mark. Returns it with the new receipt."""
+        before = owner.receipts.get(table.name, NOTHING)
+        if mark and mark == before.mark:
+            return owner
+        receipt = Receipt(len(rows), THIS_LOAD if rows else None, mark)
+        if table not in self.tables:
+            receipt = before._replace(mark=None)  # so that it is written once the table is selected
+        elif table is RUNS:
+            earlier = self.run_writes.get(owner[0])
+            replaces = earlier.replaces if earlier else before.rows > 0
+            self.run_writes[owner[0]] = Write(table, owner[0], rows, replaces)
+        elif rows or before.rows:
+            self.writes.append(Write(table, owner[0], rows, before.rows > 0))
+        return with_receipt(owner, table, receipt)
+
+    def storable(self, rows: dict[Table, list[Row]]) -> list[Problem]:
+        """Blanks, in place, what the rules withhold and what the warehouse can't take."""
+        self.rules.withhold(rows)
+        return [problem for table in rows if table in self.tables for problem in self.fit(table, rows[table])]
+
+    def time_of_try(self, errors: Iterable[ApiError], before: float) -> float:
+        """A read that the rate limit refuses keeps its place in the queue, unless it had been put first."""
+        is_refused = all(isinstance(error, HaltedError) for error in errors)
+        return before if is_refused and not self.is_out_of_turn else self.now
+
+    def update_skips(self) -> None:
+        for run in list(self.held.runs.values()):
+            if run.is_skipped or self.rules.skips_any:
+                self.held.put_run(
+                    run._replace(is_skipped=self.rules.skips(run, self.held.suite(run.suite_id)))
+                )
+
+    def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
+        """The owners' rows in the warehouse. Asks only for those that have any."""
+        found: dict[str, list[Row]] = {
+            owner[0]: [] for owner in owners if owner.receipts.get(table.name, NOTHING).rows
+        }
+        key: str = owner_column(table)
+        for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found) if found else ():
+            found[row[key]].append(row)
+        return found
+
+    def run_rows(self, runs: Sequence[Run]) -> dict[str, Row]:
+        """Their rows in `runs`, loaded or not."""
+        loaded = [run for run in runs if run.run_id not in self.run_writes]
+        found = self.stored(RUNS, [column.name for column in RUNS.columns], loaded)
+        found |= {run.run_id: one.rows for run in runs if (one := self.run_writes.get(run.run_id))}
+        return {run_id: rows[0] for run_id, rows in found.items() if rows}
+
+    def write_run_row(self, run: Run, row: Row) -> Run:
+        row = {column.name: row.get(column.name) for column in RUNS.columns}
+        row |= {"run_id": run.run_id, "suite_id": run.suite_id}
+        self.report.problems += self.storable({RUNS: [row]})
+        started = row["started_at"].timestamp() if row["started_at"] else run.started
+        return self.write(run._replace(started=started), RUNS, [row], fingerprint(row))
+
+    def take_writes(self, *, ends_load: bool) -> list[Write]:
+        taken, self.writes = self.writes, []
+        if ends_load:
+            taken += self.run_writes.values()
+            self.run_writes = {}
+        return taken
+
+    def recount(self, write: Write, rows: int) -> None:
+        """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
+        held, table, kept = self.held, write.table, write.kept
+        owner = held.runs[write.owner_id] if table in RUN_TABLES else held.suites[write.owner_id]
+        receipt = owner.receipts[table.name]._replace(
+            rows=kept.rows + rows, load=THIS_LOAD if rows else kept.load
+        )
+        if isinstance(owner, Run):
+            held.put_run(with_receipt(owner, table, receipt))
+        else:
+            held.put_suite(with_receipt(owner, table, receipt))
+
+    def take_changes(self, load_id: str, *, with_rechecks: bool = False) -> Changes:
+        held = self.held
+        suite_ids = held.changed_suites | (held.rechecked_suites if with_rechecks else set())
+        held.suites |= {one: _stamped(held.suites[one], load_id) for one in suite_ids}
+        held.runs |= {one: _stamped(held.runs[one], load_id) for one in held.changed_runs}
+        changes = Changes(
+            [held.suites[one] for one in suite_ids], [held.runs[one] for one in held.changed_runs]
+        )
+        held.stored_ids[SYNC_SUITES.name] |= suite_ids
+        held.stored_ids[SYNC_RUNS.name] |= held.changed_runs
+        held.rechecked_suites -= suite_ids
+        held.changed_suites, held.changed_runs = set(), set()
+        return changes
+
+    def fail(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:
+        self.report.problems.append(Problem(str(message), suite_id, run_id))
+
+    def warn(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:
+        self.report.problems.append(Problem(str(message), suite_id, run_id, "warning"))
+
+    def warn_of_bad_fields(self, bad: Counter[str], suite_id: str, run_id: str | None = None) -> None:
+        kept = "The original is kept in the row's JSON." if self.rules.content else ""
+        for name, count in bad.items():
+            times = f" ({count} times)" if count > 1 else ""
+            message = f"`{name}` has a value of the wrong type{times} and is loaded as null. {kept}"
+            self.warn(message.strip(), suite_id, run_id)
+
+
+def with_receipt(owner: Owner, table: Table, receipt: Receipt) -> Owner:
+    return owner._replace(receipts={**owner.receipts, table.name: receipt})
+
+
+def was_sent(error: ApiError) -> bool:
+    """False for a request that was dropped because the sync had stopped asking."""
+    return isinstance(error, RateLimitedError) or not isinstance(error, HaltedError)
+
+
+def state_after(error: ApiError, before: State) -> State:
+    """A read that the rate limit refuses twice in a row may be the cause, so it then counts as failed."""
+    is_first_refusal = isinstance(error, RateLimitedError) and before not in (State.REFUSED, State.FAILED)
+    return State.REFUSED if is_first_refusal else State.FAILED
+
+
+def _stamped(owner: Owner, load_id: str) -> Owner:
+    receipts = {
+        name: Receipt(receipt.rows, load_id, receipt.mark) if receipt.load == THIS_LOAD else receipt
+        for name, receipt in owner.receipts.items()
+    }
+    return owner._replace(receipts=receipts)

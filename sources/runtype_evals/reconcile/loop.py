@@ -1,0 +1,234 @@
+"""The one loop behind `sync` and the plain source: plan, read, write, until nothing is due."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from ..api.client import RuntypeClient
+from ..errors import (
+    SKIP_HISTORY,
+    AccountChangedError,
+    ApiError,
+    ForbiddenError,
+    HaltedError,
+    NotFoundError,
+    UnauthorizedError,
+)
+from ..settings import Settings
+from ..tables.current import CURRENT_TABLES
+from ..tables.history import REVIEWS
+from .account import AccountGuard
+from .facts import FIRST_READS, State, Turn
+from .ledger import KEY_ERRORS, Ledger, was_sent
+from .plan import Scope, Step, Wave, followed_suites, is_recent, next_turn, plan, readable_runs, review_gap
+from .pointers import Pointers, accept_run_list, follow_pointers
+from .runs import RunReader
+from .selection import Listings, Selection
+from .suites import SuiteAnswer, SuiteReader
+
+Item = TypeVar("Item")
+
+_RUNS_AT_A_TIME = 500
+_UNFINISHED = {State.FAILED, *FIRST_READS}
+
+
+class Sync:
+    def __init__(self, ledger: Ledger, api: RuntypeClient, settings: Settings) -> None:
+        self._ledger, self._held, self._api, self._settings = ledger, ledger.held, api, settings
+        self._selection = Selection(ledger, settings)
+        self._suites = SuiteReader(ledger, api)
+        self._scope = Scope(ledger.now, [], self._selection.listed, ledger.tables, settings.recheck_after)
+        self._tried: dict[tuple[str, str], Step] = {}
+        self._checked: set[str] = set()
+        self._failures: dict[str, ApiError] = {}
+        self._is_own_account = self._has_read_history = False
+
+    def steps(self, listings: Listings) -> Iterator[None]:
+        """Pauses wherever the ledger's writes may be loaded. Problems go to the report.
+
+        Raises only if the key is refused, or nothing at all could be read.
+        """
+        try:
+            yield from self._start(listings)
+            while not self._api.halt and (wave := self._next_wave()):
+                yield from self._read(wave)
+            turn = next_turn(self._scope.turn, bool(self._api.halt), self._has_read_history)
+            self._held.account = self._held.account._replace(turn=turn)
+            self._raise_if_nothing_was_read()
+        except ApiError as error:
+            for suite_id in set(self._selection.suite_ids) & self._held.suites.keys() - self._checked:
+                self._suites.mark_failed(suite_id, error, was_tried=False)
+            raise
+        self._note_unexplained_reviews()
+        self._name_what_is_left()
+
+    def _start(self, listings: Listings) -> Iterator[None]:
+        held, selection, transport = self._held, self._selection, self._api.transport
+        guard = AccountGuard(held, self._api, self._settings)
+        selection.read(listings)
+        if selection.error and not transport.has_read and transport.gate.is_outage:
+            raise selection.error  # trying the known suites would take as long again
+        try:
+            self._is_own_account = guard.confirm(selection, self._suites)
+        except AccountChangedError:
+            if selection.error and not transport.has_read:
+                raise selection.error from None
+            raise
+        selected = selection.suite_ids
+        self._ledger.report.suites_selected = len(selected)
+        if not self._is_own_account:
+            selected = [suite_id for suite_id in selected if held.suite(suite_id).was_loaded]
+        self._scope = self._scope._replace(selected=selected, turn=held.account.turn)
+        if self._settings.full_refresh:
+            self._doubt_everything()
+        self._checked = {suite_id for suite_id in selected if is_recent(held, self._scope, suite_id)}
+        yield from self._accept_suites((one, guard.answers[one]) for one in selected if one in guard.answers)
+
+    def _doubt_everything(self) -> None:
+        """Stored with the first load, so a full refresh that is cut short is finished by later syncs."""
+        held, current = self._held, {table.name for table in CURRENT_TABLES}
+        self._scope = self._scope._replace(turn=Turn.USUAL)
+        for suite in [held.suites[one] for one in self._scope.selected if one in held.suites]:
+            doubted = {
+                name: one._replace(mark=None) for name, one in suite.receipts.items() if name in current
+            }
+            held.put_suite(suite._replace(listed_as=None, receipts={**suite.receipts, **doubted}))
+        for suite in followed_suites(held, self._scope):
+            list_state = State.UNREAD if suite.known_runs and not suite.is_gone else suite.list_state
+            held.put_suite(suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0))
+            for run in readable_runs(held, suite):
+                if not self._ledger.rules.is_too_old(run, suite):
+                    held.put_run(run._replace(scores=State.UNREAD))
+
+    def _next_wave(self) -> Wave | None:
+        self._ledger.update_skips()
+        wave = plan(self._held, self._scope, self._tried)
+        self._ledger.is_out_of_turn = bool(wave and wave.is_out_of_turn)
+        if self._ledger.is_out_of_turn:
+            self._scope = self._scope._replace(has_gone_out_of_turn=True)
+        return wave
+
+    def _read(self, wave: Wave) -> Iterator[None]:
+        if wave.step is Step.SUITES:
+            return self._accept_suites(self._api.each(self._suites.fetch, wave.ids))
+        return self._read_lists(wave) if wave.step.subject == "list" else self._read_runs(wave)
+
+    def _accept_suites(self, answers: Iterable[tuple[str, SuiteAnswer | ApiError]]) -> Iterator[None]:
+        ledger, pointers, missing = self._ledger, dict[str, Pointers](), dict[str, NotFoundError]()
+        for suite_id, answer in answers:
+            if isinstance(answer, UnauthorizedError):
+                raise answer
+            if isinstance(answer, SuiteAnswer):
+                self._suites.accept(suite_id, answer, self._selection.listed.get(suite_id))
+                self._checked |= set() if answer.missing_cases else {suite_id}
+                pointers[suite_id] = answer.pointers
+            elif isinstance(answer, NotFoundError):
+                missing[suite_id] = answer
+            elif was_sent(answer):
+                self._fail_suite(suite_id, answer)
+            self._tried["suite", suite_id] = Step.SUITES
+            ledger.report.suites_checked = len(self._checked)
+            yield
+        self._suites.add_new_versions()
+        self._suites.delete([one for one, error in missing.items() if self._is_deleted(one, error)])
+        for read in follow_pointers(ledger, pointers, self._selection.listed) if ledger.has_history else ():
+            self._tried.pop(read, None)
+
+    def _is_deleted(self, suite_id: str, error: NotFoundError) -> bool:
+        is_known = suite_id in self._held.suites
+        if is_known or suite_id in self._selection.listed:
+            doubt = self._selection.doubt_about_deletion(self._api, suite_id)
+            if doubt or not self._is_own_account:
+                reason = doubt or "Whose key this is can't be confirmed"
+                self._fail_suite(suite_id, ApiError(f"{error} {reason}, so its rows stay. Sync again."))
+                return False
+        if suite_id in self._settings.suite_ids:
+            advice = "Check the id, or take it out of the selection if it was deleted."
+            self._ledger.fail(f"{error} {advice}", suite_id)
+        self._checked.add(suite_id)
+        return is_known
+
+    def _fail_suite(self, suite_id: str, error: ApiError) -> None:
+        self._suites.mark_failed(suite_id, error)
+        if not isinstance(error, HaltedError):
+            self._failures[suite_id] = error
+            self._ledger.fail(error, suite_id)
+
+    def _read_lists(self, wave: Wave) -> Iterator[None]:
+        for suite_id, listing in self._api.each(self._api.list_runs, self._while_allowed(wave.ids)):
+            assert not isinstance(listing, ApiError)  # a listing carries its own error
+            self._tried["list", suite_id] = wave.step
+            self._has_read_history |= not listing.error
+            if not listing.error or (was_sent(listing.error) and not self._stops_history(listing.error)):
+                accept_run_list(self._ledger, suite_id, listing)
+            yield
+
+    def _read_runs(self, wave: Wave) -> Iterator[None]:
+        for start in self._while_allowed(range(0, len(wave.ids), _RUNS_AT_A_TIME)):
+            run_ids = wave.ids[start : start + _RUNS_AT_A_TIME]
+            reader = RunReader(self._ledger, self._api, self._suites, wave.step, run_ids)
+            for run_id, answer in self._api.each(reader.fetch, self._while_allowed(run_ids)):
+                assert not isinstance(answer, ApiError)  # an answer carries its own errors
+                errors = [one for one in answer.errors.values() if was_sent(one)]
+                errors = [one for one in errors if not self._stops_history(one)]
+                self._tried["run", run_id] = wave.step
+                self._has_read_history |= bool(answer.results or answer.scores)
+                if (errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
+                    self._reread_once(run_id)
+                yield
+
+    def _reread_once(self, run_id: str) -> None:
+        if ("moved", run_id) not in self._tried:
+            self._tried["moved", run_id] = self._tried.pop(("run", run_id))
+
+    def _while_allowed(self, items: Iterable[Item]) -> Iterator[Item]:
+        return (item for item in items if self._scope.reads_history and not self._api.halt)
+
+    def _stops_history(self, error: ApiError) -> bool:
+        if isinstance(error, KEY_ERRORS) and self._scope.reads_history:
+            self._scope = self._scope._replace(reads_history=False)
+            self._ledger.fail(f"History is not loaded. {error} {SKIP_HISTORY}")
+        return isinstance(error, KEY_ERRORS)
+
+    def _raise_if_nothing_was_read(self) -> None:
+        halt, failures = self._api.halt, list(self._failures.values())
+        if self._checked or (halt and halt.is_rate_limit):
+            return
+        if failures and all(isinstance(error, ForbiddenError) for error in failures):
+            raise failures[0]
+        if not self._api.transport.has_read and (
+            cause := halt or self._selection.error or [*failures, None][0]
+        ):
+            raise cause
+
+    def _note_unexplained_reviews(self) -> None:
+        """After a search through every run, so that the next sync doesn't repeat it."""
+        if self._api.halt or not self._scope.reads_history or REVIEWS not in self._ledger.tables:
+            return
+        for suite in followed_suites(self._held, self._scope):
+            agree, reviewed = gap = review_gap(self._held, suite)
+            runs = self._held.runs_of(suite.suite_id) if any(gap) else []
+            is_told = gap == (suite.unexplained_agree, suite.unexplained_reviewed)
+            is_unfinished = any(run.scores in _UNFINISHED and not run.is_skipped for run in runs)
+            if is_told or is_unfinished or suite.suite_id not in self._checked:
+                continue
+            self._held.put_suite(suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed))
+            if any(gap) and not any(run.is_skipped for run in runs):
+                message = f"differs from the readable runs by {reviewed} review(s), {agree} agreeing."
+                self._ledger.warn(f"`judgeAgreement` {message} The run list may lack runs.", suite.suite_id)
+
+    def _name_what_is_left(self) -> None:
+        ledger, halt = self._ledger, self._api.halt
+        left = [suite_id for suite_id in self._selection.suite_ids if suite_id not in self._checked]
+        ledger.report.suites_checked, ledger.report.suites_left = len(self._checked), len(left)
+        named = {problem.suite_id for problem in ledger.report.errors}
+        unread = [suite_id for suite_id in left if suite_id not in named]
+        if halt:
+            is_short = unread and halt.is_rate_limit
+            ledger.fail(f"{halt}{' If this never catches up, use --recheck-after.' if is_short else ''}")
+        for suite_id in unread:
+            ledger.fail("Not checked in this sync, so it keeps its old rows.", suite_id)
+        for suite in followed_suites(self._held, self._scope) if self._scope.reads_history else ():
+            lacks_list = suite.list_state in _UNFINISHED and not suite.is_gone
+            lacks_runs = any(run.state in _UNFINISHED for run in readable_runs(self._held, suite))
+            if (lacks_list or lacks_runs) and suite.suite_id not in named:
+                ledger.fail("Its history is not yet complete. See `sync_backlog`.", suite.suite_id)

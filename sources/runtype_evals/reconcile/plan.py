@@ -1,0 +1,185 @@
+"""What to read next. All policy on order, retries and fairness is here, and nothing here does I/O."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..tables.bookkeeping import SUITE_TABLES
+from ..tables.columns import Table
+from ..tables.history import REVIEWS, RUN_TABLES
+from .facts import DAY, FIRST_READS, NOTHING, WAITING, WEEK, Held, Run, State, Suite, Turn
+
+MAX_REPEATS = 50
+_WIDEST_SEARCH = 8
+_MAY_HAVE_REVIEWS = (State.DONE, State.UNSETTLED, State.NO_SCORES)
+
+
+class Step(Enum):
+    """In the usual order."""
+
+    SUITES = auto()
+    LATEST_RUNS = auto()
+    RUN_LISTS = auto()
+    OLDER_RUNS = auto()
+    REVIEWED_RUNS = auto()  # daily, because two edits can cancel in the suite's tally
+    REVIEW_SEARCH = auto()
+    RUN_LISTS_AGAIN = auto()
+    REPEATS = auto()
+    NEW_FIELDS = auto()
+
+    @property
+    def subject(self) -> str:
+        return {"SUITES": "suite", "RUN_LISTS": "list", "RUN_LISTS_AGAIN": "list"}.get(self.name, "run")
+
+
+class Wave(NamedTuple):
+    """Reads that can go out together, the most urgent first."""
+
+    step: Step
+    ids: list[str]
+    is_out_of_turn: bool = False
+
+
+class Scope(NamedTuple):
+    now: float
+    selected: Sequence[str]
+    listed: Mapping[str, str]  # the fingerprint of each suite's entry in the listing
+    tables: Sequence[Table]
+    recheck_after: float = 0
+    turn: Turn = Turn.USUAL
+    has_gone_out_of_turn: bool = False
+    reads_history: bool = True  # until the key is refused there
+
+
+Tried = Mapping[tuple[str, str], Step]  # by subject and id
+
+
+def plan(held: Held, scope: Scope, tried: Tried) -> Wave | None:
+    suites = Wave(Step.SUITES, _suites(held, scope, tried))
+    if suites.ids and scope.turn is not Turn.HISTORY_FIRST:
+        return suites
+    waves = (wave for wave in (*_history(held, scope, tried), suites) if wave.ids)
+    if scope.turn is Turn.USUAL or scope.has_gone_out_of_turn:
+        return next(waves, None)
+    # Every second sync that runs short serves the longest wait first, so no read waits for ever.
+    reads = [Wave(wave.step, [one], is_out_of_turn=True) for wave in waves for one in wave.ids]
+    return min(reads, key=lambda read: _last_try(held, read, scope.now), default=None)
+
+
+def next_turn(turn: Turn, was_cut_short: bool, has_read_history: bool) -> Turn:
+    if turn is not Turn.USUAL or not was_cut_short:
+        return Turn.USUAL
+    return Turn.LONGEST_WAIT_FIRST if has_read_history else Turn.HISTORY_FIRST
+
+
+def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
+    """Whether `recheck_after` lets the suite pass unread."""
+    suite = held.suite(suite_id)
+    if not (suite.state is State.DONE and 0 <= scope.now - suite.checked < scope.recheck_after):
+        return False
+    latest = held.runs.get(suite.latest_run_id or "")
+    return (
+        suite.listed_as == scope.listed.get(suite_id, "not listed")
+        and all(suite.receipts.get(one.name, NOTHING).is_sure for one in scope.tables if one in SUITE_TABLES)
+        and (not has_history(scope) or suite.latest_mark == (latest and latest.latest_mark))
+    )
+
+
+def has_history(scope: Scope) -> bool:
+    return any(table in RUN_TABLES for table in scope.tables)
+
+
+def followed_suites(held: Held, scope: Scope) -> list[Suite]:
+    """Runs outlive their suite, so those of a deleted one are followed under any selection."""
+    selected = set(scope.selected)
+    suites = held.suites.values() if has_history(scope) else ()
+    return [suite for suite in suites if suite.is_gone or suite.suite_id in selected]
+
+
+def readable_runs(held: Held, suite: Suite) -> list[Run]:
+    """Newest first. The latest run costs no request while its suite reports its progress."""
+    reported = suite.latest_run_id if suite.is_running else None
+    runs = [run for run in held.runs_of(suite.suite_id) if not run.is_skipped and run.run_id != reported]
+    return sorted(runs, key=lambda run: (-run.started, run.run_id))
+
+
+def review_gap(held: Held, suite: Suite) -> tuple[int, int]:
+    """The part of the suite's `judgeAgreement` that the reviews of its runs don't account for."""
+    if suite.agree is None or suite.reviewed is None or suite.is_gone:
+        return suite.unexplained_agree, suite.unexplained_reviewed
+    runs = [run for run in held.runs_of(suite.suite_id) if run.reviewed]
+    return suite.agree - sum(run.agree for run in runs), suite.reviewed - sum(run.reviewed for run in runs)
+
+
+def _suites(held: Held, scope: Scope, tried: Tried) -> list[str]:
+    def urgency(suite_id: str) -> tuple[bool, bool, float]:
+        suite = held.suite(suite_id)
+        if suite.state is State.FAILED:  # last, because a few that stall end the sync
+            return True, True, _past(suite.tried, scope.now)
+        is_unchanged = suite.checked > 0 and suite.listed_as == scope.listed.get(suite_id)
+        return False, is_unchanged, _past(suite.checked, scope.now)
+
+    due = [one for one in scope.selected if ("suite", one) not in tried and not is_recent(held, scope, one)]
+    return sorted(due, key=urgency)
+
+
+def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
+    now, spent = scope.now, Counter(tried.values())
+    due: dict[Step, list[tuple[float, str]]] = {step: [] for step in Step}
+    search_width = min(spent[Step.REVIEW_SEARCH] + 1, _WIDEST_SEARCH)
+    for suite in followed_suites(held, scope) if scope.reads_history else ():
+        runs = readable_runs(held, suite)
+        if ("list", suite.suite_id) not in tried and (step := _list_step(held, suite, now)):
+            due[step].append((_past(suite.list_tried, now), suite.suite_id))
+        follows_reviews = REVIEWS in scope.tables and not suite.is_gone
+        explained = ((0, 0), (suite.unexplained_agree, suite.unexplained_reviewed))
+        to_search = search_width if follows_reviews and review_gap(held, suite) not in explained else 0
+        for age, run in enumerate(runs):
+            if ("run", run.run_id) in tried:
+                continue
+            step = _run_step(suite, run, now, follows_reviews)
+            may_have_review = run.search != suite.search and run.scores in _MAY_HAVE_REVIEWS
+            if to_search and may_have_review and step in (None, Step.REPEATS, Step.NEW_FIELDS):
+                step, to_search = Step.REVIEW_SEARCH, to_search - 1
+            if step:  # ordering by age takes the suites in turn
+                takes_turns = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
+                due[step].append((age if takes_turns else _past(run.tried or run.seen, now), run.run_id))
+    for step, reads in due.items():
+        room = max(0, MAX_REPEATS - spent[step]) if step in (Step.REPEATS, Step.NEW_FIELDS) else None
+        yield Wave(step, [one for _, one in sorted(reads)[:room]])
+
+
+def _list_step(held: Held, suite: Suite, now: float) -> Step | None:
+    if suite.is_gone:
+        return None
+    if suite.list_state is not State.DONE:
+        return Step.RUN_LISTS if suite.list_state in FIRST_READS else Step.RUN_LISTS_AGAIN
+    latest = held.runs.get(suite.latest_run_id or "")
+    is_active = suite.list_lacks_latest or (latest is not None and now - latest.started < WEEK)
+    is_old = now - _past(suite.list_tried, now) >= (DAY if is_active else WEEK)
+    return Step.RUN_LISTS_AGAIN if suite.known_runs and is_old else None
+
+
+def _run_step(suite: Suite, run: Run, now: float, follows_reviews: bool) -> Step | None:
+    if run.scores in FIRST_READS or run.results in FIRST_READS:
+        return Step.LATEST_RUNS if run.run_id == suite.latest_run_id else Step.OLDER_RUNS
+    has_old_reviews = run.reviewed and now - _past(run.scores_read, now) >= DAY
+    if follows_reviews and has_old_reviews and run.scores in (State.DONE, State.UNSETTLED):
+        return Step.REVIEWED_RUNS
+    state = run.state
+    if state is State.FAILED or (state in WAITING and not run.tried <= now < run.next_try):
+        return Step.REPEATS
+    return Step.NEW_FIELDS if run.results is State.NEW_FIELDS else None
+
+
+def _last_try(held: Held, read: Wave, now: float) -> float:
+    [one] = read.ids
+    if read.step.subject == "run":
+        return _past(held.runs[one].tried or held.runs[one].seen, now)
+    return _past(held.suite(one).tried if read.step is Step.SUITES else held.suite(one).list_tried, now)
+
+
+def _past(moment: float, now: float) -> float:
+    """A time in the future came from a wrong clock, and counts as never."""
+    return moment if moment <= now else 0

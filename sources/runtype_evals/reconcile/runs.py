@@ -1,0 +1,263 @@
+"""Reads runs, and decides from the answers whether each is settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from operator import itemgetter
+
+from ..api import json_text
+from ..api.client import RuntypeClient
+from ..api.run_models import IN_FLIGHT, Results, Scores
+from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
+from ..tables.columns import Row, Table
+from ..tables.counts import count_mismatch
+from ..tables.current import CASES
+from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
+from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
+from .facts import ADOPTED, DAY, FIRST_READS, NOTHING, SURPLUS, WEEK, WITHOUT_TENANTS, Run, State, fingerprint
+from .identities import IDENTITY, keep_identities
+from .ledger import KEY_ERRORS, Ledger, state_after, was_sent, with_receipt
+from .plan import Step
+from .pointers import counts_of, move_run
+from .suites import SuiteReader
+
+_COUNTS = ("score", "passed_cases", "total_cases", "platform_aborted_cases")
+_FAILING = (State.FAILED, State.REFUSED)
+
+
+@dataclass
+class RunAnswer:
+    """What one endpoint gives is kept if the other fails."""
+
+    results: Results | None = None
+    scores: Scores | None = None
+    errors: dict[str, ApiError] = field(default_factory=dict)  # by endpoint
+
+
+class RunReader:
+    """For some hundred runs at a time, so that one query finds what the warehouse has of them all."""
+
+    def __init__(
+        self, ledger: Ledger, api: RuntypeClient, suites: SuiteReader, step: Step, run_ids: Sequence[str]
+    ) -> None:
+        self._ledger, self._api, self._suites, self._step = ledger, api, suites, step
+        self._runs = {run_id: ledger.held.runs[run_id] for run_id in run_ids}
+        self._rows = ledger.run_rows(list(self._runs.values()))
+
+    def fetch(self, run_id: str) -> RunAnswer:
+        """Runs on a worker thread, so it changes nothing."""
+        run, answer = self._runs[run_id], RunAnswer()
+        is_repeat = self._step in (Step.REPEATS, Step.NEW_FIELDS)
+        is_for_reviews = self._step in (Step.REVIEWED_RUNS, Step.REVIEW_SEARCH)
+
+        def ask(endpoint: str) -> None:
+            try:
+                get = self._api.get_scores if endpoint == "scores" else self._api.get_results
+                setattr(answer, endpoint, get(run_id, is_repeat=is_repeat))
+            except ApiError as error:
+                answer.errors[endpoint] = error
+
+        wants_scores = run.scores is not State.DONE or is_for_reviews
+        is_put_off = run.results is State.NEW_FIELDS and self._step is not Step.NEW_FIELDS
+        wants_results = (run.results is not State.DONE and not is_put_off) or run.scores is State.UNSETTLED
+        if wants_scores and run.results in _FAILING:  # first, or results that stop every sync would hide them
+            ask("scores")
+        if wants_results:
+            ask("results")
+        # New results are checked against new scores. A run in flight has none worth reading.
+        if answer.results:
+            lacks_cases = (answer.results.total_records or 0) > run.receipts.get(
+                CASE_RESULTS.name, NOTHING
+            ).rows
+            wants_scores |= self._step is not Step.NEW_FIELDS or lacks_cases
+        is_needless = answer.results and (answer.results.status in IN_FLIGHT or self._is_old(run, answer))
+        if wants_scores and not (answer.scores or "scores" in answer.errors or is_needless):
+            ask("scores")
+        return answer
+
+    def accept(self, run_id: str, answer: RunAnswer) -> bool:
+        """Returns False if the run has to be read again, because it is another suite's."""
+        ledger, before = self._ledger, self._ledger.held.runs[run_id]
+        if answer.scores and answer.scores.suite_id not in (None, before.suite_id):
+            move_run(ledger, before, str(answer.scores.suite_id))
+            return False
+        now, row = ledger.now, dict(self._rows.get(run_id, {}))
+        tried = self._ledger.time_of_try(answer.errors.values(), before.tried)
+        run = before._replace(
+            tried=now if answer.results or answer.scores else tried,
+            seen=min(before.seen, now),
+            waiting=min(before.waiting, now),
+        )
+        if started := self._is_old(run, answer):
+            ledger.held.put_run(run._replace(started=started, is_skipped=True))
+            return True
+        run = self._after_errors(run, answer)
+        if answer.results:
+            self._learn(run, row, answer.results, run_facts(answer.results))
+            run = self._accept_results(run, answer.results, answer.scores)
+        if answer.scores:
+            run = self._accept_scores(run, row, answer.scores, is_new=answer.results is not None)
+        if answer.results and answer.results.status in IN_FLIGHT:
+            run = run._replace(scores=State.IN_FLIGHT)
+        if answer.results or answer.scores:
+            ledger.report.runs_read += 1
+            listed_at = datetime.fromtimestamp(run.started, UTC) if run.started else None
+            row |= {"started_at": row.get("started_at") or listed_at}
+            row |= {"status": row.get("status") or run.listed_status}
+            run = ledger.write_run_row(run, row)
+        ledger.held.put_run(self._with_wait(run, before, row))
+        return True
+
+    def _is_old(self, run: Run, answer: RunAnswer) -> float:
+        """The start of a run whose results are the first to show that it is to be skipped, else 0."""
+        if run.started or not (answer.results and answer.results.started_at):
+            return 0
+        dated = run._replace(started=answer.results.started_at.timestamp())
+        return dated.started if self._ledger.rules.skips(dated, self._ledger.held.suite(run.suite_id)) else 0
+
+    def _after_errors(self, run: Run, answer: RunAnswer) -> Run:
+        states = {"scores": run.scores, "results": run.results}
+        for endpoint, error in answer.errors.items():
+            if isinstance(error, NotFoundError):
+                if State.NOT_FOUND not in states.values():
+                    self._ledger.warn(f"{error} It waits in `sync_backlog`.", run.suite_id, run.run_id)
+                states[endpoint] = State.NOT_FOUND
+            elif was_sent(error) and not isinstance(error, KEY_ERRORS):
+                states[endpoint] = state_after(error, states[endpoint])
+                if not isinstance(error, HaltedError):
+                    way_out = f"If it never recovers, run `runtype-evals forget --run {run.run_id}`."
+                    self._ledger.fail(f"{error} {way_out} {SKIP_HISTORY}", run.suite_id, run.run_id)
+            else:
+                states[endpoint] = State.UNREAD
+        return run._replace(scores=states["scores"], results=states["results"])
+
+    def _learn(self, run: Run, row: Row, answer: Results | Scores, facts: Row) -> None:
+        """A later answer can add to a run's row or correct it, but never blank it."""
+        row.update({name: value for name, value in facts.items() if value is not None})
+        if answer.extra:
+            row["extra"] = json_text.dump(json_text.parse((row.get("extra") or "{}").encode()) | answer.extra)
+        self._ledger.warn_of_bad_fields(bad_run_fields(answer), run.suite_id, run.run_id)
+
+    def _accept_results(self, run: Run, results: Results, scores: Scores | None) -> Run:
+        is_graded = bool(scores and scores.cases) and results.status not in IN_FLIGHT
+        if not (results.has_ended or is_graded):
+            return run._replace(results=State.IN_FLIGHT)
+        rows, before = step_rows(results, _ids(run)), run.receipts.get(RUN_STEPS.name)
+        run = self._replace(run, rows, {table: _mark(table, found) for table, found in rows.items()})
+        # Under an unfamiliar status, more steps may follow.
+        is_settled = results.has_ended or self._has_lasted(run, before, RUN_STEPS)
+        return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
+
+    def _accept_scores(self, run: Run, row: Row, scores: Scores, *, is_new: bool) -> Run:
+        ledger, suite = self._ledger, self._ledger.held.suite(run.suite_id)
+        before = run.receipts.get(CASE_RESULTS.name, NOTHING)
+        facts = run_facts(scores)
+        if _would_shrink(run, CASE_RESULTS, scores.cases) and counts_of(row):
+            facts = {name: value for name, value in facts.items() if name not in _COUNTS}
+        self._learn(run, row, scores, facts)
+        run = run._replace(scores_read=ledger.now, search=suite.search)
+        if not scores.cases:
+            return run._replace(scores=State.NO_SCORES)
+        cases, has_tenants = self._cases_for(run, scores)
+        rows = score_rows(scores, _ids(run), cases)
+        marks = {table: _mark(table, found) for table, found in rows.items()}
+        marks[CASE_RESULTS] += "" if has_tenants else WITHOUT_TENANTS
+        run = self._accept_reviews(run, rows.pop(REVIEWS), marks.pop(REVIEWS))
+        if before.mark == ADOPTED and all(run.receipts[one.name].rows == len(rows[one]) for one in rows):
+            for table, mark in marks.items():
+                run = with_receipt(run, table, run.receipts[table.name]._replace(mark=mark))
+            before = run.receipts[CASE_RESULTS.name]
+        if any(run.receipts.get(table.name, NOTHING).mark != mark for table, mark in marks.items()):
+            keep_identities(rows, self._stored_results.get(run.run_id, []))
+        mismatch = count_mismatch(row, rows[CASE_RESULTS])
+        if run.latest_counts not in (None, counts_of(row)):
+            mismatch = f"Its scores count {counts_of(row)} passed, and `latestRun` {run.latest_counts}."
+        is_same = before.mark == marks[CASE_RESULTS] or _would_shrink(run, CASE_RESULTS, scores.cases)
+        stays_settled = run.scores is State.DONE and is_same and not is_new
+        run = self._replace(run, rows, marks)
+        if not mismatch:
+            run = run._replace(waiting=0) if has_tenants and run.results is State.DONE else run
+        elif not is_same:
+            ledger.warn(f"{mismatch} It is read again until it settles.", run.suite_id, run.run_id)
+        has_lasted = self._has_lasted(run, before, CASE_RESULTS)
+        is_settled = stays_settled or (has_tenants and (not mismatch or has_lasted))
+        return run._replace(scores=State.DONE if is_settled else State.UNSETTLED)
+
+    def _accept_reviews(self, run: Run, reviews: list[Row], mark: str) -> Run:
+        held = self._ledger.held
+        tally = sum(row["human_verdict"] == "agree" for row in reviews), len(reviews)
+        if run.reviewed and tally != (run.agree, run.reviewed):
+            # The suite's tally may not have moved, if another run's review changed the opposite way.
+            held.put_suite(held.suite(run.suite_id)._replace(search=self._ledger.now))
+            run = run._replace(search=self._ledger.now)
+        return self._ledger.write(run._replace(agree=tally[0], reviewed=tally[1]), REVIEWS, reviews, mark)
+
+    def _replace(self, run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str]) -> Run:
+        """Runtype drops steps and ids when their flow or case is deleted, so fewer rows never win."""
+        self._ledger.report.problems += self._ledger.storable(rows)
+        kept = {table for table, found in rows.items() if _would_shrink(run, table, found)}
+        if CASE_RESULTS in kept and run.receipts.get(GRADER_RESULTS.name, NOTHING).rows:
+            kept.add(GRADER_RESULTS)  # these point to results by their position
+        for table, found in rows.items():
+            if table in kept:
+                receipt = run.receipts[table.name]
+                run = with_receipt(run, table, receipt._replace(mark=receipt.mark or "kept"))
+            else:
+                run = self._ledger.write(run, table, found, marks[table])
+        return run
+
+    def _has_lasted(self, run: Run, before: object, table: Table) -> bool:
+        """Whether the same rows were read a day ago."""
+        is_same = run.receipts[table.name] == before
+        return is_same and run.waiting > 0 and self._ledger.now - max(run.waiting, run.seen) >= DAY
+
+    def _with_wait(self, run: Run, before: Run, row: Row) -> Run:
+        """Starts the clock by which the run is read again, and restarts it when its rows change."""
+        if run.state is State.DONE or run.state in (*_FAILING, *FIRST_READS, State.NEW_FIELDS):
+            return run
+        if not run.waiting:
+            ended = row.get("completed_at")
+            ended_at = ended.timestamp() if ended else run.started * (run.results is not State.IN_FLIGHT)
+            return run._replace(waiting=ended_at if 0 < ended_at < run.seen - WEEK else self._ledger.now)
+        tables = (CASE_RESULTS.name, RUN_STEPS.name)
+        is_same = all(run.receipts.get(name) == before.receipts.get(name) for name in tables)
+        return run if is_same else run._replace(waiting=self._ledger.now)
+
+    def _cases_for(self, run: Run, scores: Scores) -> tuple[list[CaseIdentity], bool]:
+        """The suite's cases, and whether they are all that this run's results can get their tenants from."""
+        suite = self._ledger.held.suite(run.suite_id)
+        if (cases := self._suites.cases_of(run.suite_id)) is not None or suite.is_gone:
+            return cases or [], True
+        cases = case_identities(self._stored_cases.get(run.suite_id, []))
+        is_whole = suite.receipts.get(CASES.name, NOTHING).is_sure
+        return cases, is_whole and {case.case_id for case in scores.cases} <= {
+            None,
+            *(one[0] for one in cases),
+        }
+
+    @cached_property
+    def _stored_cases(self) -> dict[str, list[Row]]:
+        suites = [self._ledger.held.suite(one) for one in {run.suite_id for run in self._runs.values()}]
+        unread = [suite for suite in suites if self._suites.cases_of(suite.suite_id) is None]
+        return self._ledger.stored(CASES, ["name", *IDENTITY], unread)
+
+    @cached_property
+    def _stored_results(self) -> dict[str, list[Row]]:
+        columns = ["result_index", "case_name", *IDENTITY]
+        return self._ledger.stored(CASE_RESULTS, columns, list(self._runs.values()))
+
+
+def _ids(run: Run) -> Row:
+    return {"run_id": run.run_id, "suite_id": run.suite_id}
+
+
+def _would_shrink(run: Run, table: Table, rows: Sequence[object]) -> bool:
+    receipt = run.receipts.get(table.name, NOTHING)
+    return len(rows) < receipt.rows and receipt.mark != SURPLUS
+
+
+def _mark(table: Table, rows: list[Row]) -> str:
+    """Leaves out the ids that a deletion in Runtype blanks, which is no reason to write again."""
+    values = itemgetter(*(column.name for column in table.columns if column.name not in IDENTITY))
+    return fingerprint(list(map(values, rows)))

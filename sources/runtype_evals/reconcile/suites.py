@@ -1,0 +1,162 @@
+"""Keeps each suite's rows equal to the API's answer."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from ..api.client import RuntypeClient
+from ..api.run_models import IN_FLIGHT
+from ..errors import ApiError
+from ..report import Problem
+from ..tables.columns import Row, Table
+from ..tables.current import CASES, CURRENT_TABLES, GRADERS, LATEST_RUNS, SUITES
+from ..tables.history import VERSION_TABLES
+from ..tables.run_rows import CaseIdentity, case_identities
+from ..tables.suite_rows import bad_suite_fields, current_rows, version_rows
+from .facts import NOTHING, THIS_LOAD, Receipt, State, fingerprint
+from .ledger import Ledger, Write, state_after, with_receipt
+from .pointers import Pointers
+
+_VERSIONS_AT_A_TIME = 5000
+
+
+class SuiteAnswer(NamedTuple):
+    rows: dict[Table, list[Row]]
+    marks: dict[Table, str]
+    problems: list[Problem]
+    bad_fields: Counter[str]
+    pointers: Pointers
+    cases: bytes  # packed, because the cases of a whole account are kept for its runs
+    missing_cases: int
+
+
+class SuiteReader:
+    def __init__(self, ledger: Ledger, api: RuntypeClient) -> None:
+        self._ledger = ledger
+        self._api = api
+        self._cases: dict[str, bytes] = {}
+        self._versions: list[tuple[str, Table, list[Row], str]] = []
+        self._waiting_versions = 0
+
+    def cases_of(self, suite_id: str) -> list[CaseIdentity] | None:
+        """None unless this sync has read all its cases."""
+        packed = self._cases.get(suite_id)
+        return from_json(zlib.decompress(packed)) if packed else None
+
+    def fetch(self, suite_id: str) -> SuiteAnswer:
+        """Runs on a worker thread, so it changes nothing."""
+        ledger, suite = self._ledger, self._api.get_suite(suite_id)
+        if suite.case_count not in (None, len(suite.cases)):
+            suite = self._api.get_suite(suite_id)
+        rows = current_rows(suite)
+        rows |= version_rows(suite) if set(VERSION_TABLES) & set(ledger.tables) else {}
+        problems = ledger.storable(rows)
+        newest_case = _newest(row["updated_at"] for row in rows[CASES])
+        cursors = {SUITES: _newest([suite.updated_at, newest_case]), CASES: newest_case}
+        marks = {
+            table: fingerprint([row["version_id"] for row in found] if table in VERSION_TABLES else found)
+            for table, found in rows.items()
+        }
+        marks |= {
+            table: f"{cursor.isoformat()} {marks[table]}" for table, cursor in cursors.items() if cursor
+        }
+        latest = suite.latest_run
+        tally = rows[SUITES][0]["judge_agree"], rows[SUITES][0]["judge_total"]
+        missing = max(0, (suite.case_count or 0) - len(suite.cases))
+        pointers = Pointers(
+            latest=next(iter(rows[LATEST_RUNS]), None),
+            is_running=bool(latest and latest.status in IN_FLIGHT),
+            is_latest_unreadable="latestRun" in suite.extra,
+            baseline_run_id=suite.baseline_batch_execution_id,
+            tally=tally if suite.judge_agreement or "judgeAgreement" in suite.extra else (0, 0),
+            has_all_cases=not missing,
+        )
+        cases = zlib.compress(to_json(case_identities(rows[CASES])), 1) if ledger.has_history else b""
+        return SuiteAnswer(rows, marks, problems, bad_suite_fields(suite), pointers, cases, missing)
+
+    def accept(self, suite_id: str, answer: SuiteAnswer, listed_as: str | None) -> None:
+        ledger, [row] = self._ledger, answer.rows[SUITES]
+        suite, writes_before = ledger.held.suite(suite_id), len(ledger.writes)
+        marks: dict[Table, str | None] = {table: answer.marks[table] for table in CURRENT_TABLES}
+        if answer.missing_cases:
+            has_cases = suite.receipts.get(CASES.name, NOTHING).rows > 0
+            marks = {table: mark for table, mark in marks.items() if table not in (CASES, GRADERS)}
+            marks |= {} if has_cases else {CASES: None, GRADERS: None}
+            outcome = "Its stored cases and graders stay" if has_cases else "Those that came are loaded"
+            ledger.fail(
+                f"Its answer lacks {answer.missing_cases} of the {row['case_count']} cases that it counts. "
+                f"{outcome}. Sync again, and tell Runtype if it lasts.",
+                suite_id,
+            )
+            suite = suite._replace(state=State.FAILED)
+        else:
+            self._cases[suite_id] = answer.cases
+            suite = suite._replace(state=State.DONE, checked=ledger.now)
+        for table, mark in marks.items():
+            suite = ledger.write(suite, table, answer.rows[table], mark)
+        for table in (table for table in VERSION_TABLES if table in ledger.tables):
+            receipt = suite.receipts.get(table.name, NOTHING)
+            if receipt.mark != answer.marks[table]:
+                suite = with_receipt(suite, table, receipt._replace(mark=None))
+                self._versions.append((suite_id, table, answer.rows[table], answer.marks[table]))
+                self._waiting_versions += len(answer.rows[table])
+        if ledger.has_history and listed_as != suite.listed_as:
+            listed_as = None  # until its pointers are followed, so that `recheck_after` can't skip them
+        targets = {name: row[name] or getattr(suite, name) for name in ("agent_id", "flow_id")}
+        ledger.held.put_suite(suite._replace(tried=ledger.now, listed_as=listed_as, **targets))
+        ledger.report.suites_changed += len(ledger.writes) > writes_before
+        ledger.report.problems += answer.problems
+        ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
+        if self._waiting_versions >= _VERSIONS_AT_A_TIME:
+            self.add_new_versions()
+
+    def add_new_versions(self) -> None:
+        """For many suites at once, since it takes a query to tell which versions are new."""
+        ledger, held = self._ledger, self._ledger.held
+        stored = {
+            table: ledger.stored(
+                table, ["version_id"], [held.suites[one[0]] for one in self._versions if one[1] is table]
+            )
+            for table in VERSION_TABLES
+        }
+        for suite_id, table, rows, mark in self._versions:
+            known = [row["version_id"] for row in stored[table].get(suite_id, ())]
+            new = _without(rows, set(known))
+            before = held.suites[suite_id].receipts[table.name]
+            ledger.writes += [Write(table, suite_id, new, replaces=False, kept=before)] if new else []
+            receipt = Receipt(before.rows + len(new), THIS_LOAD if new else before.load, mark)
+            held.put_suite(with_receipt(held.suites[suite_id], table, receipt))
+        self._versions, self._waiting_versions = [], 0
+
+    def mark_failed(self, suite_id: str, error: ApiError, *, was_tried: bool = True) -> None:
+        suite = self._ledger.held.suite(suite_id)
+        tried = self._ledger.time_of_try([error], suite.tried) if was_tried else suite.tried
+        if not suite.is_gone:
+            self._ledger.held.put_suite(suite._replace(state=state_after(error, suite.state), tried=tried))
+
+    def delete(self, missing: list[str]) -> None:
+        ledger = self._ledger
+        suites = [ledger.held.suites[suite_id] for suite_id in missing]
+        names = ledger.stored(SUITES, ["name"], suites)
+        for suite in suites:
+            writes_before = len(ledger.writes)
+            for table in CURRENT_TABLES:
+                suite = ledger.write(suite, table, [], None)
+            ledger.held.put_suite(suite._replace(state=State.NOT_FOUND, tried=ledger.now, is_running=False))
+            if len(ledger.writes) > writes_before:
+                name = "".join(f' ("{row["name"]}")' for row in names.get(suite.suite_id, ()) if row["name"])
+                ledger.warn(f"It was deleted in Runtype{name}, and has left the current tables.", suite[0])
+                ledger.report.suites_changed += 1
+                ledger.report.suites_deleted.append(suite.suite_id)
+
+
+def _without(versions: list[Row], known_ids: set[str]) -> list[Row]:
+    return [row for row in versions if row["version_id"] not in known_ids]
+
+
+def _newest(moments: Iterable[datetime | None]) -> datetime | None:
+    return max(filter(None, moments), default=None)

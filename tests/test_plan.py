@@ -1,0 +1,165 @@
+"""Thousands of seeded histories against the planner and its loop, with no HTTP and no database."""
+
+import random
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import pairwise
+from math import inf
+
+import pytest
+
+from runtype_evals.demo.account import Account
+from runtype_evals.reconcile.facts import DAY, WEEK
+from runtype_evals.tables.current import CASES, SUITES
+from runtype_evals.tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
+
+from .support.changes import review
+from .support.simulation import SETTINGS, Network, Warehouse
+
+START = datetime(2027, 1, 1, tzinfo=UTC)
+HOUR = 3600
+RECHECKING = SETTINGS.model_copy(update={"recheck_after": DAY})
+
+
+class World:
+    def __init__(self, seed):
+        self.dice, self.account = random.Random(seed), Account(seed, START)
+        self.warehouse, self.now = Warehouse(), START.timestamp()
+        self.review_edits = 0
+        self.add_suite()
+
+    def add_suite(self, runs=1):
+        suite = self.account.add_suite("Suite", graders=[{"kind": "ai"}])
+        self.account.add_case(suite, "first", "tenant")
+        for _ in range(runs):
+            self.account.run_suite(suite)
+        return suite
+
+    def pass_time(self, seconds):
+        self.now += seconds
+        self.account.clock = max(self.account.clock, datetime.fromtimestamp(self.now, UTC))
+
+    def change(self):
+        dice, account = self.dice, self.account
+        suite = dice.choice(list(account.suites.values()))
+        run = dice.choice(list(account.runs.values()))
+        match dice.randrange(8):
+            case 0:
+                self.add_suite(dice.randrange(3))
+            case 1 if len(account.suites) > 1:
+                account.delete_suite(suite)
+            case 2:
+                account.add_case(suite, account.new_id("case"), "tenant")
+            case 3:
+                account.start_run(suite)
+            case 4:
+                account.run_suite(suite).is_graded = dice.random() < 0.7
+            case 5 if run.is_graded:
+                review(run, dice.choice(["agree", "disagree", None]))
+                self.review_edits += 1
+            case _:
+                self.finish(run)
+
+    def finish(self, run):
+        run = run if run.completed_at else self.account.finish_run(run)
+        run.is_graded = True
+
+    def damage(self):
+        warehouse = self.warehouse
+        victim = self.dice.choice([warehouse.suites, warehouse.runs, *warehouse.tables.values()])
+        if victim:
+            del victim[self.dice.choice(sorted(victim))]
+
+    def sync(self, budget=inf, faults=None, skew=0, **options):
+        self.pass_time(HOUR)
+        network = Network(self.account, budget, faults or {})
+        report = self.warehouse.sync(network, self.now + skew, **options)
+        # Twice at most: before a suite is read, and after it has shown that something changed.
+        assert max(Counter(network.asked).values()) <= 2
+        return report, network.asked
+
+    def troubled_sync(self):
+        dice, ids = self.dice, [*self.account.suites, *self.account.runs]
+        pattern = dice.choice(["/scores", "/results", "/batches", r"/suites\?", "/suites/", dice.choice(ids)])
+        trouble = dice.choice(
+            [
+                {},
+                {"settings": RECHECKING},
+                {"budget": dice.randrange(9)},
+                {"faults": {pattern: dice.choice(["down", "limited", "missing"])}},
+                {"skew": dice.choice([-1, 1]) * dice.choice([DAY, 365 * DAY])},
+                {"commits": lambda: dice.random() < 0.5},
+            ]
+        )
+        report, _ = self.sync(**trouble)
+        if report.status == "ok" and trouble.keys().isdisjoint({"commits", "settings"}):
+            self.assert_green_is_right()
+
+    def assert_green_is_right(self):
+        """All but the runs for which the API has said "not yet" or "not there", and reviews that cancel."""
+        rows, suites = self.warehouse.rows, self.account.suites
+        assert {one for one in self.warehouse.tables[SUITES] if rows(SUITES, one)} == suites.keys()
+        for suite_id, suite in suites.items():
+            assert {row["case_id"] for row in rows(CASES, suite_id)} == {one["id"] for one in suite["cases"]}
+            assert len(rows(CASE_VERSIONS, suite_id)) == len(suite["cases"])
+            for run in self.account.runs_of(suite_id):
+                if self.warehouse.runs[run.id].state == "done":
+                    self.assert_is_loaded(run)
+
+    def assert_is_loaded(self, run):
+        rows = self.warehouse.rows
+        [row] = rows(RUNS, run.id)
+        assert (row["status"], row["total_cases"]) == ("completed", len(run.cases))
+        assert [row["tenant_id"] for row in rows(CASE_RESULTS, run.id)] == ["tenant"] * len(run.cases)
+        assert len(rows(GRADER_RESULTS, run.id)) == len(rows(RUN_STEPS, run.id)) == len(run.cases)
+
+
+@pytest.mark.parametrize("first_seed", range(0, 2000, 500))
+def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed):
+    for seed in range(first_seed, first_seed + 500):
+        world = World(seed)
+        try:
+            for _ in range(6):
+                world.dice.choice([world.change] * 3 + [world.troubled_sync] * 3 + [world.damage])()
+            for run in world.account.runs.values():
+                world.finish(run)
+            world.pass_time(WEEK)
+
+            assert world.sync()[0].status == "ok"
+
+            world.assert_green_is_right()
+            for run in (run for run in world.account.runs.values() if run.suite_id):
+                world.assert_is_loaded(run)
+                reviews = world.warehouse.rows(REVIEWS, run.id)
+                assert {row["score_id"]: row["human_verdict"] for row in reviews} == run.reviews
+            report, asked = world.sync()
+            asked = [path for path in asked if "/batches" not in path]  # a list may have its weekly turn
+            assert (report.status, len(asked)) == ("ok", 1 + len(world.account.suites))
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}") from error
+
+
+@pytest.mark.parametrize("first_seed", range(0, 100, 50))
+def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves(first_seed):
+    for seed in range(first_seed, first_seed + 50):
+        world = World(seed)
+        dice, account, rows = world.dice, world.account, world.warehouse.rows
+        *busy, quiet = [world.add_suite(runs=2) for _ in range(dice.randint(2, 4))]
+        poison = dice.choice(["/results", busy[0]["id"], f"/batches.*{busy[0]['id']}", "nothing"])
+        trouble = {"budget": dice.randint(3, 8), "faults": {poison: dice.choice(["limited", "down"])}}
+        awaited, suites_first = account.runs_of(quiet["id"]), []
+        for hour in range(400):
+            for suite in busy:  # more new work in every hour than the budget allows
+                suite["name"] = f"hour {hour}"
+            account.run_suite(busy[-1])
+            if hour == 5:
+                account.add_case(quiet, "silent", "tenant")
+            asked = [
+                path for path in world.sync(**trouble)[1] if "/suites?" not in path and "/auth" not in path
+            ]
+            suites_first.append(not asked or "/suites/" in asked[0])
+            if len(rows(CASES, quiet["id"])) == 2 and all(rows(CASE_RESULTS, run.id) for run in awaited):
+                break
+        else:
+            pytest.fail(f"seed {seed} starves")
+        assert all(map(any, pairwise(suites_first))), f"seed {seed}"
