@@ -23,6 +23,8 @@ def test_the_public_surface():
         [
             "RuntypeEvalsError",
             "SyncReport",
+            "compare",
+            "gate",
             "install_views",
             "runtype_evals_source",
             "sync",

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .commands.compare import compare
+    from .commands.gate import gate
     from .commands.sync import sync
     from .configuration import turn_telemetry_off_by_default
     from .errors import RuntypeEvalsError
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 __all__ = [
     "RuntypeEvalsError",
     "SyncReport",
+    "compare",
+    "gate",
     "install_views",
     "runtype_evals_source",
     "sync",
@@ -24,6 +28,8 @@ __all__ = [
 _HOMES = {
     "RuntypeEvalsError": "errors",
     "SyncReport": "report",
+    "compare": "commands.compare",
+    "gate": "commands.gate",
     "install_views": "views",
     "runtype_evals_source": "plain.source",
     "sync": "commands.sync",

@@ -13,3 +13,8 @@ def printable(text: str) -> str:
 
 def shortened(text: str, limit: int = 300) -> str:
     return printable(text[:limit]) + ("…" if len(text) > limit else "")
+
+
+def percent(share: float | None) -> str | None:
+    """399 of 400 must not show as 100%, nor 1 of 400 as 0%."""
+    return None if share is None else f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ..commands.gate import run_gate
+from ..commands.gate_rules import Question
 from ..commands.status import read_status
 from ..commands.sync import run_sync
 from ..demo.customers import Answers, join_customers
@@ -10,15 +12,20 @@ from ..demo.story import build_account, deploy_a_regression
 from ..errors import DestinationError
 from ..settings import Settings
 from . import output
+from .gate import print_gate
 from .invocation import command
 from .status import print_status
 
 DEMO_DATABASE = Path("runtype_demo.duckdb")
+BAD_PREVIEW = "pr-482"
 
 
 def run_demo() -> None:
     settings = _sync_twice()
     print_status(read_status(settings))
+    output.say()
+    output.say(f"A CI job would have stopped that deploy at its preview: gate --alias {BAD_PREVIEW}")
+    print_gate(run_gate(settings, Question(alias=BAD_PREVIEW)))
     output.say()
     output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: {command()} dashboard --demo")
     output.say()

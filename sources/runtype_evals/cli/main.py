@@ -25,6 +25,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+OnlySuites = Annotated[
+    list[str] | None, typer.Option("--suite", metavar="ID", help="Only this suite. Repeat it, or use commas.")
+]
+
 
 @app.command(epilog="Exit codes: 0 up to date, 1 failed, 2 wrong usage or settings, 3 partial.")
 def sync(
@@ -104,6 +108,57 @@ def status(
 
         found = read_status(load_settings(**flags))
         output.print_json(asdict(found)) if as_json else print_status(found)
+
+
+@app.command(epilog="Exit codes: 0 passed, 4 failed, 3 can't tell, 2 wrong usage, 1 no warehouse to reach.")
+def gate(
+    suite_ids: OnlySuites = None,
+    run_id: Annotated[
+        str | None, typer.Option("--run", metavar="ID", help="Judge this run against main.")
+    ] = None,
+    alias: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Judge this alias's latest runs against main.")
+    ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(metavar="X", help="Also fail on a score below this, from 0 to 1.")
+    ] = None,
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Fail a CI job on a regression, or where the warehouse can't tell. Needs no key."""
+    flags = {name: value for name, value in locals().items() if name != "as_json"}
+    with _plain_endings(as_json):
+        from ..commands import gate as job
+        from .gate import print_gate
+
+        result = job.gate(**flags)
+        output.print_json(result.to_dict()) if as_json else print_gate(result)
+    raise typer.Exit(result.exit_code)
+
+
+@app.command(epilog="Exit codes: 0 compared, whatever the verdict, 3 nothing to compare, 2 unknown name.")
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="A run id, agent version id, alias or track.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same, for what is held against A.")],
+    suite_ids: OnlySuites = None,
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show B against A: score, cost, latency, the verdict and the cases that flipped. Needs no key."""
+    flags = {name: value for name, value in locals().items() if name != "as_json"}
+    with _plain_endings(as_json):
+        from ..commands import compare as job
+        from .compare import print_comparison
+
+        found = job.compare(**flags)
+        output.print_json(found.to_dict()) if as_json else print_comparison(found, a, b)
+    raise typer.Exit(found.exit_code)
 
 
 @app.command()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PROBLEMS_SHOWN = 20
 _SECONDS_BETWEEN_LOG_LINES = 30
 _STYLES = {"ok": "green", "partial": "yellow", "warning": "yellow", "failed": "red", "error": "red"}
+_STYLES |= {"passed": "green", "unknown": "yellow"}
 
 
 def _console(stderr: bool = False) -> Console:

@@ -1,0 +1,2 @@
+-- Whether a run failed or was cancelled.
+status in ('failed', 'cancelled', 'canceled')

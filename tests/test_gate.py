@@ -1,0 +1,339 @@
+"""`gate` and `compare`, on one account that has a suite for each situation."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from pytest import approx
+from scipy.stats import binomtest
+from typer.testing import CliRunner
+
+from runtype_evals import RuntypeEvalsError, compare, gate
+from runtype_evals.cli.main import app
+from runtype_evals.demo.account import Account
+from runtype_evals.demo.server import API_KEY
+from runtype_evals.views.catalog import PUBLIC_VIEWS
+
+from .support.api import Api
+from .support.warehouses import DuckDb
+
+CASES = [f"case {number}" for number in range(20)]
+HOSTILE = "::error::[bold]x\x1b[2J\n::stop-commands::"
+
+
+def add_suite(account, name, cases=CASES, **fields):
+    suite = account.add_suite(name, **fields)
+    for case in cases:
+        account.add_case(suite, case)
+    return suite
+
+
+def build(account):
+    def suite(name, *failing, **fields):
+        made = add_suite(account, name, **fields)
+        for count in failing:
+            account.run_suite(made, CASES[:count])
+        return made
+
+    run = account.run_suite
+    run(suite("healthy", 2, 3), CASES[:4], alias="pr-fine", version="v_fine")
+    run(suite("regressed", 0, 7, 7), alias="pr-fine", version="v_fine")
+    suite("sliding", 0, 2, 4, 6)
+    suite("recovered", 0, 7, 0)
+    suite("one run", 1)
+    suite("never ran")
+    suite("flow", 0, 0, flowId="flow_1")
+    small = add_suite(account, HOSTILE, [HOSTILE, "b", "c", "d"])
+    run(small)
+    run(small, [HOSTILE, "b"], errored=["c"])
+    run(suite("incomplete", 0), aborted=CASES[:5])
+    run(suite("just complete", 0), aborted=CASES[:4])
+    account.start_run(suite("run failed", 0)).status = "failed"
+    account.start_run(suite("in flight", 0))
+    account.start_run(suite("first in flight"))
+    account.start_run(suite("ungraded", 0)).status = "completed"
+    overtaken = suite("overtaken", 0)
+    account.start_run(overtaken)
+    run(overtaken, alias="pr-other")
+    preview = suite("preview in flight", 0)
+    run(preview, alias="pr-busy")
+    account.start_run(preview, alias="pr-busy")
+    run(suite("bad preview", 0), CASES[:8], alias="pr-bad", version="v_bad")
+    run(suite("sliding preview", 0, 2, 4), CASES[:6], alias="pr-slide")
+    run(suite("short preview", 0), aborted=CASES[:5], alias="pr-short")
+    run(suite("nearly whole preview", 0), aborted=CASES[:4], alias="pr-nearly")
+    run(suite("strict preview", 0), alias="pr-strict", strict=True)
+    regraded = suite("regraded preview", 0)
+    regraded["graders"][0]["threshold"] = 0.9
+    run(regraded, alias="pr-regraded")
+    only_previews = suite("only previews")
+    run(only_previews, alias="staging")
+    run(only_previews, CASES[:9], alias="pr-staged")
+    run(only_previews, alias="staging")
+    overtaken = suite("overtaken preview", 0)
+    run(overtaken, alias="pr-late")
+    account.start_run(overtaken, alias="pr-late")
+    run(overtaken, alias="pr-other")
+    versions = suite("versions")
+    run(versions, CASES[:3], version="v_old")
+    run(versions, CASES[:5], version="v_middle")
+    run(versions, CASES[2:11], errored=[CASES[11]], version="v_new")
+    run(versions, version="v_new", model="synthetic-small")
+    run(versions, version="v_twin", alias="v_old_twin")
+    run(versions, version="v_old_twin", alias=None)
+
+
+@pytest.fixture(scope="module")
+def built():
+    return {}
+
+
+@pytest.fixture
+def synced(built, tmp_path_factory):
+    """Synced once, inside the first test's isolation. The tests only read it."""
+    if not built:
+        account, db = Account(), DuckDb(tmp_path_factory.mktemp("gate") / "gate.duckdb")
+        build(account)
+        with Api(account) as api:
+            assert db.sync(api_key=API_KEY, api_url=api.url).status == "ok"
+        ids = {suite["name"]: suite["id"] for suite in account.suites.values()}
+        runs = {name: [run.id for run in account.runs_of(suite_id)] for name, suite_id in ids.items()}
+        built.update(db=db, at=db.settings, ids=ids, runs=runs)
+    return SimpleNamespace(**built)
+
+
+def outcomes(result):
+    return {
+        suite.suite_name: (suite.outcome, *(reason.code for reason in suite.reasons))
+        for suite in result.suites
+    }
+
+
+def invoke(synced, *arguments):
+    return CliRunner().invoke(app, [*arguments, "--database", str(synced.db.file)], catch_exceptions=False)
+
+
+def test_each_suite_passes_fails_or_is_unknown(synced):
+    result = gate(**synced.at)
+
+    found = outcomes(result)
+    assert {name: outcome for name, outcome in found.items() if outcome != ("passed",)} == {
+        "regressed": ("failed", "regressed"),
+        "sliding": ("failed", "regressed"),
+        "preview in flight": ("unknown", "in_flight"),
+        HOSTILE: ("failed", "collapsed"),
+        "incomplete": ("unknown", "incomplete"),
+        "run failed": ("unknown", "run_failed"),
+        "in flight": ("unknown", "in_flight"),
+        "first in flight": ("unknown", "in_flight"),
+        "overtaken": ("unknown", "in_flight"),
+        "ungraded": ("unknown", "unscored"),
+        "never ran": ("skipped", "never_ran"),
+    }
+    assert found.keys() == synced.ids.keys()
+    assert (result.exit_code, bool(result)) == (4, False)
+
+
+@pytest.mark.parametrize(
+    ("names", "min_score", "exit_code"),
+    [
+        (["healthy", "recovered"], 0.85, 0),
+        (["healthy"], 0.86, 4),
+        (["healthy", "never ran"], None, 3),
+        (["in flight", "one run"], 1, 4),
+    ],
+)
+def test_only_the_suites_asked_for_count(synced, names, min_score, exit_code):
+    result = gate(suite_ids=[synced.ids[name] for name in names], min_score=min_score, **synced.at)
+
+    assert (result.exit_code, bool(result)) == (exit_code, exit_code == 0)
+    assert outcomes(result).keys() == set(names)
+
+
+@pytest.mark.parametrize(
+    ("alias", "expected"),
+    [
+        ("pr-fine", {"healthy": ("passed",), "regressed": ("passed",)}),
+        ("pr-bad", {"bad preview": ("failed", "regressed")}),
+        ("pr-late", {"overtaken preview": ("unknown", "in_flight")}),
+    ],
+)
+def test_an_alias_is_judged_in_each_suite_that_it_ran_or_may_be_running(synced, alias, expected):
+    found = outcomes(gate(alias=alias, **synced.at))
+
+    judged = {name: outcome for name, outcome in found.items() if outcome[0] != "skipped"}
+    # A sync doesn't read a suite's latest run until it ends, so nothing says which alias it tests.
+    running = ("in flight", "first in flight", "preview in flight")
+    assert judged == dict.fromkeys(running, ("unknown", "in_flight")) | expected
+
+
+@pytest.mark.parametrize(
+    ("name", "position", "expected"),
+    [
+        ("sliding preview", -1, ("failed", "regressed")),
+        ("only previews", 1, ("failed", "regressed")),
+        ("short preview", -1, ("unknown", "incomplete")),
+        ("nearly whole preview", -1, ("passed",)),
+        ("strict preview", -1, ("unknown", "not_comparable")),
+        ("regraded preview", -1, ("unknown", "not_comparable")),
+        ("one run", 0, ("unknown", "not_comparable")),
+        ("run failed", -1, ("unknown", "run_failed")),
+        ("ungraded", -1, ("unknown", "unscored")),
+        ("preview in flight", 1, ("passed",)),
+    ],
+)
+def test_a_run_is_judged_against_main(synced, name, position, expected):
+    assert outcomes(gate(run_id=synced.runs[name][position], **synced.at)) == {name: expected}
+
+
+def test_unknown_names_never_pass_and_get_the_candidates(synced):
+    healthy, run_id = synced.ids["healthy"], synced.runs["healthy"][-1]
+    for question, advice in [
+        ({"suite_ids": [healthy, healthy[:-1]]}, f"Did you mean {healthy} (healthy)"),
+        ({"suite_ids": "Healthy"}, f"Did you mean {healthy} (healthy)"),
+        ({"alias": "pr-fien", "suite_ids": healthy}, "Did you mean pr-fine?"),
+        ({"run_id": run_id[:-2]}, f"Did you mean {run_id}"),
+        ({"run_id": run_id, "suite_ids": synced.ids["flow"]}, "in the suites asked for"),
+    ]:
+        result = gate(**question, **synced.at)
+
+        assert result.exit_code == 3
+        assert advice in result.doubts[0]
+    assert gate(alias="pr-fine", suite_ids=[healthy, synced.ids["flow"]], **synced.at).exit_code == 3
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--alias", ""],
+        ["--run", " "],
+        ["--suite", ""],
+        ["--run", "a", "--alias", "b"],
+        ["--min-score", "80"],
+        ["--min-score", "nan"],
+    ],
+)
+def test_blank_or_impossible_flags_are_refused(flags):
+    assert CliRunner().invoke(app, ["gate", *flags]).exit_code == 2
+
+
+def test_the_log_names_the_suite_both_runs_the_numbers_and_the_first_cases(synced):
+    reference, bad, *_ = synced.runs["regressed"]
+    suites = f"{synced.ids['regressed']},{synced.ids[HOSTILE]}"
+
+    printed = invoke(synced, "gate", "--suite", suites)
+
+    assert printed.exit_code == 4
+    assert printed.output.splitlines()[-12:] == [
+        f"failed: regressed ({synced.ids['regressed']}), 65% (13 of 20)",
+        "  regressed: 7 cases broke: 13 of 20 passed, after 20 of 20 in the run before. "
+        "No later run has recovered.",
+        f"  run: {bad} on main, 13 of 20 passed",
+        f"  against: {reference}, 20 of 20 passed",
+        "  verdict: regressed (p = 0.016); 7 broke and 0 fixed of 20 paired cases",
+        *(f"    broke: {name}" for name in CASES[:5]),
+        f"    2 more, and why: runtype-evals compare {reference} {bad}",
+        "gate: failed, exit code 4. Suites: 2 failed.",
+    ]
+    assert printed.output.count("[bold]x") == 2
+    assert "\x1b" not in printed.output
+    assert not any(line.strip().startswith("::") for line in printed.output.splitlines())
+    as_json = json.loads(invoke(synced, "gate", "--suite", suites, "--json").output)
+    assert (as_json["status"], as_json["exit_code"]) == ("failed", 4)
+    assert as_json["suites"][1]["comparisons"][0]["broken"] == CASES[:7]
+
+
+def test_an_empty_stale_or_partly_loaded_warehouse_never_passes(api, account, db):
+    assert gate().exit_code == 3
+    assert not db.file.exists()
+    suite, long = add_suite(account, "Suite"), add_suite(account, "Long", ["a"])
+    db.sync(history=False)
+    assert gate().doubts == ["The warehouse has no suite with a run to judge."]
+
+    reference, _, _ = (account.run_suite(suite, CASES[:count]) for count in (0, 7, 7))
+    ancient, *_ = (account.run_suite(long) for _ in range(13))
+    db.sync(history=False)
+    assert outcomes(gate())["Suite"] == ("unknown", "no_history")
+    assert [gate(min_score=score).exit_code for score in (0.6, 0.7)] == [0, 4]
+    assert gate(alias="live").exit_code == 3
+    with pytest.raises(RuntypeEvalsError, match="no history"):
+        compare("a", "b")
+
+    api.reply(f"({reference.id}|{ancient.id})/scores", 500, {"error": "Down"})
+    assert db.sync().status == "partial"
+    assert outcomes(gate()) == {"Suite": ("unknown", "runs_missing"), "Long": ("passed",)}
+
+    db.query("update _sync_suites set checked_at = checked_at - interval '25 hours'")
+    assert outcomes(gate())["Long"] == outcomes(gate(alias="live"))["Long"] == ("unknown", "stale")
+
+
+def test_compare_holds_runs_that_are_not_neighbours_to_scipy(synced):
+    old, _, new, *_ = synced.runs["versions"]
+
+    found = compare("v_old", "v_new", **synced.at)
+
+    [row] = found.comparisons
+    assert list(row) == list(PUBLIC_VIEWS["run_comparisons"].columns)
+    assert (row["run_id"], row["other_run_id"], row["verdict"]) == (new, old, "inconclusive")
+    assert (row["paired_cases"], row["fixed"], row["regressed"]) == (20, 2, 9)
+    assert (row["p_value"], row["delta"]) == approx((binomtest(2, 11).pvalue, -7 / 20))
+    for run in found.runs:
+        interval = binomtest({old: 17, new: 10}[run["run_id"]], 20).proportion_ci(method="wilson")
+        assert (run["score_low"], run["score_high"]) == approx(tuple(interval))
+        spent = f"select sum(cost) from run_steps where run_id = '{run['run_id']}'"
+        assert run["cost"] == approx(synced.db.value(spent))
+    assert [(case["case_name"], case["change"], case["reason"].split(":")[0]) for case in found.flipped] == [
+        *((name, "regressed", "ai") for name in CASES[3:11]),
+        (CASES[11], "regressed", "error"),
+        *((name, "fixed", "ai") for name in CASES[:2]),
+    ]
+
+
+def test_compare_takes_runs_versions_aliases_and_tracks(synced):
+    old, _, new, cheaper, aliased, pinned = synced.runs["versions"]
+    for a, b, pairs in [
+        (new, old, [(new, old)]),
+        ("live", "pr-fine", [tuple(synced.runs[name][-2:]) for name in ("healthy", "regressed")]),
+        ("main", "model:synthetic-small", [(new, cheaper)]),
+        ("alias:v_old_twin", "version:v_old_twin", [(aliased, pinned)]),
+    ]:
+        found = compare(a, b, **synced.at).comparisons
+
+        assert [(row["other_run_id"], row["run_id"]) for row in found] == pairs
+
+
+def test_compare_says_what_it_cannot_do(synced):
+    for a, b, exit_code, words in [
+        ("live", "pr-bda", 2, "Did you mean pr-bad"),
+        ("live", "v_old_twin", 2, "Write alias:v_old_twin or version:v_old_twin."),
+        ("live", "", 2, "blank"),
+        (synced.runs["healthy"][0], synced.runs["flow"][0], 2, "two suites, healthy and flow"),
+        ("live", synced.runs["in flight"][-1], 3, "(processing) has no scores"),
+        ("v_bad", "pr-bad", 3, "both names stand for the run"),
+        ("live", "pr-late", 0, "so pr-late stands for an earlier one"),
+        ("live", "pr-busy", 0, "is still processing"),
+        ("live", "pr-strict", 0, "not comparable, since only one run was strict"),
+    ]:
+        printed = invoke(synced, "compare", a, b)
+
+        assert printed.exit_code == exit_code
+        assert words in printed.output
+    assert "suite(s) that only one of the two ran" in printed.output
+
+
+@pytest.mark.parametrize("kind", ["postgres", "snowflake"])
+def test_both_commands_work_on_the_other_warehouses(api, account, kind, request):
+    warehouse, suite = request.getfixturevalue(kind), add_suite(account, "Suite", CASES[:8])
+    account.run_suite(suite)
+    account.run_suite(suite, CASES[:6], alias="100%'s")
+    warehouse.sync()
+
+    assert gate(**warehouse.settings).exit_code == 0
+    result = json.loads(json.dumps(gate(alias="100%'s", **warehouse.settings).to_dict()))
+    assert result["suites"][0]["comparisons"][0]["broken"] == CASES[:6]
+    assert [reason["code"] for reason in result["suites"][0]["reasons"]] == ["collapsed", "regressed"]
+    printed = CliRunner().invoke(app, ["compare", "live", "100%'s", "--destination", kind]).output
+    assert "verdict: regressed (p = 0.031); 6 broke and 0 fixed of 8 paired cases" in printed
+    assert all(
+        words in printed for words in ("25% (2 of 8)", "$0.", "s a case", "broke: case 0 (ai: The reply")
+    )
