@@ -60,7 +60,6 @@ class Transport:
     def __init__(self, settings: Settings) -> None:
         self.gate = Gate(settings.max_wait)
         self.requests = 0
-        self.largest_answer = 2**16  # in bytes; never less, so that tiny answers don't queue by the thousand
         self.has_read = False  # whether any eval endpoint has answered with JSON
         self._key = settings.require_key()
         self._url = parse_url(settings.api_url)
@@ -150,7 +149,6 @@ class Transport:
                 body = receive_body(target, response, timeout)
         except (HTTPError, OSError, zlib.error) as error:
             raise self._network_error(target, error) from None
-        self.largest_answer = max(self.largest_answer, body.tell())
         return response, body
 
     def _network_error(self, target: str, error: Exception) -> errors.UnavailableError:
