@@ -24,6 +24,7 @@ except ImportError:  # before Airflow 3.2
     from airflow.exceptions import AirflowFailException
 
 EVALS = Asset("runtype_evals")
+FINDINGS = ("findings_opened", "findings_closed")
 
 
 @task
@@ -63,17 +64,28 @@ def sync_account(connection_id: str) -> dict[str, Any]:
     ) as error:  # these need a person, so they are not retried
         raise AirflowFailException(str(error)) from None
 
-    context["ti"].xcom_push("report", report.to_dict())
+    result = report.to_dict()
+    context["ti"].xcom_push("report", result)
+    # A sync lists a change only once, and a retry clears XComs. So changes wait in a Variable for the event.
+    waiting_in = f"runtype_findings_{connection_id}"
+    waiting = Variable.get(waiting_in, {}, deserialize_json=True)
+    findings = {name: waiting.get(name, []) + result[name] for name in FINDINGS}
+    if any(result[name] for name in FINDINGS):
+        Variable.set(waiting_in, findings, serialize_json=True)
     if report.status == "partial":
         context["label"] = f"{connection_id} (partial)"
         raise errors.PartialSyncError(f"Partial sync: what could be read is loaded. {report.errors[0]}")
-    return {"dataset": settings["dataset"], "sync_id": report.sync_id, "rows": report.rows}
+    ids = {"connection_id": connection_id, "dataset": settings["dataset"], "sync_id": report.sync_id}
+    return {**ids, "rows": report.rows, **findings}
 
 
 # A task of its own, so that downstream DAGs start once, and only when every account is complete.
 @task(outlets=[EVALS])
 def publish(syncs: list[dict[str, Any]]) -> None:
     get_current_context()["outlet_events"][EVALS].extra = {"syncs": list(syncs)}
+    for sync in syncs:
+        if any(sync[name] for name in FINDINGS):
+            Variable.delete(f"runtype_findings_{sync['connection_id']}")
 
 
 @dag(

@@ -158,6 +158,20 @@ def test_a_partial_sync_loads_what_it_can_but_fails_and_publishes_nothing(airflo
     assert f"Partial sync: what could be read is loaded. suite {broken}" in airflow.output
     assert not airflow.has_leaked(API_KEY)
 
+    api.heal()
+    airflow.run("airflow", "dags", "test", "runtype_evals")
+
+    # The first try saw these open, and no later one listed them again.
+    [[sync]] = [event["syncs"] for event in airflow.asset_events()]
+    opened, closed = (
+        {(one["suite_id"], one["finding"]) for one in sync[name]}
+        for name in ("findings_opened", "findings_closed")
+    )
+    assert closed == {(broken, "stale")}
+    assert opened - closed == set(db.query("select suite_id, finding from suite_findings"))
+    assert {suite_id for suite_id, _ in opened} & set(readable)
+    assert airflow.query("select key from variable") == []
+
 
 def test_only_what_may_pass_is_retried_and_one_account_does_not_stop_another(airflow, api, account, db):
     populate(account)

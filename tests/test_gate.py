@@ -1,4 +1,7 @@
-"""`gate` and `compare`, on one account that has a suite for each situation."""
+"""`gate` and `compare`, on one account that has a suite for each situation.
+
+test_alerts.py runs both on Postgres and Snowflake too.
+"""
 
 import json
 from types import SimpleNamespace
@@ -319,21 +322,3 @@ def test_compare_says_what_it_cannot_do(synced):
         assert printed.exit_code == exit_code
         assert words in printed.output
     assert "suite(s) that only one of the two ran" in printed.output
-
-
-@pytest.mark.parametrize("kind", ["postgres", "snowflake"])
-def test_both_commands_work_on_the_other_warehouses(api, account, kind, request):
-    warehouse, suite = request.getfixturevalue(kind), add_suite(account, "Suite", CASES[:8])
-    account.run_suite(suite)
-    account.run_suite(suite, CASES[:6], alias="100%'s")
-    warehouse.sync()
-
-    assert gate(**warehouse.settings).exit_code == 0
-    result = json.loads(json.dumps(gate(alias="100%'s", **warehouse.settings).to_dict()))
-    assert result["suites"][0]["comparisons"][0]["broken"] == CASES[:6]
-    assert [reason["code"] for reason in result["suites"][0]["reasons"]] == ["collapsed", "regressed"]
-    printed = CliRunner().invoke(app, ["compare", "live", "100%'s", "--destination", kind]).output
-    assert "verdict: regressed (p = 0.031); 6 broke and 0 fixed of 8 paired cases" in printed
-    assert all(
-        words in printed for words in ("25% (2 of 8)", "$0.", "s a case", "broke: case 0 (ai: The reply")
-    )

@@ -20,6 +20,7 @@ _SECTION = ("sources", NAME)
 _VARIABLE_PREFIX = "SOURCES__RUNTYPE_EVALS__"
 _VENDOR_VARIABLES = {"api_key": "RUNTYPE_API_KEY", "api_url": "RUNTYPE_API_URL"}
 _SELECTION = {"suite_ids", "agent_id", "flow_id"}
+_SECRETS = {"api_key", "notify_urls"}
 _DLT_SUBSECTIONS = {"extract", "normalize", "data_writer", "schema"}
 
 
@@ -70,12 +71,12 @@ def _configured(name: str) -> Any:
     if from_vendor := os.environ.get(_VENDOR_VARIABLES.get(name, ""), "").strip():
         return from_vendor
     # Straight from the providers, because dlt's accessors copy what they read into the trace.
-    hint: Any = TSecretValue if name == "api_key" else Any
+    hint: Any = TSecretValue if name in _SECRETS else Any
     for provider in dlt.config.config_providers:
         value, _ = provider.get_value(name, hint, "", *_SECTION)
-        if value is not None and name == "api_key" and not provider.supports_secrets:
+        if value is not None and name in _SECRETS and not provider.supports_secrets:
             raise SettingsError(
-                "`api_key` is in config.toml, which gets shared. Move it to .dlt/secrets.toml."
+                f"`{name}` is in config.toml, which gets shared. Move it to .dlt/secrets.toml."
             )
         if value is not None and (value != "" or name in _SELECTION):
             return value

@@ -8,6 +8,7 @@ from uuid import uuid4
 from .text import printable
 
 Status = Literal["running", "ok", "partial", "failed"]
+Ending = Literal["recovered", "baseline", "expired", "deleted", "gone"]
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,25 @@ class Problem:
     message: str
     suite_id: str | None = None
     run_id: str | None = None
-    severity: Literal["error", "warning"] = "error"  # an error leaves rows stale or missing
+    severity: Literal["error", "warning"] = "error"  # an error leaves rows stale, or an alert unsent
 
     def __str__(self) -> str:
         subject = f"run {self.run_id}" if self.run_id else self.suite_id and f"suite {self.suite_id}"
         return printable(f"{subject}: {self.message}" if subject else self.message)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A row of `suite_findings` that a sync saw come or go."""
+
+    suite_id: str
+    suite_name: str | None
+    finding: str
+    severity: str
+    run_id: str | None
+    other_run_id: str | None
+    message: str
+    ending: Ending | None = None  # how it closed
 
 
 @dataclass
@@ -37,6 +52,8 @@ class SyncReport:
     runs_read: int = 0
     rows: dict[str, int] = field(default_factory=dict)  # written, per table
     problems: list[Problem] = field(default_factory=list)
+    findings_opened: list[Finding] = field(default_factory=list)  # the most urgent first
+    findings_closed: list[Finding] = field(default_factory=list)
 
     @property
     def errors(self) -> list[Problem]:

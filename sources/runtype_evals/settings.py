@@ -68,6 +68,18 @@ def _ids(value: Any) -> tuple[str, ...]:
     return ids
 
 
+def _urls(value: Any) -> tuple[str, ...]:
+    entries = [value] if isinstance(value, str) else value
+    if not isinstance(entries, list | tuple) or not all(isinstance(entry, str) for entry in entries):
+        raise ValueError("give Apprise URLs as text, in a list or separated by spaces")
+    urls: list[str] = []
+    for entry in (entry.strip(_PADDING) for entry in entries):
+        listed = entry[1:-1] if entry.startswith("[") and entry.endswith("]") else entry  # from a variable
+        # A URL can hold commas and spaces of its own, so only the next scheme ends it.
+        urls += (url.strip(_PADDING + ",") for url in re.split(r"[\s,][\s\"']*(?=\w+://)", listed))
+    return tuple(dict.fromkeys(filter(None, urls)))
+
+
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
@@ -93,6 +105,7 @@ class Settings(BaseModel):
     recheck_after: Seconds = 0
     concurrency: Annotated[int, Field(ge=1, le=64)] = 8
     max_wait: Seconds = 300
+    notify_urls: Annotated[tuple[SecretStr, ...], BeforeValidator(_urls)] = ()
 
     @field_validator("api_key", mode="before")
     @classmethod

@@ -12,13 +12,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..report import Problem, SyncReport
+from ..report import Finding, Problem, SyncReport
 from ..text import printable
 
 if TYPE_CHECKING:
     from ..commands.check import Check
 
 _PROBLEMS_SHOWN = 20
+_FINDINGS_SHOWN = 10
 _SECONDS_BETWEEN_LOG_LINES = 30
 _STYLES = {"ok": "green", "partial": "yellow", "warning": "yellow", "failed": "red", "error": "red"}
 _STYLES |= {"passed": "green", "unknown": "yellow"}
@@ -81,11 +82,22 @@ def print_report(report: SyncReport) -> None:
         print_table(["table", "rows written"], written, numeric=["rows written"])
     else:
         say("No rows written.")
+    _print_findings(report.findings_opened, "opened")
+    _print_findings(report.findings_closed, "closed")
     print_problems(report.problems, stderr=True)
     seconds = ((report.finished_at or report.started_at) - report.started_at).total_seconds()
     suites = f"{report.suites_checked:,} suites checked, {report.suites_changed:,} changed"
     left = f", {report.suites_left:,} left" if report.suites_left else ""
     say(f"{suites}{left}; {report.requests:,} requests in {seconds:.1f} s", report.status)
+
+
+def _print_findings(findings: Sequence[Finding], label: str) -> None:
+    for one in findings[:_FINDINGS_SHOWN]:
+        # The message of any other closed finding describes what is no longer so.
+        message = one.message if one.ending is None or one.severity == "critical" else ""
+        say(f"{one.finding} in {one.suite_name or one.suite_id}. {message}", label)
+    if len(findings) > _FINDINGS_SHOWN:
+        say(f"{len(findings) - _FINDINGS_SHOWN:,} more findings", label)
 
 
 def print_problems(problems: Sequence[Problem], *, stderr: bool) -> None:

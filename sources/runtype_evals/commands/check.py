@@ -12,11 +12,13 @@ from ..configuration import settings_in_force
 from ..errors import SKIP_HISTORY, DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
 from ..settings import Settings
 from ..tables import ALL_TABLES, HISTORY_TABLES
+from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..views.definitions import VIEWS
 from ..warehouse.catalog import refuse_foreign_tables
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.layout import read_layout
+from .notify import recipients_of
 
 _SUITES_TO_TRY = 5  # in search of one that has run
 
@@ -35,6 +37,8 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         yield Check("settings", "ok", ", ".join(in_force))
         yield from _check_api(api, settings)
     yield _attempt("destination", lambda: _reach_destination(settings))
+    if settings.notify_urls:
+        yield _attempt("alerts", lambda: _read_urls(settings))
 
 
 def _attempt(subject: str, action: Callable[[], str], *, is_history: bool = False) -> Check:
@@ -106,6 +110,11 @@ def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
     yield _attempt("run results", lambda: f"status {api.get_results(run_id).status}", is_history=True)
 
 
+def _read_urls(settings: Settings) -> str:
+    services = ", ".join(str(recipient.service.service_name) for recipient in recipients_of(settings))
+    return f"the URLs are well formed ({services}); nothing was sent"
+
+
 def _reach_destination(settings: Settings) -> str:
     with open_warehouse(settings, read_only=True) as warehouse:
         exists = False
@@ -115,7 +124,7 @@ def _reach_destination(settings: Settings) -> str:
                     refuse_foreign_tables(read_layout(client))
                     _refuse_tables_named_as_views(client.sql_client)
         tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]
-        is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES])
+        is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES, SYNC_ALERTS])
         state = "exists" if exists else "will be created by the first sync"
         doubt = "" if is_verified else ", but this role's grants could not be read"
         return f"{warehouse} {state}{doubt}"

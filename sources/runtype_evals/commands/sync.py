@@ -14,12 +14,15 @@ from ..reconcile.selection import start_listing
 from ..report import Problem, SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
+from ..tables.bookkeeping import SYNC_RUNS
 from ..views import analyze_tables, update_views
 from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
 from ..warehouse.locks import hold_lock
 from ..warehouse.store import Store
+from .alerts import announce
+from .notify import recipients_of
 
 COMMIT_SECONDS = 60.0
 
@@ -32,9 +35,9 @@ def sync(*, on_progress: OnProgress | None = None, **settings: Any) -> SyncRepor
     """Brings the warehouse up to date, and says how that went.
 
     Takes the settings by name: `api_key`, `api_url`, `suite_ids`, `agent_id`, `flow_id`, `destination`,
-    `dataset`, `database`, `history`, `history_since`, `live_alias`, `content`,
-    `full_refresh`, `recheck_after`, `concurrency` and
-    `max_wait`. One that is left out comes from `[sources.runtype_evals]` or the environment.
+    `dataset`, `database`, `history`, `history_since`, `live_alias`, `content`, `full_refresh`,
+    `recheck_after`, `concurrency`, `max_wait` and `notify_urls`.
+    One that is left out comes from `[sources.runtype_evals]` or the environment.
 
     Returns a report whose `status` is `ok` or `partial`. A failure raises a `RuntypeEvalsError`.
     """
@@ -44,6 +47,7 @@ def sync(*, on_progress: OnProgress | None = None, **settings: Any) -> SyncRepor
 def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncReport:
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
     report = SyncReport(rows={table.name: 0 for table in tables})
+    recipients = recipients_of(settings)
     with (
         closing(RuntypeClient(settings)) as api,
         open_warehouse(settings) as warehouse,
@@ -65,6 +69,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
                 store.verify()
                 update_views(sql, set(store.dataset.layout), settings.live_alias)
                 analyze_tables(sql, store.dataset.layout)
+                announce(sql, report, recipients, has_history=SYNC_RUNS.name in store.dataset.layout)
                 report.finish("partial" if report.errors else "ok")
                 store.write_log()
         except AccountChangedError:

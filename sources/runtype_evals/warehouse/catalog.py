@@ -6,10 +6,11 @@ from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..errors import DestinationError
 from ..tables import ALL_TABLES
+from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import LOAD_ID, Table
 
-OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES)
+OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS)
 
 
 def existing_tables(client: SqlJobClientBase, names: list[str]) -> dict[str, set[str]]:

@@ -12,6 +12,7 @@ from ..errors import DestinationError
 from ..reconcile.facts import FORMAT, Account
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
+from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import LOAD_ID, Table
 from ..tables.history import RUN_TABLES
@@ -116,7 +117,7 @@ class Store:
         # Tables that aren't selected get their new columns too, since the views read them.
         has_runs = ledger.has_history or any(table.name in layout for table in RUN_TABLES)
         tables = [one for one in DATA_TABLES if one in ledger.tables or one.name in layout]
-        tables += [*LOG_TABLES, SYNC_ACCOUNT, SYNC_SUITES, *([SYNC_RUNS] if has_runs else [])]
+        tables += [*LOG_TABLES, SYNC_ALERTS, SYNC_ACCOUNT, SYNC_SUITES, *([SYNC_RUNS] if has_runs else [])]
         if is_complete(layout, tables):
             return
         for table in (one for one in tables if one.name in layout and not self.dataset.has(one)):

@@ -1,0 +1,2 @@
+-- Whether so many runs have followed this one that a critical finding of its own has ended.
+age >= 10
