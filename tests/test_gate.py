@@ -4,9 +4,13 @@ test_alerts.py runs both on Postgres and Snowflake too.
 """
 
 import json
+import re
+import shlex
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from pytest import approx
 from scipy.stats import binomtest
 from typer.testing import CliRunner
@@ -18,6 +22,7 @@ from runtype_evals.demo.server import API_KEY
 from runtype_evals.views.catalog import PUBLIC_VIEWS
 
 from .support.api import Api
+from .support.tools import ROOT
 from .support.warehouses import DuckDb
 
 CASES = [f"case {number}" for number in range(20)]
@@ -322,3 +327,16 @@ def test_compare_says_what_it_cannot_do(synced):
         assert printed.exit_code == exit_code
         assert words in printed.output
     assert "suite(s) that only one of the two ran" in printed.output
+
+
+def test_the_documented_job_stops_a_bad_pull_request(api, account):
+    [text] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gating.md").read_text(), re.DOTALL)
+    _, *steps = yaml.safe_load(text)["gate"]["steps"]
+    account.clock = datetime.now(UTC) - timedelta(days=1)
+    suite = add_suite(account, "Suite")
+    account.run_suite(suite)
+    account.run_suite(suite, CASES[:6], alias="pr-7")
+
+    commands = [shlex.split(step["run"].replace("$ALIAS", "pr-7"))[1:] for step in steps]
+
+    assert [CliRunner().invoke(app, command).exit_code for command in commands] == [0, 4]

@@ -112,7 +112,8 @@ def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
 
 def _read_urls(settings: Settings) -> str:
     services = ", ".join(str(recipient.service.service_name) for recipient in recipients_of(settings))
-    return f"the URLs are well formed ({services}); nothing was sent"
+    doubt = "" if settings.history else ", and under --no-history no regression shows"
+    return f"the URLs are well formed ({services}); nothing was sent{doubt}"
 
 
 def _reach_destination(settings: Settings) -> str:

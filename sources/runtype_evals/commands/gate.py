@@ -189,8 +189,8 @@ def _add_comparisons(sql: SqlClient, judged: list[tuple[SuiteFacts, Row | None]]
 def _verdict(suite: SuiteFacts, run: Row | None, question: Question) -> SuiteVerdict:
     reasons = reasons_for(suite, run, question)
     outcome: Outcome = min((reason.outcome for reason in reasons), key=_ORDER.index, default="passed")
-    figures = {
-        name: run and run[name] for name in ("run_id", "track", "score", "passed_cases", "scored_cases")
+    figures: Row = {
+        name: (run or {}).get(name) for name in ("run_id", "track", "score", "passed_cases", "scored_cases")
     }
     return SuiteVerdict(
         suite.suite_id, suite.name, outcome, reasons=reasons, comparisons=suite.comparisons, **figures

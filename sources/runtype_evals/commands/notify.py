@@ -35,12 +35,10 @@ class Recipient:
 
     def send(self, alert: Alert) -> str | None:
         """Returns why it failed, if it did."""
-        from apprise import Apprise, NotifyFormat, NotifyType
+        from apprise import Apprise
 
         with _logs_withheld() as logged:
-            if Apprise(self.service).notify(
-                alert.body, alert.title, NotifyType(alert.kind), NotifyFormat.TEXT
-            ):
+            if Apprise(self.service).notify(alert.body, alert.title, alert.kind, body_format="text"):
                 return None
         # Apprise gives the cause only in its log, among words that may quote the URL.
         if status := re.search(r"error=(\d{3})\b", " ".join(logged)):
