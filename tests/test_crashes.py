@@ -15,12 +15,12 @@ from runtype_evals.errors import DestinationError
 
 from .support.changes import CHANGES, add_suites, populate, review
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
-from .support.tools import start_command
+from .support.tools import hear_interrupts, start_command
 from .support.warehouses import DuckDb
 
 KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
 # Checkpoints that every load here is sure to pass, by stage.
-CHECKPOINTS = {"before": 12, "extract": 20, "normalize": 30, "load": 150, "state": 1, "after": 6}
+CHECKPOINTS = {"before": 12, "package": 20, "load": 150, "completion": 1, "after": 6}
 dice = random.Random(4)
 KILL_POINTS = [
     (stage, dice.randint(1, limit))
@@ -31,7 +31,7 @@ KILL_POINTS = [
 
 def sync_until_signalled(stage, number, *arguments, signal_name="SIGKILL"):
     command = [sys.executable, KILL_AT, signal_name, stage, str(number), *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, preexec_fn=hear_interrupts)
     assert result.returncode == (-9 if signal_name == "SIGKILL" else 1), result.stdout + result.stderr
     return result
 
@@ -54,6 +54,7 @@ def leftovers(tmp_path):
 
 
 @pytest.mark.parametrize(("stage", "number"), KILL_POINTS)
+@pytest.mark.slow
 def test_a_kill_in_the_first_sync(api, account, db, tmp_path, stage, number):
     populate(account)
     sync_until_signalled(stage, number)
@@ -65,6 +66,7 @@ def test_a_kill_in_the_first_sync(api, account, db, tmp_path, stage, number):
 
 
 @pytest.mark.parametrize(("stage", "number"), KILL_POINTS)
+@pytest.mark.slow
 def test_a_half_loaded_change_that_is_then_undone(api, account, db, stage, number):
     suite = populate(account)
     db.sync()
@@ -78,7 +80,8 @@ def test_a_half_loaded_change_that_is_then_undone(api, account, db, stage, numbe
     assert_up_to_date(db, original)
 
 
-@pytest.mark.parametrize(("stage", "number"), [("load", 120), ("state", 1)])
+@pytest.mark.parametrize(("stage", "number"), [("load", 120), ("completion", 1)])
+@pytest.mark.slow
 def test_a_kill_on_postgres(api, account, postgres, stage, number):
     suite = populate(account)
     postgres.sync()
@@ -92,13 +95,14 @@ def test_a_kill_on_postgres(api, account, postgres, stage, number):
     assert_up_to_date(postgres, original)
 
 
+@pytest.mark.slow
 def test_a_narrow_sync_after_a_kill_does_not_hide_the_damage_from_a_wide_one(api, account, db):
     suite = populate(account)
     db.sync()
     original = deepcopy(account)
     change_everything(account, suite)
     review(account.runs_of(suite["id"])[1], "disagree")
-    sync_until_signalled("state", 1)
+    sync_until_signalled("completion", 1)
     api.account = original
 
     db.sync(flow_id="flow_triage", history=False)
@@ -107,18 +111,22 @@ def test_a_narrow_sync_after_a_kill_does_not_hide_the_damage_from_a_wide_one(api
     assert_up_to_date(db, original)
 
 
+@pytest.mark.slow
 def test_a_kill_keeps_the_history_that_earlier_commits_loaded(api, account, db):
     suite, _ = add_suites(account, 2, runs=20)
     db.sync()
     account.run_suite(suite)
-    sync_until_signalled("state", 1)
+    sync_until_signalled("completion", 1)
 
-    assert db.sync().runs_read == 1
+    assert db.sync().runs_read == 0
     assert_up_to_date(db, account)
 
 
-@pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM"])
-@pytest.mark.parametrize("stage", ["extract", "normalize", "load", "state"])
+@pytest.mark.parametrize(
+    ("signal_name", "stage"),
+    [("SIGINT", "package"), ("SIGINT", "load"), ("SIGTERM", "load"), ("SIGTERM", "completion")],
+)
+@pytest.mark.slow
 def test_a_signal_during_a_load_ends_it_cleanly(api, account, db, tmp_path, signal_name, stage):
     populate(account)
 

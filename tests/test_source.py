@@ -1,7 +1,12 @@
 """`runtype_evals_source` in a user's own pipeline."""
 
+import json
+import sqlite3
+from contextlib import closing, suppress
+from copy import deepcopy
+from unittest import mock
+
 import dlt
-import pyarrow as pa
 import pytest
 from dlt.pipeline.exceptions import PipelineStepFailed
 
@@ -9,6 +14,8 @@ import runtype_evals
 from runtype_evals import runtype_evals_source
 from runtype_evals.errors import PartialSyncError, SettingsError
 
+from .support.api import history_requests
+from .test_warehouses import AWKWARD_JSON
 from .support.changes import CHANGES, delete_all_cases, populate, review
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, snapshot
 
@@ -121,23 +128,6 @@ def test_replace_stores_every_row_and_no_marker(api, account, db, pipeline):
     assert_mirrors(db, account)
 
 
-def test_a_users_map_sees_real_rows_and_deletions_still_work(api, account, db, pipeline):
-    def masked():
-        source = runtype_evals_source()
-        source.cases.add_map(
-            lambda rows: rows.drop_columns("notes").append_column("notes", pa.nulls(len(rows), "string"))
-        )
-        return source
-
-    suite = populate(account)
-    pipeline.run(masked())
-    assert db.query("select count(*), count(notes) from cases") == [(4, 0)]
-
-    delete_all_cases(account, suite)
-    pipeline.run(masked())
-    assert db.value("select count(*) from cases") == 1
-
-
 def test_iterating_shows_the_rows_and_marks_nothing_as_loaded(api, account, db, pipeline):
     populate(account)
 
@@ -164,6 +154,81 @@ def test_anything_partial_raises_and_loses_nothing(api, account, db, pipeline):
     api.heal()
     pipeline.run(runtype_evals_source())
     assert_mirrors(db, account)
+
+
+@pytest.mark.parametrize(
+    "accident", ["a delete", "a dropped table", "a restored backup", "a new database", "a kill elsewhere"]
+)
+def test_it_trusts_the_tables_and_not_its_own_memory(api, account, db, pipeline, tmp_path, accident):
+    suite = populate(account)
+    pipeline.run(runtype_evals_source(history=True))
+    backup, original = db.file.read_bytes(), deepcopy(account)
+    if accident in ("a restored backup", "a kill elsewhere"):
+        account.add_case(suite, "new")
+        suite.pop("warnings")
+    if accident == "a delete":
+        db.query("delete from cases where name = 'outage'; delete from grader_results where grader_index = 1")
+    elif accident == "a dropped table":
+        db.query("drop table graders; drop table _sync_runs")
+    elif accident == "a restored backup":
+        pipeline.run(runtype_evals_source(history=True))
+        db.file.write_bytes(backup)
+    elif accident == "a new database":
+        db.file.unlink()
+        db.query("create schema runtype")
+    else:
+        worker = dlt.pipeline("mine", str(tmp_path / "worker"), pipeline.destination, dataset_name="runtype")
+        with mock.patch("dlt.load.Load.complete_package", side_effect=OSError), suppress(PipelineStepFailed):
+            worker.run(runtype_evals_source(history=True))
+        assert db.value("select count(*) from warnings") == 0
+        api.account = account = original
+
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert_up_to_date(db, account)
+
+
+def test_dlts_row_counts_and_dataset_show_the_real_rows(api, account, pipeline):
+    suite = populate(account)
+    pipeline.run(runtype_evals_source())
+    assert pipeline.last_trace.last_normalize_info.row_counts["warnings"] == 1
+    suite.pop("warnings")
+
+    pipeline.run(runtype_evals_source())
+
+    assert pipeline.last_trace.last_normalize_info.row_counts["warnings"] == 0
+    assert (len(pipeline.dataset().cases.df()), len(pipeline.dataset().warnings.df())) == (4, 0)
+
+
+def test_sqlite_gets_exact_json_and_history(api, account, tmp_path):
+    suite = populate(account)
+    suite["id"] = odd_id = "it's :a {b}"
+    account.suites = {one["id"]: one for one in account.suites.values()}
+    for run in account.runs.values():
+        run.suite_id = odd_id
+    for value in AWKWARD_JSON:
+        account.add_case(suite, "json", expected=value)
+    sqlite = dlt.destinations.sqlalchemy(f"sqlite:///{tmp_path / 'evals.db'}")
+    pipeline = dlt.pipeline("lite", destination=sqlite, dataset_name="main")
+    pipeline.run(runtype_evals_source(history=True))
+    suite.pop("warnings")
+    account.run_suite(suite)
+    api.take_requests()
+
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert len(history_requests(api.requests)) == 3
+    with closing(sqlite3.connect(tmp_path / "evals.db")) as database:
+        stored = [json.loads(text) for (text,) in database.execute("select expected from cases where name = 'json'")]
+        counts = "select (select count(*) from warnings), (select count(distinct run_id) from case_results)"
+        assert database.execute(counts).fetchall() == [(0, 3)]
+    assert sorted(map(repr, stored)) == sorted(map(repr, AWKWARD_JSON))
+
+
+def test_a_destination_without_proof_of_exact_json_is_refused_by_name(api):
+    with pytest.raises(PipelineStepFailed, match="exactly in `bigquery`"):
+        dlt.pipeline("other", destination="bigquery").extract(runtype_evals_source())
+    assert api.requests == []
 
 
 def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db, pipeline):

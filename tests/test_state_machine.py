@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from unittest import mock
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -126,7 +127,7 @@ class SyncMachine(RuleBasedStateMachine):
         self.api.heal()
 
     @rule()
-    def die_between_tables_and_state(self):
+    def die_before_the_load_is_complete(self):
         with mock.patch("dlt.load.Load.complete_package", side_effect=Crash), suppress(Exception):
             self.db.sync()
 
@@ -150,6 +151,7 @@ class SyncMachine(RuleBasedStateMachine):
         assert all(row in self.history[table] for table, rows in earlier.items() for row in rows)
 
 
+@pytest.mark.slow
 def test_the_tables_equal_the_account(tmp_path, pass_hours):
     numbers = count()
 

@@ -1,6 +1,7 @@
 """Programs that tests run."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -32,7 +33,12 @@ def run_command(*arguments, env=None, **options):
     return result
 
 
+def hear_interrupts():
+    """A shell ignores SIGINT in a background job, and a child of pytest would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start_command(*arguments):
     return subprocess.Popen(
-        [COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=hear_interrupts
     )

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dlt
@@ -28,9 +30,17 @@ from ..warehouse.batch import Batch, Part, to_arrow
 from ..warehouse.dataset import Dataset
 from ..warehouse.destinations import adapter_of
 from ..warehouse.fact_rows import bookkeeping_rows
-from ..warehouse.loads import as_file, emptied, load_id, replacing, with_load_id
+from ..warehouse.loads import emptied, with_load_id
 from ..warehouse.opening import open_ledger
-from .pipeline import has_pending_loads, hints_for, loading_pipeline, open_dataset, tables_to_be_emptied
+from .pipeline import (
+    has_pending_loads,
+    hints_for,
+    load_id,
+    loading_pipeline,
+    open_dataset,
+    replacing,
+    tables_to_be_emptied,
+)
 from .steps import Parcel, gathered
 
 _NO_CONNECTION: Any = None
@@ -126,10 +136,13 @@ class Extraction:
                 hints["write_disposition"] = replacing(table, destination, self._emptied[table])
             if not self._dataset.has(table):  # a new hint makes dlt look again at a table that it has made
                 hints["additional_table_hints"] = {"x-created-by-load": load_id()}
+            rows = with_load_id(rows, load_id())
             if adapter := adapter_of(destination):
-                yield from as_file(added, rows, adapter, hints)
+                with TemporaryDirectory(dir=self._pipeline.working_dir) as folder:
+                    path, file_format = adapter.write_file(Path(folder), added, rows)
+                    yield dlt.mark.with_file_import(str(path), file_format, len(rows), hints)
             else:
-                yield dlt.mark.with_hints(with_load_id(rows), hints)
+                yield dlt.mark.with_hints(rows, hints)
         if is_last:
             yield from self._bookkeeping(resource)
 
@@ -173,7 +186,7 @@ class Extraction:
                     write_disposition=replacing(book),
                     additional_table_hints=renewal,
                 )
-                yield dlt.mark.with_table_name(with_load_id(to_arrow(book, rows)), book.name)
+                yield dlt.mark.with_table_name(with_load_id(to_arrow(book, rows), load_id()), book.name)
         state = dlt.current.source_state()
         if held.account.format == FORMAT and state != {"format": FORMAT}:
             for own in state.get("resources", {}).values():

@@ -1,6 +1,6 @@
 """What the plain source has to know of the pipeline that runs it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from ..warehouse.connection import SqlClient
 from ..warehouse.dataset import Dataset
 from ..warehouse.destinations import AnyDestination, adapter_of, kind_of, require_row_replacement
 from ..warehouse.layout import DLT_STATE_TABLE, FORMAT_1_SEAL, column_hints
+from ..warehouse.loads import replacement_scope
 
 
 def loading_pipeline() -> dlt.Pipeline | None:
@@ -35,12 +36,23 @@ def loading_pipeline() -> dlt.Pipeline | None:
     return pipeline
 
 
+def load_id() -> str:
+    return dlt.current.load_package_state()["load_id"]
+
+
+def replacing(
+    table: Table, destination: AnyDestination | None = None, emptied_ids: Collection[str] = ()
+) -> Any:
+    scope = replacement_scope(table, destination, emptied_ids)
+    return {"disposition": "merge", "strategy": "delete-insert", "destination_scope": scope}
+
+
 def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource]) -> Dataset:
     destination, schema = pipeline.destination, dlt.current.source_schema()
     require_row_replacement(destination)
-    client: Any = pipeline._get_destination_clients(schema)[0]
-    is_sqlite = kind_of(destination) == "sqlalchemy" and client.sql_client.dialect_name == "sqlite"
-    if not (adapter_of(destination) or is_sqlite):
+    is_known = adapter_of(destination) or kind_of(destination) == "sqlalchemy"
+    client: Any = pipeline._get_destination_clients(schema)[0] if is_known else None
+    if not is_known or getattr(client.sql_client, "dialect_name", "sqlite") != "sqlite":
         raise SettingsError(
             f"Nothing shows that JSON arrives exactly in `{kind_of(destination)}`. "
             "Use duckdb, postgres, snowflake, or sqlalchemy with SQLite."

@@ -11,8 +11,8 @@ from ..configuration import load_settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.columns import Table
 from ..warehouse.layout import column_hints
-from ..warehouse.loads import replacing
 from .extraction import Extraction
+from .pipeline import replacing
 from .steps import Arrival, Parcel, TableResource
 
 

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
+import dlt
 from dlt.common.versioned_state import decompress_state
+from dlt.pipeline.state_sync import state_doc
 
 from ..configuration import NAME
-from ..reconcile.facts import ADOPTED, NOTHING, UNDISCLOSED, Run, State
+from ..reconcile.facts import ADOPTED, FORMAT, NOTHING, UNDISCLOSED, Run, State
 from ..reconcile.ledger import Ledger
 from ..tables.columns import Row
 from ..tables.counts import count_mismatch
@@ -17,6 +20,7 @@ from ..tables.run_rows import facts_from_extra
 from .connection import SqlClient
 from .dataset import Dataset, require_known_format
 from .layout import DLT_STATE_TABLE, FORMAT_1_SEAL
+from .sql import execute, insert_rows
 
 _RESULT_KINDS = """
     select run_id, passed, is_scored, case when error is null then 0 else 1 end, count(*)
@@ -42,6 +46,14 @@ def stored_state(dataset: Dataset, sql: SqlClient) -> Mapping[str, Any]:
         if state := decompress_state(text).get("sources", {}).get(NAME):
             return dict(state)
     return {}
+
+
+def retire_state(sql: SqlClient, pipeline: dlt.Pipeline, load_id: str) -> None:
+    """Leaves only the format's number in the state of `sync`, by which release 0.1.0 refuses the dataset."""
+    state: Any = {**pipeline.state, "sources": {NAME: {"format": FORMAT}}}
+    row = dict(state_doc(state, load_id)) | {"created_at": datetime.now(UTC), "_dlt_id": load_id}
+    execute(sql, f"delete from {{{DLT_STATE_TABLE}}} where pipeline_name = %s", NAME)
+    insert_rows(sql, DLT_STATE_TABLE, [row])
 
 
 def migrate(ledger: Ledger, dataset: Dataset, sql: SqlClient, state: Mapping[str, Any]) -> bool:

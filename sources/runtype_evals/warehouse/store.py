@@ -1,43 +1,38 @@
 """Loads a sync's batches, each with its bookkeeping, and checks at the end that all of it arrived."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
 
-import dlt
-from dlt.extract import DltResource, DltSource
+from dlt.destinations.job_client_impl import SqlJobClientBase
 
-from ..configuration import NAME
 from ..errors import DestinationError
-from ..reconcile.facts import FORMAT, Account
+from ..reconcile.facts import FORMAT
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import LOAD_ID, Table
 from ..tables.history import RUN_TABLES
-from .batch import Batch, Part, to_arrow
+from .batch import Batch, to_arrow
 from .catalog import refuse_foreign_tables
 from .connection import SqlClient, Warehouse
 from .dataset import Dataset
 from .fact_rows import bookkeeping_rows, moment
+from .format_1 import retire_state
 from .layout import (
-    DLT_STATE_TABLE,
     FORMAT_1_SEAL,
-    column_hints,
     create_missing,
     is_complete,
     read_layout,
     reset_staging,
 )
-from .loads import as_file, emptied, load_id, replacing
+from .loads import emptied
 from .locks import Lock
 from .opening import open_ledger
+from .package import Package
 from .sql import execute, insert_rows
 from .sync_log import SyncLog, was_cut_off
 
-# Under the pipeline's name, where they win over what the user has set for pipelines in general.
-_DLT_OPTIONS = {f"{NAME}.load.raise_on_failed_jobs": True, f"{NAME}.load.delete_completed_jobs": True}
 _IDS_PER_UPDATE = 5000
 
 
@@ -48,45 +43,44 @@ class Store:
         self._warehouse, self._lock, self._report = warehouse, lock, report
         self._log = SyncLog(report)
         self._load_id: str | None = None
-        self._is_staging_reset = False
-        self._sql: SqlClient | None = None
-        self.dataset = Dataset(self.session, {})
-        if warehouse.may_exist:
-            with warehouse.session() as client:
-                self._sql, self.dataset.layout = client.sql_client, read_layout(client)
-                refuse_foreign_tables(self.dataset.layout)
-                if is_complete(self.dataset.layout, LOG_TABLES) and was_cut_off(self._sql):
+        self._client: SqlJobClientBase | None = None
+        self.dataset = dataset = Dataset(self.session, {})
+        with self.session() if warehouse.may_exist else nullcontext() as sql:
+            if sql and self._client:
+                dataset.layout = read_layout(self._client)
+                refuse_foreign_tables(dataset.layout)
+                if is_complete(dataset.layout, LOG_TABLES) and was_cut_off(sql):
                     # Before the audit: this waits for merges that a killed sync left running on the server.
-                    reset_staging(self._sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
-                self._open(tables)
-            self._sql = None
-        else:
-            self._open(tables)
+                    reset_staging(sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
+            self.ledger = open_ledger(
+                dataset, warehouse.pipeline.destination, warehouse.settings, tables, report
+            )
 
     @contextmanager
-    def session(self) -> Iterator[SqlClient]:
-        if self._sql:
-            yield self._sql
-            return
-        with self._warehouse.session() as client:
-            self._sql = client.sql_client
+    def session(self, *, patient: bool = True) -> Iterator[SqlClient]:
+        """The one that is open already, if there is one."""
+        outer = self._client
+        with nullcontext(outer) if outer else self._warehouse.session(patient=patient) as self._client:
             try:
-                yield self._sql
+                yield self._client.sql_client
             finally:
-                self._sql = None
+                self._client = outer
 
     def commit(self, batch: Batch, *, is_last: bool = False) -> None:
         held = self.ledger.held
         batch.add(self.ledger.take_writes(ends_load=True))
-        with dlt.config.values(_DLT_OPTIONS), self.session() as sql:
+        with self.session() as sql:
             self._lock.check()
             self._create_tables(sql)
-            is_upgrade = held.account.format > self._stored_account.format
+            is_upgrade = held.account.format > held.stored_account.format
             if batch.parts or held.changed_suites or held.changed_runs or is_upgrade:
                 self._warehouse.adapter.allow_compaction(sql, is_last and self._load_id is None)
-                self._load(sql, batch, is_upgrade)
+                self._log.write(
+                    sql, self._load_id
+                )  # first, or a problem that is named only once could be lost
+                self._load(batch)
             self._note_rechecks(sql)
-            if held.account != self._stored_account:
+            if held.account != held.stored_account:
                 self._note_account(sql, is_upgrade)
 
     def verify(self) -> None:
@@ -97,20 +91,9 @@ class Store:
                 )
 
     def write_log(self, *, patient: bool = True) -> None:
-        if not is_complete(self.dataset.layout, LOG_TABLES):
-            return
-        if self._sql:
-            self._log.write(self._sql, self._load_id)
-            return
-        with self._warehouse.session(patient=patient) as client:
-            self._log.write(client.sql_client, self._load_id)
-
-    def _open(self, tables: tuple[Table, ...]) -> None:
-        warehouse = self._warehouse
-        self.ledger = open_ledger(
-            self.dataset, warehouse.pipeline.destination, warehouse.settings, tables, self._report
-        )
-        self._stored_account = self.ledger.held.stored_account
+        if is_complete(self.dataset.layout, LOG_TABLES):
+            with self.session(patient=patient) as sql:
+                self._log.write(sql, self._load_id)
 
     def _create_tables(self, sql: SqlClient) -> None:
         layout, ledger = self.dataset.layout, self.ledger
@@ -124,50 +107,35 @@ class Store:
             book = SYNC_RUNS if table in RUN_TABLES else SYNC_SUITES
             if table in BOOKKEEPING_TABLES:
                 sql.truncate_tables(table.name)  # it was read as empty
-            elif table in DATA_TABLES and self._stored_account.format == FORMAT and self.dataset.has(book):
+            elif (
+                table in DATA_TABLES
+                and ledger.held.stored_account.format == FORMAT
+                and self.dataset.has(book)
+            ):
                 # First, because once the lost column is back, nothing shows that it is empty.
                 execute(sql, f"update {{{book.name}}} set {table.name}_mark = null")
         self.dataset.layout = create_missing(self._warehouse, tables)
 
-    def _load(self, sql: SqlClient, batch: Batch, is_upgrade: bool) -> None:
-        pipeline, held = self._warehouse.pipeline, self.ledger.held
-        self._log.write(sql, self._load_id)  # first, or a problem that is named only once could be lost
+    def _load(self, batch: Batch) -> None:
+        package, held = Package(self._warehouse), self.ledger.held
+        written = {}
+        while batch.parts:
+            table, part = batch.parts.popitem()
+            rows = part.rows()
+            written[table.name] = len(rows)
+            if part.replaced:
+                package.replace(table, rows, emptied(table, part.replaced, rows))
+            else:
+                package.append(table, rows)
         books = {SYNC_SUITES: held.changed_suites, SYNC_RUNS: held.changed_runs}
-        books = {book: ids for book, ids in books.items() if ids or (book is SYNC_SUITES and is_upgrade)}
-        # A load that replaces nothing is appended, which spares it the staging tables.
-        merged = [table for table, part in batch.parts.items() if part.replaced]
-        merged += [book for book, ids in books.items() if not held.stored_ids[book.name].isdisjoint(ids)]
-        if merged and not self._is_staging_reset:
-            reset_staging(sql, drop=DATA_TABLES if is_upgrade else ())
-            self._is_staging_reset = True
-        resources = [self._data(part, part.table in merged) for part in batch.parts.values()]
-        facts: dict[Table, Any] = {}
-
-        def write_book(book: Table) -> Iterator[Any]:
-            dlt.current.source_state()["format"] = FORMAT  # by which release 0.1 refuses the dataset
-            facts.update(facts or bookkeeping_rows(held, self.ledger.take_changes(load_id())))
-            yield from as_file(book, to_arrow(book, facts[book]), self._warehouse.adapter)
-
-        for book in books:
-            resources.append(
-                _resource(book, write_book(book), replacing(book) if book in merged else "append")
-            )
-        pipeline.config.restore_from_destination = is_upgrade  # only then is dlt's state stored
-        pipeline.extract(DltSource(dlt.Schema(NAME), NAME, resources))
-        pipeline.normalize(workers=1)  # a daemonic worker may not start processes
-        self._load_id = next(iter(pipeline.load().loads_ids), self._load_id)
-        if merged:
-            with sql.with_staging_dataset():
-                sql.truncate_tables(*(table.name for table in merged))
-        batch.parts.clear()  # dlt's objects refer to the batch until the garbage collector comes by
-
-    def _data(self, part: Part, is_merged: bool) -> DltResource:
-        table, rows, destination = part.table, part.rows(), self._warehouse.pipeline.destination
-        self._report.rows[table.name] += len(rows)
-        disposition = (
-            replacing(table, destination, emptied(table, part.replaced, rows)) if is_merged else None
-        )
-        return _resource(table, as_file(table, rows, self._warehouse.adapter), disposition or "append")
+        is_new = {book: held.stored_ids[book.name].isdisjoint(ids) for book, ids in books.items()}
+        for book, facts in bookkeeping_rows(held, self.ledger.take_changes(package.load_id)).items():
+            if facts:
+                (package.append if is_new[book] else package.replace)(book, to_arrow(book, facts))
+        package.load(self._client)
+        self._load_id = package.load_id
+        for name, count in written.items():
+            self._report.rows[name] += count
 
     def _note_rechecks(self, sql: SqlClient) -> None:
         held, now = self.ledger.held, self.ledger.now
@@ -180,18 +148,13 @@ class Store:
 
     def _note_account(self, sql: SqlClient, is_upgrade: bool) -> None:
         """After the load, so that a migration that is cut off is repeated."""
-        account: Account = self.ledger.held.account
-        row = account._asdict() | {"turn": account.turn.value, LOAD_ID.name: self._load_id}
+        held = self.ledger.held
+        row = held.account._asdict() | {"turn": held.account.turn.value, LOAD_ID.name: self._load_id}
         with sql.begin_transaction():
             execute(sql, "delete from {_sync_account}")
             insert_rows(sql, SYNC_ACCOUNT.name, [row])
             if is_upgrade:
-                condition = f"pipeline_name = %s and {LOAD_ID.name} <> %s"
-                execute(sql, f"delete from {{{DLT_STATE_TABLE}}} where {condition}", NAME, self._load_id)
+                retire_state(sql, self._warehouse.pipeline, str(self._load_id))
         if is_upgrade and FORMAT_1_SEAL in self.dataset.layout:
             sql.drop_tables(FORMAT_1_SEAL)
-        self._stored_account = account
-
-
-def _resource(table: Table, items: Iterator[Any], disposition: Any) -> DltResource:
-    return dlt.resource(items, name=table.name, columns=column_hints(table), write_disposition=disposition)
+        held.stored_account = held.account
