@@ -15,9 +15,9 @@ from runtype_evals import runtype_evals_source
 from runtype_evals.errors import PartialSyncError, SettingsError
 
 from .support.api import history_requests
-from .test_warehouses import AWKWARD_JSON
-from .support.changes import CHANGES, delete_all_cases, populate, review
+from .support.changes import CHANGES, populate, review
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, snapshot
+from .test_warehouses import AWKWARD_JSON
 
 
 @pytest.fixture
@@ -177,7 +177,9 @@ def test_it_trusts_the_tables_and_not_its_own_memory(api, account, db, pipeline,
         db.file.unlink()
         db.query("create schema runtype")
     else:
-        worker = dlt.pipeline("mine", str(tmp_path / "worker"), pipeline.destination, dataset_name="runtype")
+        worker = dlt.pipeline(
+            "mine", str(tmp_path / "worker"), destination=pipeline.destination, dataset_name="runtype"
+        )
         with mock.patch("dlt.load.Load.complete_package", side_effect=OSError), suppress(PipelineStepFailed):
             worker.run(runtype_evals_source(history=True))
         assert db.value("select count(*) from warnings") == 0
@@ -219,7 +221,9 @@ def test_sqlite_gets_exact_json_and_history(api, account, tmp_path):
 
     assert len(history_requests(api.requests)) == 3
     with closing(sqlite3.connect(tmp_path / "evals.db")) as database:
-        stored = [json.loads(text) for (text,) in database.execute("select expected from cases where name = 'json'")]
+        stored = [
+            json.loads(text) for (text,) in database.execute("select expected from cases where name = 'json'")
+        ]
         counts = "select (select count(*) from warnings), (select count(distinct run_id) from case_results)"
         assert database.execute(counts).fetchall() == [(0, 3)]
     assert sorted(map(repr, stored)) == sorted(map(repr, AWKWARD_JSON))

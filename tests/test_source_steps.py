@@ -26,7 +26,9 @@ MASKS = {
 
 
 def pipeline_for(warehouse):
-    destination = dlt.destinations.duckdb(str(warehouse.file)) if warehouse.kind == "duckdb" else warehouse.kind
+    destination = (
+        dlt.destinations.duckdb(str(warehouse.file)) if warehouse.kind == "duckdb" else warehouse.kind
+    )
     return dlt.pipeline("mine", destination=destination, dataset_name="runtype")
 
 
@@ -70,7 +72,9 @@ def test_a_filter_takes_rows_and_what_it_drops_is_not_read_again(api, account, d
 def test_a_map_may_add_columns_to_a_renamed_table(api, account, warehouse):
     def add_steps(source):
         source.cases.apply_hints(table_name="eval_cases")
-        source.cases.add_map(lambda rows: rows.to_pandas().assign(nameLength=lambda frame: frame.name.str.len()))
+        source.cases.add_map(
+            lambda rows: rows.to_pandas().assign(nameLength=lambda frame: frame.name.str.len())
+        )
 
     populate(account)
     load(warehouse, add_steps)
@@ -103,7 +107,12 @@ def test_the_documented_mask_and_filter(api, account, db):
     populate(account)
     [code] = re.findall(r"```python\n(def mask.*?)```", (ROOT / "docs/dlt-source.md").read_text(), re.DOTALL)
 
-    exec(code.replace("tenant_internal", "tenant_b"), {"pipeline": pipeline_for(db), "runtype_evals_source": runtype_evals_source})
+    exec(
+        code.replace("tenant_internal", "tenant_b"),
+        {"pipeline": pipeline_for(db), "runtype_evals_source": runtype_evals_source},
+    )
 
     assert "Tricky." not in str(snapshot(db))
-    assert db.query("select count(*), count(case when tenant_id = 'tenant_b' then 1 end) from cases") == [(3, 0)]
+    assert db.query("select count(*), count(case when tenant_id = 'tenant_b' then 1 end) from cases") == [
+        (3, 0)
+    ]

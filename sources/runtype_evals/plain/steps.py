@@ -1,6 +1,7 @@
 """A resource whose maps and filters change rows, but can't lose the word of what those rows replace."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -37,7 +38,7 @@ class TableResource(DltResource):
         return next(step.table for step in self._pipe.steps if isinstance(step, Arrival))
 
     def add_map(self, item_map: Any, insert_at: int | None = None) -> Self:
-        return self.add_step(MapItem(item_map), insert_at)
+        return self.add_step(_TableMap(item_map), insert_at)
 
     def add_yield_map(self, item_map: Any, insert_at: int | None = None) -> Self:
         return self.add_step(YieldMapItem(item_map), insert_at)
@@ -62,6 +63,28 @@ class Arrival(ItemTransform[Any, dict[str, Any]]):
 
     def __call__(self, item: Any, meta: Any = None) -> Any:
         return item.on_arrival(item)
+
+
+class _TableMap(MapItem):
+    """Catches a function of one row such as `row if row["name"] != "x" else None`.
+
+    On a table, that compares a whole column with the text, and would quietly change nothing.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._constants = getattr(getattr(function, "__code__", None), "co_consts", ())
+
+    def __call__(self, item: Any, meta: Any = None) -> Any:
+        result, apply = super().__call__(item, meta), super().__call__
+        if isinstance(item, pa.Table) and (result is item or result is None):
+            is_for_rows = False
+            with suppress(Exception):  # a function of a table fails on a row
+                rows = item.to_pylist() if any(name in self._constants for name in item.column_names) else ()
+                is_for_rows = any(apply(dict(row), meta) != (result and row) for row in rows)
+            if is_for_rows:
+                raise TypeError("it is a function of one row")
+        return result
 
 
 class _UserStep(ItemTransform[Any, dict[str, Any]]):

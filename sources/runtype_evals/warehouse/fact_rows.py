@@ -1,6 +1,6 @@
 """The facts as rows of the bookkeeping tables, and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
@@ -12,7 +12,7 @@ from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES
 
 _COVERED = {Suite: [table.name for table in SUITE_TABLES], Run: [table.name for table in RUN_TABLES]}
-_STATES = {state.value: state for state in State}
+_CONVERSIONS: dict[type, Callable[[Any], Any]] = {State: {one.value: one for one in State}.get, bool: bool}
 
 
 def stored_columns(kind: type[Suite] | type[Run]) -> list[str]:
@@ -31,8 +31,8 @@ def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
     columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
     fields, receipts = columns[: len(kind._fields) - 1], columns[len(kind._fields) - 1 :]
     for position, name in enumerate(kind._fields):
-        if isinstance(kind._field_defaults.get(name), State):
-            fields[position] = map(_STATES.__getitem__, fields[position])
+        if convert := _CONVERSIONS.get(type(kind._field_defaults.get(name))):
+            fields[position] = map(convert, fields[position])
     by_table = [map(Receipt, *receipts[start : start + 3]) for start in range(0, len(receipts), 3)]
     by_owner = (dict(zip(_COVERED[kind], each, strict=True)) for each in zip(*by_table, strict=True))
     return list(map(kind, *fields, by_owner))

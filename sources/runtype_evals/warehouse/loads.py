@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import pyarrow as pa
+from sqlglot.expressions import Literal
 
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, owner_column
 from ..tables.columns import LOAD_ID, Table
@@ -32,5 +33,5 @@ def replacement_scope(
 
 def _literal(text: str, destination: AnyDestination) -> str:
     if kind_of(destination) == "sqlalchemy":  # where a colon would start a parameter
-        return "'" + text.replace("'", "''").replace(":", r"\:") + "'"
-    return str(destination.capabilities().escape_literal(text))
+        return Literal.string(text).sql("sqlite").replace(":", r"\:")
+    return Literal.string(text).sql(kind_of(destination))
