@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from ..errors import ApiError, BadResponseError, HaltedError
 from ..settings import Settings
+from .large_answers import Turns
 from .paging import Listing, PagedList
 from .run_models import Results, Scores
 from .suite_models import Suite
@@ -74,10 +75,11 @@ class RuntypeClient:
         """Yields answers as they arrive, holding few in memory. After a halt the rest is left out."""
         waiting = iter(items)
         running: dict[Future[Answer], Item] = {}
+        turns = Turns[Item]()
 
         def fill() -> None:
             room = 0 if self.halt else self._threads - len(running)
-            running.update({self.pool.submit(read, item): item for item in islice(waiting, room)})
+            running.update({self.pool.submit(turns.read, read, item): item for item in islice(waiting, room)})
 
         try:
             fill()
@@ -87,7 +89,9 @@ class RuntypeClient:
                 item, error = running.pop(future), future.exception()
                 fill()
                 yield item, error if isinstance(error, ApiError) else future.result()
+                turns.end(item)
         finally:
+            turns.close()
             for future in running:
                 future.cancel()
 

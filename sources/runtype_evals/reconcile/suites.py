@@ -21,7 +21,7 @@ from .facts import NOTHING, THIS_LOAD, Receipt, State, fingerprint
 from .ledger import Ledger, Write, state_after, with_receipt
 from .pointers import Pointers
 
-_VERSIONS_AT_A_TIME = 5000
+_VERSION_BYTES_AT_A_TIME = 8 * 2**20
 
 
 class SuiteAnswer(NamedTuple):
@@ -40,7 +40,7 @@ class SuiteReader:
         self._api = api
         self._cases: dict[str, bytes] = {}
         self._versions: list[tuple[str, Table, list[Row], str]] = []
-        self._waiting_versions = 0
+        self._waiting_bytes = 0
 
     def cases_of(self, suite_id: str) -> list[CaseIdentity] | None:
         """None unless this sync has read all its cases."""
@@ -103,7 +103,7 @@ class SuiteReader:
             if receipt.mark != answer.marks[table]:
                 suite = with_receipt(suite, table, receipt._replace(mark=None))
                 self._versions.append((suite_id, table, answer.rows[table], answer.marks[table]))
-                self._waiting_versions += len(answer.rows[table])
+                self._waiting_bytes += sum(map(_rough_size, answer.rows[table]))
         if ledger.has_history and listed_as != suite.listed_as:
             listed_as = None  # until its pointers are followed, so that `recheck_after` can't skip them
         targets = {name: row[name] or getattr(suite, name) for name in ("agent_id", "flow_id")}
@@ -111,7 +111,7 @@ class SuiteReader:
         ledger.report.suites_changed += len(ledger.writes) > writes_before
         ledger.report.problems += answer.problems
         ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
-        if self._waiting_versions >= _VERSIONS_AT_A_TIME:
+        if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME:
             self.add_new_versions()
 
     def add_new_versions(self) -> None:
@@ -130,7 +130,7 @@ class SuiteReader:
             ledger.writes += [Write(table, suite_id, new, replaces=False, kept=before)] if new else []
             receipt = Receipt(before.rows + len(new), THIS_LOAD if new else before.load, mark)
             held.put_suite(with_receipt(held.suites[suite_id], table, receipt))
-        self._versions, self._waiting_versions = [], 0
+        self._versions, self._waiting_bytes = [], 0
 
     def mark_failed(self, suite_id: str, error: ApiError, *, was_tried: bool = True) -> None:
         suite = self._ledger.held.suite(suite_id)
@@ -152,6 +152,10 @@ class SuiteReader:
                 ledger.warn(f"It was deleted in Runtype{name}, and has left the current tables.", suite[0])
                 ledger.report.suites_changed += 1
                 ledger.report.suites_deleted.append(suite.suite_id)
+
+
+def _rough_size(version: Row) -> int:
+    return 1000 + len(version.get("input") or "") + len(version.get("expected") or "")
 
 
 def _without(versions: list[Row], known_ids: set[str]) -> list[Row]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # By default DuckDB 2 writes files that no 1.x client opens, and most BI drivers are 1.x.
 _NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
+_ROW_GROUP_BYTES = 8 * 2**20
 _NEEDS_A_FILE = (
     "A sync needs a DuckDB file, and can't load into a database in memory. Give a path as --database."
 )
@@ -38,7 +39,11 @@ class DuckDb(Adapter):
         from pyarrow import parquet
 
         path = folder / "rows.parquet"
-        parquet.write_table(rows, path, compression="none", use_dictionary=False, write_statistics=False)
+        # DuckDB reads a row group whole and copies it several times, so wide rows go in small groups.
+        group = max(1, len(rows) * _ROW_GROUP_BYTES // max(rows.nbytes, _ROW_GROUP_BYTES))
+        parquet.write_table(
+            rows, path, group, compression="none", use_dictionary=False, write_statistics=False
+        )
         return LoadFile(path, "parquet")
 
     @contextmanager

@@ -1,0 +1,54 @@
+"""Answers so large that only one at a time may be in memory."""
+
+from contextlib import closing
+
+import pytest
+
+from runtype_evals.api.client import RuntypeClient
+from runtype_evals.api.large_answers import LARGE_BYTES
+from runtype_evals.configuration import load_settings
+
+from .support.changes import add_suites
+from .support.oracle import assert_up_to_date
+
+
+@pytest.fixture
+def large_suites(account):
+    suites = add_suites(account, 5, runs=1)
+    for suite in suites:
+        account.add_case(suite, "long", input={"text": "x" * LARGE_BYTES})
+    return [suite["id"] for suite in suites]
+
+
+def test_the_next_is_parsed_only_when_the_caller_is_done_with_the_last(api, large_suites):
+    events = []
+    with closing(RuntypeClient(load_settings(concurrency=2))) as client:
+
+        def read(suite_id):
+            client.get_suite(suite_id)
+            client.get_suite(suite_id)  # needs a connection while the others wait
+            events.append(("parsed", suite_id))
+
+        for suite_id, _ in client.each(read, large_suites):
+            client.get_account()
+            events.append(("used", suite_id))
+
+    order = [suite_id for _, suite_id in events[::2]]
+    assert sorted(order) == sorted(large_suites)
+    assert events == [(event, suite_id) for suite_id in order for event in ("parsed", "used")]
+
+
+def test_a_caller_that_stops_early_leaves_no_thread_waiting(api, large_suites):
+    with closing(RuntypeClient(load_settings())) as client:
+        with closing(client.each(client.get_suite, large_suites)) as answers:
+            _, first = next(answers)
+
+        client.pool.shutdown(wait=True)
+
+    assert first.id in large_suites
+
+
+def test_they_load_whole(api, account, db, large_suites):
+    assert db.sync().status == "ok"
+
+    assert_up_to_date(db, account)
