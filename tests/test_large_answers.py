@@ -3,9 +3,9 @@
 from contextlib import closing
 
 import pytest
+from runtype_evals.api.large_answers import LARGE_BYTES
 
 from runtype_evals.api.client import RuntypeClient
-from runtype_evals.api.large_answers import LARGE_BYTES
 from runtype_evals.configuration import load_settings
 
 from .support.changes import add_suites

@@ -11,9 +11,10 @@ from urllib3 import BaseHTTPResponse
 
 from ..errors import BadResponseError
 from ..text import shortened
-from .large_answers import LARGE_BYTES, wait_for_room
+from .read_ahead import wait_for_room
 
 MAX_BYTES = 100 * 2**20
+_SPOOL_BYTES = 4 * 2**20  # a larger body waits on disk for its turn
 _CHUNK_BYTES = 2**18
 _SLOWEST_BYTES_PER_SECOND = 20_000  # a slower body counts as a stall
 _MAX_GZIP_LAYERS = 2  # a gateway may compress what the API has compressed already
@@ -25,7 +26,7 @@ def receive_body(target: str, response: BaseHTTPResponse, timeout: float) -> IO[
     for _ in range(_gzip_layers(target, response)):
         chunks = _limited(target, _gunzipped(chunks))
     with ExitStack() as on_failure:
-        body = on_failure.enter_context(SpooledTemporaryFile(LARGE_BYTES))  # on disk it has no name
+        body = on_failure.enter_context(SpooledTemporaryFile(_SPOOL_BYTES))  # on disk it has no name
         for chunk in chunks:
             body.write(chunk)
         on_failure.pop_all()

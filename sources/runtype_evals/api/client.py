@@ -1,15 +1,15 @@
 """Runtype's endpoints, and a bounded way to call them concurrently. Only ever sends GET."""
 
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ..errors import ApiError, BadResponseError, HaltedError
 from ..settings import Settings
-from .large_answers import Turns
 from .paging import Listing, PagedList
+from .read_ahead import ReadAhead
 from .run_models import Results, Scores
 from .suite_models import Suite
 from .tolerant import ApiModel
@@ -35,8 +35,7 @@ class RuntypeClient:
     def __init__(self, settings: Settings) -> None:
         self.transport = Transport(settings)
         # More threads than connections, so that no connection is idle while its answer is parsed.
-        self._threads = 2 * settings.concurrency
-        self.pool = ThreadPoolExecutor(self._threads, thread_name_prefix="runtype")
+        self.pool = ThreadPoolExecutor(2 * settings.concurrency, thread_name_prefix="runtype")
 
     def close(self) -> None:
         self.transport.close()
@@ -72,26 +71,20 @@ class RuntypeClient:
     def each(
         self, read: Callable[[Item], Answer], items: Iterable[Item]
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
-        """Yields answers as they arrive, holding few in memory. After a halt the rest is left out."""
-        waiting = iter(items)
-        running: dict[Future[Answer], Item] = {}
-        turns = Turns[Item]()
-
-        def fill() -> None:
-            room = 0 if self.halt else self._threads - len(running)
-            running.update({self.pool.submit(turns.read, read, item): item for item in islice(waiting, room)})
-
+        """Yields answers as they arrive. The requests go out in the order of the items."""
+        ahead, finished = ReadAhead[Item](), SimpleQueue[Future[Answer]]()
+        running = {self.pool.submit(ahead.read, read, item): item for item in items}
+        for future in running:
+            future.add_done_callback(finished.put)
         try:
-            fill()
             while running:
-                done = wait(running, return_when=FIRST_COMPLETED).done
-                future = next(future for future in running if future in done)
+                future = finished.get()
                 item, error = running.pop(future), future.exception()
-                fill()
                 yield item, error if isinstance(error, ApiError) else future.result()
-                turns.end(item)
+                del future
+                ahead.release(item)
         finally:
-            turns.close()
+            ahead.close()
             for future in running:
                 future.cancel()
 

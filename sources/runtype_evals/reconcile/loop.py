@@ -1,6 +1,6 @@
 """The one loop behind `sync` and the plain source: plan, read, write, until nothing is due."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from ..api.client import RuntypeClient
@@ -25,7 +25,7 @@ from .runs import RunReader
 from .selection import Listings, Selection
 from .suites import SuiteAnswer, SuiteReader
 
-Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 _RUNS_AT_A_TIME = 500
 _UNFINISHED = {State.FAILED, *FIRST_READS}
@@ -154,40 +154,44 @@ class Sync:
             self._ledger.fail(error, suite_id)
 
     def _read_lists(self, wave: Wave) -> Iterator[None]:
-        for suite_id, listing in self._api.each(self._api.list_runs, self._while_allowed(wave.ids)):
-            assert not isinstance(listing, ApiError)  # a listing carries its own error
-            self._tried["list", suite_id] = wave.step
+        for suite_id, listing in self._read_history(self._api.list_runs, wave.ids, wave.step):
             self._has_read_history |= not listing.error
-            if not listing.error or (was_sent(listing.error) and not self._stops_history(listing.error)):
+            if not listing.error or self._counts(listing.error):
                 accept_run_list(self._ledger, suite_id, listing)
             yield
 
     def _read_runs(self, wave: Wave) -> Iterator[None]:
-        for start in self._while_allowed(range(0, len(wave.ids), _RUNS_AT_A_TIME)):
+        for start in range(0, len(wave.ids), _RUNS_AT_A_TIME):
+            if self._api.halt or not self._scope.reads_history:
+                return
             run_ids = wave.ids[start : start + _RUNS_AT_A_TIME]
             reader = RunReader(self._ledger, self._api, self._suites, wave.step, run_ids)
-            for run_id, answer in self._api.each(reader.fetch, self._while_allowed(run_ids)):
-                assert not isinstance(answer, ApiError)  # an answer carries its own errors
-                errors = [one for one in answer.errors.values() if was_sent(one)]
-                errors = [one for one in errors if not self._stops_history(one)]
-                self._tried["run", run_id] = wave.step
+            for run_id, answer in self._read_history(reader.fetch, run_ids, wave.step):
+                has_errors = any([*map(self._counts, answer.errors.values())])
                 self._has_read_history |= bool(answer.results or answer.scores)
-                if (errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
+                if (has_errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
                     self._reread_once(run_id)
                 yield
+
+    def _read_history(
+        self, read: Callable[[str], Answer], ids: list[str], step: Step
+    ) -> Iterator[tuple[str, Answer]]:
+        """`read` gives back its errors. Once the key is refused, the remaining ids are left out."""
+        for one, answer in self._api.each(lambda one: read(one) if self._scope.reads_history else None, ids):
+            self._tried[step.subject, one] = step
+            if answer and not isinstance(answer, ApiError):
+                yield one, answer
 
     def _reread_once(self, run_id: str) -> None:
         if ("moved", run_id) not in self._tried:
             self._tried["moved", run_id] = self._tried.pop(("run", run_id))
 
-    def _while_allowed(self, items: Iterable[Item]) -> Iterator[Item]:
-        return (item for item in items if self._scope.reads_history and not self._api.halt)
-
-    def _stops_history(self, error: ApiError) -> bool:
+    def _counts(self, error: ApiError) -> bool:
+        """Whether an error says anything about its own read. A refused key stops all history instead."""
         if isinstance(error, KEY_ERRORS) and self._scope.reads_history:
             self._scope = self._scope._replace(reads_history=False)
             self._ledger.fail(f"History is not loaded. {error} {SKIP_HISTORY}")
-        return isinstance(error, KEY_ERRORS)
+        return was_sent(error) and not isinstance(error, KEY_ERRORS)
 
     def _raise_if_nothing_was_read(self) -> None:
         halt, failures = self._api.halt, list(self._failures.values())

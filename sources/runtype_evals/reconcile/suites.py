@@ -98,6 +98,7 @@ class SuiteReader:
             suite = suite._replace(state=State.DONE, checked=ledger.now)
         for table, mark in marks.items():
             suite = ledger.write(suite, table, answer.rows[table], mark)
+        was_clear = not self._versions
         for table in (table for table in VERSION_TABLES if table in ledger.tables):
             receipt = suite.receipts.get(table.name, NOTHING)
             if receipt.mark != answer.marks[table]:
@@ -111,7 +112,8 @@ class SuiteReader:
         ledger.report.suites_changed += len(ledger.writes) > writes_before
         ledger.report.problems += answer.problems
         ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
-        if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME:
+        needs_query = any(suite.receipts.get(table.name, NOTHING).rows for table in VERSION_TABLES)
+        if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME or (was_clear and not needs_query):
             self.add_new_versions()
 
     def add_new_versions(self) -> None:

@@ -33,5 +33,5 @@ def replacement_scope(
 
 def _literal(text: str, destination: AnyDestination) -> str:
     if kind_of(destination) == "sqlalchemy":  # where a colon would start a parameter
-        return Literal.string(text).sql("sqlite").replace(":", r"\:")
+        return Literal.string(text).sql("sqlite").replace(":", "' || char(58) || '")
     return Literal.string(text).sql(kind_of(destination))
