@@ -36,7 +36,9 @@ print(json.dumps([duckdb.__version__, counts]))
 
 def read_everything(file, packages=""):
     command = [sys.executable, "-c", READ_EVERYTHING, file]
-    result = subprocess.run(command, env={"PYTHONPATH": str(packages)}, capture_output=True, text=True)
+    result = subprocess.run(
+        command, env={"PYTHONPATH": str(packages)}, capture_output=True, text=True, timeout=120
+    )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
@@ -47,7 +49,6 @@ def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
     require(UV, "uv")
     api.account = build_account()
     db.sync()
-    db.sync(full_refresh=True)
     with tarfile.open(ROOT / "tests/stored/format_1.tar.xz") as archive:
         archive.extractall(old := tmp_path / "old", filter="data")
     converted = old / db.file.name

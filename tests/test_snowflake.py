@@ -8,13 +8,13 @@ import dlt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
-from dlt.destinations.impl.snowflake.snowflake import SnowflakeLoadJob
 
 from runtype_evals.configuration import load_settings
 from runtype_evals.errors import SettingsError
 from runtype_evals.tables import ALL_TABLES
 from runtype_evals.tables.current import CASES
 from runtype_evals.warehouse.adapters import snowflake as adapter
+from runtype_evals.warehouse.adapters.snowflake_client import _CopyJob
 from runtype_evals.warehouse.connection import open_warehouse
 from runtype_evals.warehouse.limits import fit_rows
 from runtype_evals.warehouse.locks import hold_lock
@@ -45,14 +45,14 @@ def test_no_name_needs_quoting():
 def test_json_travels_unquoted_in_json_files_into_upper_case_variant_columns(
     api, account, snowflake, monkeypatch
 ):
-    lines, run = [], SnowflakeLoadJob.run
+    lines, run = [], _CopyJob.run
 
     def read_then_run(job):
         if job.load_table_name == "cases":
             lines.extend(map(json.loads, gzip.open(job._file_path)))  # noqa: SIM115
         run(job)
 
-    monkeypatch.setattr(SnowflakeLoadJob, "run", read_then_run)
+    monkeypatch.setattr(_CopyJob, "run", read_then_run)
     populate(account)
 
     snowflake.sync(history=False)
@@ -63,7 +63,7 @@ def test_json_travels_unquoted_in_json_files_into_upper_case_variant_columns(
         r'COPY INTO "RUNTYPE(_STAGING)?"."CASES"[^;]*?TYPE = \'JSON\'[^;]*?CASE_INSENSITIVE', sent
     )
     assert re.search(r'CREATE TABLE (IF NOT EXISTS )?"RUNTYPE"."CASES" \([^;]*?"INPUT" VARIANT', sent)
-    assert sent.count("PUT '") == sent.count("REMOVE '")  # no rows stay behind in a stage
+    assert sent.count("PUT '") == sent.count("PURGE = TRUE")  # no rows stay behind in a stage
     assert snowflake.query("select expected:text::string as text from cases where expected is not null") == [
         ("No.",)
     ]

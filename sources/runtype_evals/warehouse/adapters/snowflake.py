@@ -39,6 +39,7 @@ class Snowflake(Adapter):
     capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
     connection: Any = None  # what every client uses while the lease is held
     shares_connection = False
+    known_schemas: set[str]  # those that the shared session has found
 
     def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
         path, unquoted = folder / "rows.jsonl", json_columns(table)
@@ -60,7 +61,7 @@ class Snowflake(Adapter):
         # A client made before the sharing starts keeps a session of its own.
         with hold_lease(warehouse, warehouse.new_client()) as lease:
             # The shared session begins after this, so it sees all that the last sync wrote.
-            self.shares_connection = True
+            self.shares_connection, self.known_schemas = True, {warehouse.dataset}
             try:
                 yield lease
             finally:
@@ -68,11 +69,9 @@ class Snowflake(Adapter):
                 self.close()
 
     def adapt_client(self, client: Any) -> Any:
-        from .snowflake_client import SharingSqlClient
+        from .snowflake_client import SharingClient
 
-        client.config.keep_staged_files = False  # or every loaded row would stay in a stage
-        client.sql_client = SharingSqlClient(client.sql_client, self)
-        return client
+        return SharingClient(client, self)
 
     def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
         texts = {name: value for name, value in row.items() if isinstance(value, str)}
