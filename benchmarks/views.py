@@ -44,7 +44,8 @@ create temp view run_grid as
     from range({suites}) as suites(s), range({runs}) as runs(r);
 create temp table grid as
     select *, id('evcase', concat_ws('-', s, c, deploy)) as case_id,
-        'Synthetic question ' || c || ' of suite ' || s as case_name, 'tenant_' || hash(s, c) % 500 as tenant_id,
+        'Synthetic question ' || c || ' of suite ' || s as case_name,
+        'tenant_' || hash(s, c) % 500 as tenant_id,
         if(s % 10 = 3 and r > {runs} - 6 and c < 20, 5, hash(run_id || c) % 100) as luck
     from run_grid, range({cases}) as cases(c) order by s, r, c;
 create temp macro both_graders() as '[{{"kind":"ai","criteria":"Is right."}},{{"kind":"no_error"}}]';
@@ -164,10 +165,9 @@ def main() -> int:
     parser.add_argument("--whole", action="store_true", help="also read every view unfiltered")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    results = options.suites * options.runs * CASES_PER_SUITE
     warehouse = "Postgres" if options.postgres else f"DuckDB {duckdb.__version__}"
-    print(
-        f"{options.suites * options.runs * CASES_PER_SUITE:,} case results, {warehouse}, {os.cpu_count()} cores"
-    )
+    print(f"{results:,} case results, {warehouse}, {os.cpu_count()} cores")
     print(f"{'view':<18}{'filter':<13}{'rows':>10}{'median s':>10}{'slowest s':>11}")
     is_slow = False
     with tempfile.TemporaryDirectory() as folder:

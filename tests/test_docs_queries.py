@@ -1,11 +1,10 @@
-"""Every SQL block in the docs runs against the demo's account, and the views' page names every column."""
+"""Every SQL block in the docs runs against the demo's account."""
 
 import re
 
 from runtype_evals.configuration import load_settings
 from runtype_evals.demo.customers import join_customers
 from runtype_evals.demo.story import build_account, deploy_a_regression
-from runtype_evals.views.definitions import VIEWS
 
 from .support.tools import ROOT
 
@@ -41,14 +40,3 @@ def test_every_query_in_the_docs_runs(api, warehouse):
             assert rows, f"the demo gives no answer to:\n{statement}"
     assert not failures, "\n\n".join(failures)
     assert answered >= 10
-
-
-def test_the_views_page_names_exactly_the_columns(api, db):
-    db.sync()
-    page = (ROOT / "docs/views.md").read_text(encoding="utf-8")
-    sections = dict(section.split("\n", 1) for section in page.split("\n## ")[1:])
-
-    for view in (name for name in VIEWS if not name.startswith("_")):
-        first_cells = " ".join(re.findall(r"^\| (.*?) \|", sections[view], re.MULTILINE))
-        columns = [row["column_name"] for row in db.rows(f"describe {view}")]
-        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(columns), view

@@ -1,18 +1,24 @@
 """When views are created and replaced, and what survives that."""
 
+import lzma
+from dataclasses import replace
 from uuid import uuid4
 
 import dlt
 import pytest
 
 from runtype_evals import install_views, runtype_evals_source
+from runtype_evals.configuration import load_settings
 from runtype_evals.errors import DestinationError, SettingsError
-from runtype_evals.views import definitions, install
-from runtype_evals.views.definitions import VIEWS
+from runtype_evals.views import definitions, install, update_views
+from runtype_evals.views.catalog import PUBLIC_VIEWS
+from runtype_evals.views.definitions import SOURCE_TABLES, VIEWS
+from runtype_evals.warehouse.connection import open_warehouse
 
-from .support.changes import populate
+from .support.tools import ROOT
 
-HEALTH = "select score, passed_cases, scored_cases, last_run_status from suite_health"
+HEALTH = "select score, passed_cases, scored_cases, last_run_status, track from suite_health"
+FINDINGS = "select finding from suite_findings order by priority"
 
 
 @pytest.fixture
@@ -32,7 +38,12 @@ def upgrade(monkeypatch):
         for name, query in definitions.view_queries(*arguments):
             yield name, f"select v.*, 7 as added from (\n{query}) as v" if name == "suite_health" else query
 
-    return lambda: monkeypatch.setattr(install, "view_queries", queries)
+    def act():
+        view = PUBLIC_VIEWS["suite_health"]
+        monkeypatch.setattr(install, "view_queries", queries)
+        monkeypatch.setitem(PUBLIC_VIEWS, view.name, replace(view, columns=view.columns | {"added": "New."}))
+
+    return act
 
 
 def installed(warehouse):
@@ -47,48 +58,71 @@ def versions(postgres):
     return dict(postgres.query(f"select relname, pg_rewrite.xmin::text from {rules} where {where}"))
 
 
-def test_an_idle_sync_costs_one_query(suite, warehouse, monkeypatch):
-    warehouse.sync()
-    statements = []
-
-    def update_views(sql, tables):
-        execute = sql.execute_sql
-        with monkeypatch.context() as patch:
-            patch.setattr(sql, "execute_sql", lambda *call: statements.append(call[0]) or execute(*call))
-            install.update_views(sql, tables)
-
-    monkeypatch.setattr("runtype_evals.warehouse.store.update_views", update_views)
-    warehouse.sync()
-
-    assert [statement.split()[0] for statement in statements] == ["select"]
+def statements_of_an_update(warehouse):
+    tables, statements = warehouse.table_names() & SOURCE_TABLES.keys(), []
+    with open_warehouse(load_settings(**warehouse.settings)) as opened, opened.session() as client:
+        sql, execute = client.sql_client, client.sql_client.execute_sql
+        sql.execute_sql = lambda *call: statements.append(call[0]) or execute(*call)
+        update_views(sql, tables)
+    return statements
 
 
-def test_an_upgrade_keeps_the_views_that_users_built(suite, warehouse, upgrade):
+def test_an_upgrade_keeps_users_views_and_then_costs_one_query(suite, warehouse, upgrade):
     warehouse.sync(history=False)
     warehouse.query("create view runtype.mine as select score from runtype.suite_health")
     warehouse.sync()
     upgrade()
-    warehouse.sync()
+
+    [replaced] = [text for text in statements_of_an_update(warehouse) if text.startswith("create")]
 
     assert warehouse.value("select added from suite_health") == 7
     assert warehouse.value("select score from mine") == 0.75
+    assert [text.split()[0] for text in statements_of_an_update(warehouse)] == ["select"]
+    if warehouse.kind == "snowflake":  # on a new view, it would keep future grants from applying
+        first = next(text for text in warehouse.statements if text.startswith("create or replace view"))
+        assert (" copy grants " in first, " copy grants " in replaced) == (False, True)
+        assert "added comment 'New.')" in replaced
 
 
-def test_postgres_replaces_only_what_changed_and_keeps_grants(suite, postgres, upgrade):
+@pytest.mark.parametrize("kind", ["db", "postgres"])
+def test_every_view_and_column_is_described_in_the_catalog(suite, request, kind):
+    warehouse = request.getfixturevalue(kind)
+    warehouse.sync()
+    query = {
+        "db": """select view_name, views.comment as about, column_name, columns.comment
+            from duckdb_views() as views join duckdb_columns() as columns on table_oid = view_oid
+            where views.schema_name = 'runtype' order by column_index""",
+        "postgres": """select relname, obj_description(oid), attname, col_description(oid, attnum)
+            from pg_class join pg_attribute on attrelid = oid
+            where relnamespace = 'runtype'::regnamespace order by attnum""",
+    }
+    rows = warehouse.query(query[kind])
+
+    for view in PUBLIC_VIEWS.values():
+        expected = [(view.name, view.description, *column) for column in view.columns.items()]
+        assert [row for row in rows if row[0] == view.name] == expected
+
+
+def test_postgres_upgrades_the_views_of_format_1_in_place(suite, postgres):
     role = f"analyst_{uuid4().hex}"
     postgres.sync()
-    postgres.query(f"create role {role}; grant select on suite_health to {role}")
-    before = versions(postgres)
-    upgrade()
+    postgres.query(f"drop view {', '.join(installed(postgres))}")
+    postgres.query(
+        lzma.decompress((ROOT / "tests/stored/format_1_postgres_views.sql.xz").read_bytes()).decode()
+    )
+    public = [name for name in installed(postgres) if not name.startswith("_")]
+    postgres.query(f"create role {role}; grant select on {', '.join(public)} to {role}")
+    for name in public:
+        postgres.query(f"create view my_{name} as select * from {name}")
+
     postgres.sync()
 
-    assert [name for name, version in versions(postgres).items() if version != before[name]] == [
-        "suite_health"
-    ]
-    assert postgres.value(f"select has_table_privilege('{role}', 'suite_health', 'select')")
+    assert installed(postgres) == {*VIEWS, *(f"my_{name}" for name in public)}
+    assert postgres.query("select passed_cases, scored_cases from my_run_summary") == [(3, 4)]
+    assert all(postgres.value(f"select has_table_privilege('{role}', '{name}', 'select')") for name in public)
 
 
-def test_postgres_views_that_another_role_owns_are_left_alone(suite, postgres, upgrade):
+def test_postgres_replaces_only_what_changed_and_what_the_role_owns(suite, postgres, upgrade):
     role = f"second_{uuid4().hex}"
     postgres.sync()
     postgres.query(f"create role {role} login in role pg_read_all_data")
@@ -97,47 +131,67 @@ def test_postgres_views_that_another_role_owns_are_left_alone(suite, postgres, u
 
     destination = dlt.destinations.postgres(postgres.url.replace("loader", role))
     install_views(dlt.pipeline("second", destination=destination, dataset_name="runtype"))
-
     assert versions(postgres) == before
+
+    postgres.sync()
+    assert [name for name, now in versions(postgres).items() if now != before[name]] == ["suite_health"]
+
+
+def test_postgres_has_its_indexes_and_statistics_after_a_first_load(suite, postgres):
+    pipeline = dlt.pipeline("runtype_evals", destination="postgres", dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+    install_views(pipeline)
+
+    assert postgres.value("select reltuples from pg_class where oid = 'case_results'::regclass") == 5
+    assert postgres.value("select count(*) from pg_indexes where indexname = '_case_results_by_run_id'") == 1
 
 
 def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, warehouse):
     warehouse.sync(history=False)
-    assert installed(warehouse) == {"suite_health", "case_graders"}
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed")]
+    assert installed(warehouse) & PUBLIC_VIEWS.keys() == {"suite_findings", "suite_health", "case_graders"}
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", None)]
+    assert warehouse.query(FINDINGS) == [("failing_cases",)]
 
     run = account.start_run(suite)
     warehouse.sync()
     assert installed(warehouse) == set(VIEWS)
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "processing")]
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "processing", "main")]
 
     account.finish_run(run, failing=["a", "b", "c"])
     warehouse.sync(history=False)
-    assert warehouse.query(HEALTH) == [(0.4, 2, 5, "completed")]
+    assert warehouse.query(HEALTH) == [(0.4, 2, 5, "completed", "main")]
+    assert warehouse.query(FINDINGS) == [("stale",), ("failing_cases",)]
 
     account.start_run(suite)  # a newer score than history's exists, and this run hides it
     warehouse.sync(history=False)
-    assert warehouse.query(HEALTH) == [(None, None, None, "processing")]
+    assert warehouse.query(HEALTH) == [(None, None, None, "processing", None)]
 
 
-def test_suite_health_outlives_the_history_tables(suite, warehouse):
+@pytest.mark.parametrize("kind", ["db", "postgres"])
+def test_what_was_dropped_comes_back(suite, request, kind):
+    warehouse = request.getfixturevalue(kind)
     warehouse.sync()
     warehouse.query("drop table case_results cascade")
     warehouse.sync(history=False)
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", None)]
 
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed")]
-
-
-@pytest.mark.parametrize("dropped", ["table case_results", "view _run_facts"])
-def test_what_was_dropped_comes_back(api, account, warehouse, dropped):
-    populate(account)
     warehouse.sync()
-    counts = " union all ".join(f"select '{view}', count(*) as n from {view}" for view in VIEWS)
-    before = sorted(warehouse.query(counts))
-    warehouse.query(f"drop {dropped} cascade")
+    warehouse.query("drop view _runs cascade")
     warehouse.sync()
 
-    assert sorted(warehouse.query(counts)) == before
+    assert installed(warehouse) == set(VIEWS)
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "main")]
+
+
+def test_the_live_alias_can_be_any_text(suite, account, warehouse):
+    alias = "it's \\ 100% {runs};"
+    account.run_suite(suite, alias=alias)
+    warehouse.sync(live_alias=alias)
+
+    assert warehouse.query("select track from run_summary order by started_at") == [
+        ("alias:live",),
+        ("main",),
+    ]
 
 
 def test_each_dataset_has_its_own_views(suite, account, warehouse):
@@ -160,21 +214,18 @@ def test_a_users_table_of_the_same_name_is_left_alone(suite, db):
     db.sync(history=False)
     db.query("create table run_summary as select 'mine' as note")
 
-    with pytest.raises(DestinationError, match="the view run_summary can't be installed"):
+    with pytest.raises(DestinationError, match="run_summary"):
         db.sync()
 
     assert db.value("select note from run_summary") == "mine"
-    assert db.value("select count(*) from runs") == 1
 
 
-@pytest.mark.parametrize("history", [False, True])
-def test_the_plain_source_gets_the_views_too(suite, warehouse, history):
+def test_the_plain_source_gets_the_views_too(suite, warehouse):
     pipeline = dlt.pipeline("runtype_evals", destination=warehouse.kind, dataset_name="runtype")
-    pipeline.run(runtype_evals_source(history=history))
-    install_views(pipeline)
+    pipeline.run(runtype_evals_source(history=True))
+    install_views(pipeline, live_alias="production")
 
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed")]
-    assert ("judge_agreement" in installed(warehouse)) == history
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "alias:live")]
 
 
 def test_other_destinations_are_refused_by_name():

@@ -36,7 +36,7 @@ def assert_mirrors(db, account, suite_ids=None):
 
 def assert_has_history(db, account):
     """For the suites that exist. Ids that a later deletion blanks upstream are left out."""
-    expected = {"runs": [], "case_results": [], "grader_results": [], "reviews": [], "run_steps": []}
+    expected = {table: [] for table in HISTORY if not table.endswith("_versions")}
     for run in account.runs.values():
         for table, row in _history_rows(run) if run.suite_id else ():
             expected[table].append({"run_id": run.id, "suite_id": run.suite_id, **row})
@@ -170,3 +170,14 @@ def _history_rows(run):
             "executed_at": _time(step["executedAt"]),
         }
         yield "run_steps", row
+        for call in step["toolCalls"]:
+            row = {
+                "tool_execution_id": call["toolExecutionId"],
+                "step_result_id": step["stepResultId"],
+                "tool_name": call["toolName"],
+                "status": call["status"],
+                "error_message": call.get("errorMessage"),
+                "duration_ms": call.get("executionTimeMs"),
+                "executed_at": _time(call["executedAt"]),
+            }
+            yield "tool_calls", row

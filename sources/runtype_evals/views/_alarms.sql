@@ -13,7 +13,7 @@ suspects as materialized (
     join {each _run_counts} as here on here.run_id = recent.run_id
     join {each _run_counts} as there on there.run_id = recent.other_run_id
     left join {one _run_names} as names on names.run_id = recent.other_run_id
-    where {has_halved()} or case
+    where (recent.can_collapse and {has_halved()}) or case
         when here.evaluator_fingerprint is distinct from there.evaluator_fingerprint
             then recent.suite_id in (select suite_id from {case_versions?} as versions where graders is not null)
                 and here.scored_cases - here.passed_cases >= 6
@@ -34,7 +34,8 @@ raised as (
         dense_rank() over (partition by tests.suite_id, kinds.finding order by tests.age desc) as streak
     from tested as tests
     cross join (select 'regressed' as finding union all select 'collapsed') as kinds
-    where case when kinds.finding = 'regressed' then tests.verdict = 'regressed' else tests.is_collapsed end
+    where (kinds.finding = 'regressed' and tests.verdict = 'regressed')
+        or (kinds.finding = 'collapsed' and tests.is_collapsed and tests.can_collapse)
 ),
 
 -- A finding ends after ten more runs. The runs that only kept repeating it, against a reference from before

@@ -10,7 +10,7 @@ candidates as (
             when kinds.compared_to = 'previous' then runs.previous_run_id
             when kinds.compared_to = 'baseline' then runs.baseline_run_id
             when runs.track <> 'main' then runs.main_run_id
-        end as text) as other_run_id
+        end as varchar) as other_run_id
     from {_runs} as runs
     cross join kinds
     where runs.is_scored and seems_rare(runs.run_number)

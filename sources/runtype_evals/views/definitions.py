@@ -5,7 +5,7 @@
 | `{name}` | A table or view that must exist |
 | `{name?}` | One that reads as empty where it doesn't |
 | `{has name}` | Whether it exists |
-| `{part(x)}`, `{part(x, y)}` | The file of that name in parts/, with `x` as its `{input}` and `y` as its `{source}` |
+| `{part(x, y)}` | The file of that name in parts/, with `x` as its `{input}` and any `y` as its `{source}` |
 | `{part per x}` | The pairs of runs in `x`, joined to what the part gives for them |
 | `{pair}` | In such a part, the columns that identify the pair |
 | `join {each name} as a on a.key = b.key` | A join that Postgres makes by one index lookup for each row |
@@ -145,7 +145,8 @@ def _lookup(join: re.Match[str], dialect: str) -> str:
     relation = f"{{{name}}}"
     if dialect == "postgres":
         distinct = f"distinct on ({key}) " if kind == "one" else ""
-        relation = f"lateral (select {distinct}* from {relation} as found where found.{key} = {value} and {value} is not null offset 0)"
+        wanted = f"found.{key} = {value} and {value} is not null"
+        relation = f"lateral (select {distinct}* from {relation} as found where {wanted} offset 0)"
         if kind == "each":  # repeated outside, the condition would make the planner expect too few rows
             return f"{relation} as {alias} on true"
     return f"{relation} as {alias} on {alias}.{key} = {value}"

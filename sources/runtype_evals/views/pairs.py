@@ -11,6 +11,7 @@ scored and belong to one suite. Tracks come from the installed views, so they fo
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ..tables.columns import Row
 from ..warehouse.connection import SqlClient
@@ -66,13 +67,13 @@ def judge_runs(sql: SqlClient, run_ids: Sequence[str]) -> list[Row]:
     """
     if not run_ids:
         return []
-    query = (
-        f"select run_id, other_run_id, compared_to from {{_references}} where run_id in ({_marks(run_ids)})"
-    )
-    kinds = {(run_id, other): kind for run_id, other, kind in _execute(sql, query, run_ids)}
-    rows = [
-        row | {"compared_to": kinds[row["run_id"], row["other_run_id"]]} for row in compare_runs(sql, kinds)
-    ]
+    query = "select run_id, other_run_id, compared_to, can_collapse from {_references} where run_id in "
+    found = _execute(sql, f"{query}({_marks(run_ids)})", run_ids)
+    references = {(row[0], row[1]): row[2:] for row in found}
+    rows = compare_runs(sql, references)
+    for row in rows:
+        row["compared_to"], can_collapse = references[row["run_id"], row["other_run_id"]]
+        row["findings"] = [one for one in row["findings"] if can_collapse or one != "collapsed"]
     return sorted(rows, key=lambda row: (row["run_id"], row["compared_to"]))
 
 
@@ -106,7 +107,7 @@ def _marks(values: Sequence[str]) -> str:
     return ", ".join(["%s"] * len(values))
 
 
-def _execute(sql: SqlClient, query: str, parameters: Sequence[str]) -> Sequence[Sequence[str]]:
+def _execute(sql: SqlClient, query: str, parameters: Sequence[str]) -> Sequence[Sequence[Any]]:
     dialect = str(sql.capabilities.sqlglot_dialect)
     text = resolve(expand(query, dialect), VIEWS, sql.make_qualified_table_name, dialect)
     return sql.execute_sql(text, *parameters) or ()

@@ -1,0 +1,117 @@
+"""Previews, pinned versions, model trials and strict runs beside the live agent."""
+
+from pytest import approx
+
+from ..support.stories import add_suite, numbered, run_all
+
+
+def story_previews_leave_the_live_agents_answers_alone(account):
+    suite = add_suite(account, 40)
+    for _ in range(5):
+        live = account.run_suite(suite)
+        preview = account.run_suite(suite, numbered(12), alias="pr-482", version="agentver_2")
+    answers = yield
+
+    health = "scored_run_id score track newer_runs agent_version_id last_run_id"
+    assert answers.of("suite_health", suite, health) == [(live.id, 1, "main", 1, "agentver_1", preview.id)]
+    assert answers.of("tenant_scores", suite, "failed_cases") == [0] * 5
+    assert answers.of("case_stability", suite, "runs flips") == [(5, 0)] * 40
+    assert answers.of("suite_findings", suite, "finding") == []
+    assert answers.of("run_comparisons", suite, "compared_to track verdict", run_id=preview.id) == [
+        ("main", "alias:pr-482", "regressed"),
+        ("previous", "alias:pr-482", "inconclusive"),
+    ]
+
+
+def story_a_preview_in_between_hides_no_regression(account):
+    suite = add_suite(account, 40)
+    good = account.run_suite(suite)
+    account.run_suite(suite, numbered(20), alias="preview")
+    bad = account.run_suite(suite, numbered(8))
+    answers = yield
+
+    comparison = answers.of("run_comparisons", suite, "other_run_id verdict regressed", is_latest_run=True)
+    assert comparison == [(good.id, "regressed", 8)]
+    assert answers.of("suite_findings", suite, "run_id other_run_id message", severity="critical") == [
+        (bad.id, good.id, "8 cases broke: 32 of 40 passed, after 40 of 40 in the run before.")
+    ]
+    started = answers.of("run_summary", suite, "started_at")
+    assert answers.of("run_summary", suite, "superseded_at") == [started[2], None, None]
+
+
+def story_every_kind_of_experiment_gets_its_track(account):
+    suite = add_suite(account, 8)
+    account.run_suite(suite)
+    account.run_suite(suite, numbered(8), alias=None)
+    account.run_suite(suite, numbered(8), model="small")
+    account.run_suite(suite, numbered(8)).eval_config = {"stepOverrides": {"*": {"temperature": 1}}}
+    account.run_suite(suite).eval_config = {"evalName": "Nightly", "overrides": {"steps": {}}}
+    account.run_suite(suite).version |= {"agentTargetAlias": None, "agentTargetResolution": "legacy-live-row"}
+    account.start_run(suite, alias="crashed").status = "failed"
+    answers = yield
+
+    assert answers.of("run_summary", suite, "track") == [
+        *("main", "version", "model:small", "model:synthetic-large", "main", "main", "alias:crashed")
+    ]
+    assert answers.of("suite_findings", suite, "finding") == []
+
+
+def story_another_model_is_an_experiment_even_without_a_config(account):
+    def tracks_of(version, choices, **fields):
+        suite = add_suite(account, 2, **fields)
+        for models in choices:
+            run = account.run_suite(suite, version=version)
+            for [step], model in zip(run.steps.values(), models, strict=True):
+                step["modelUsed"] = model
+        return suite
+
+    trial = tracks_of("v_trial", ["aa", "bb"])
+    trial_first = tracks_of("v_first", ["bb", "aa", "aa", "cc"])
+    overlapping = tracks_of("v_overlap", ["ab", "bc", (None, None)])
+    flow = tracks_of("unused", ["aa", "bb"], flowId="flow_1")
+    answers = yield
+
+    assert answers.of("run_summary", trial, "track") == ["main", "model:b"]
+    assert answers.of("run_summary", trial_first, "track") == ["main", "main", "main", "model:c"]
+    assert answers.of("run_summary", overlapping, "track") == ["main"] * 3
+    assert answers.of("run_summary", flow, "track") == ["main"] * 2
+
+
+def story_without_main_the_latest_track_stands_in(account):
+    suite = add_suite(account, 10)
+    account.run_suite(suite, alias="other")
+    *_, last = run_all(account, suite, [0, 8], alias="prod")
+    answers = yield
+
+    assert answers.of("suite_health", suite, "scored_run_id track") == [(last.id, "alias:prod")]
+    assert answers.of("run_summary", suite, "is_latest_run") == [False, False, True]
+    assert answers.findings(suite) == ["collapsed", "regressed"]
+
+
+def story_flips_count_only_within_a_strict(account):
+    suite = add_suite(account, 1)
+    for _ in range(2):
+        account.run_suite(suite)
+        account.run_suite(suite, numbered(1), strict=True)
+    answers = yield
+
+    assert answers.of("case_stability", suite, "runs flips is_failing") == [(4, 0, True)]
+
+
+def story_any_two_runs_can_be_compared(account):
+    suite = add_suite(account, 20)
+    first, _, last = run_all(account, suite, [0, 4, 8])
+    preview = account.run_suite(suite, numbered(12), alias="pr-1")
+    in_flight = account.start_run(suite)
+    account.chosen_pairs += [(preview.id, first.id), (in_flight.id, first.id), (preview.id, "batch_unknown")]
+    answers = yield
+
+    columns = "other_run_id regressed findings"
+    assert answers.of("compared", suite, f"{columns} p_value") == [
+        (first.id, 12, ["collapsed", "regressed"], approx(2**-11))
+    ]
+    assert answers.of("changed", suite, "change") == ["regressed"] * 12 + ["unchanged"] * 8
+    assert answers.of("judged", suite, f"compared_to {columns}") == [
+        ("last", last.id, 4, []),
+        ("oldest", first.id, 12, ["regressed"]),
+    ]
