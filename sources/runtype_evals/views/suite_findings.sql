@@ -28,12 +28,12 @@ findings as (
     select suite_id, 'incomplete', 3, run_id, null, ended_at,
         'The last run scored only ' || scored_cases || ' of its ' || (scored_cases + aborted_cases) || ' cases.'
     from standings
-    where standing = 'graded' and 5 * scored_cases < 4 * (scored_cases + aborted_cases)
+    where standing = 'graded' and {is_incomplete()}
     union all
     select suite_id, 'run_failed', 4, run_id, null, ended_at,
         case when status = 'failed' then 'The latest run failed.' else 'The latest run was cancelled.' end
     from standings
-    where standing = 'last' and status in ('failed', 'cancelled', 'canceled')
+    where standing = 'last' and {has_failed()}
     union all
     select suite_id, 'stale', 5, run_id, null, checked_at, message from freshness where message is not null
     union all

@@ -43,13 +43,16 @@ pairs as (
     select {pair}, has_same_manifest,
         max(case when side = 1 then result_index end) as result_index,
         max(case when side = 0 then result_index end) as other_result_index,
-        case when max(side) = 1 then max(case when side = 1 then case_id end) else max(case_id) end as case_id,
-        case when max(side) = 1 then max(case when side = 1 then case_name end) else max(case_name) end as case_name,
-        case when max(side) = 1 then max(case when side = 1 then tenant_id end) else max(tenant_id) end as tenant_id,
+        cast(case when max(side) = 1 then max(case when side = 1 then case_id end) else max(case_id) end as varchar)
+            as case_id,
+        cast(case when max(side) = 1 then max(case when side = 1 then case_name end) else max(case_name) end as varchar)
+            as case_name,
+        cast(case when max(side) = 1 then max(case when side = 1 then tenant_id end) else max(tenant_id) end as varchar)
+            as tenant_id,
         max(case when side = 1 then cast(passed as integer) end) = 1 as passed,
         max(case when side = 0 then cast(passed as integer) end) = 1 as other_passed,
-        max(case when side = 1 then failed_grader end) as failed_grader,
-        max(case when side = 1 then reasoning end) as reasoning,
+        cast(max(case when side = 1 then failed_grader end) as varchar) as failed_grader,
+        cast(max(case when side = 1 then reasoning end) as varchar) as reasoning,
         not has_same_manifest and coalesce(min(content_hash) <> max(content_hash), false) as is_reworded,
         -- Null unless the graders of both sides are known.
         case when count(graders) = 2 then min(graders) <> max(graders) end as is_regraded,
