@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from contextlib import contextmanager, suppress
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -13,9 +13,34 @@ from playwright.sync_api import expect, sync_playwright
 from .support.tools import require, run_command, start_command
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-MARKUP = "**bold** [link](/linked) ![image](/fetched.png) <img src=/fetched.png> :red[red] $x^2$"
+MARKUP = (
+    f"**bold** [link](/linked) \"'><img src=/fetched.png> <!-- findings --> {{{{ 7 * 7 }}}} {'long' * 30}"
+)
+DESKTOP, PHONE = {"width": 1360, "height": 900}, {"width": 390, "height": 800}
 
-expect.set_options(timeout=90_000)
+# The page's luminance, and the texts whose contrast is below WCAG's 4.5:1.
+FAINT_TEXTS = """() => {
+    const luminance = color => color.match(/[\\d.]+/g).slice(0, 3).map(part => part / 255)
+        .map(part => part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4)
+        .reduce((sum, part, index) => sum + part * [0.2126, 0.7152, 0.0722][index], 0)
+    const behind = element => {
+        const color = getComputedStyle(element).backgroundColor
+        return color === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : luminance(color)
+    }
+    const faint = [...document.querySelectorAll("body :not(title)")].filter(element => {
+        if (![...element.childNodes].some(node => node.nodeType === 3 && node.data.trim())) return false
+        const front = luminance(getComputedStyle(element)[element instanceof SVGElement ? "fill" : "color"])
+        const ratio = (front + 0.05) / (behind(element) + 0.05)
+        return Math.max(ratio, 1 / ratio) < 4.5
+    })
+    return [behind(document.body), faint.map(element => element.outerHTML)]
+}"""
+OFF_SCREEN = """() => [...document.querySelectorAll("body *")]
+    .filter(element => element.getBoundingClientRect().right > innerWidth)
+    .map(element => element.outerHTML)"""
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -35,7 +60,7 @@ def page(monkeypatch):
     monkeypatch.delenv("TMPDIR")  # too long for the path of Chromium's socket
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page = browser.new_page(viewport={"width": 1360, "height": 1500})
+        page = browser.new_page(viewport=DESKTOP)
         page.route("**/*", admit)
         yield page
         browser.close()
@@ -43,7 +68,7 @@ def page(monkeypatch):
 
 
 @contextmanager
-def dashboard(page, *arguments):
+def dashboard(page, *arguments, path=""):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     process = start_command("dashboard", "--port", port, *arguments)
@@ -55,7 +80,7 @@ def dashboard(page, *arguments):
             time.sleep(0.2)
         if sys.platform == "linux":  # this fails if the server took the port on every address
             socket.create_server(("127.0.0.2", port)).close()
-        page.goto(f"http://127.0.0.1:{port}")
+        page.goto(f"http://127.0.0.1:{port}{path}", timeout=180_000)
         yield
     finally:
         process.terminate()
@@ -70,18 +95,52 @@ def is_listening(port):
     return False
 
 
-def test_the_demo_is_built_and_every_part_is_drawn(page):
-    with dashboard(page, "--demo"):
-        expect(page.get_by_text("A regression.").first).to_be_visible()
-        charts = page.get_by_test_id("stVegaLiteChart")
-        expect(charts).to_have_count(3)
-        for mark, count in {"New agent version": 3, "New evaluator": 1}.items():
-            expect(charts.first.locator(f".mark-rule [aria-label*='{mark}']")).to_have_count(count)
-        expect(charts.last).to_contain_text("tenant_school")
+def assert_readable(page):
+    """In both schemes every text has enough contrast, and on a phone nothing is off the screen."""
+    for details in page.locator("details").all():
+        details.evaluate("element => element.open = true")
+    for scheme, is_dark in (("light", False), ("dark", True)):
+        page.emulate_media(color_scheme=scheme)
+        background, faint = page.evaluate(FAINT_TEXTS)
+        assert (background < 0.1, faint) == (is_dark, [])
+    page.set_viewport_size(PHONE)
+    assert page.evaluate(OFF_SCREEN) == []
+    page.set_viewport_size(DESKTOP)
 
-        page.get_by_role("combobox").click()
-        page.get_by_role("option", name="Welcome e-mail").click()
-        expect(page.get_by_text("This suite has never run.")).to_be_visible()
+
+def test_the_demo_leads_from_a_red_suite_to_a_failing_case(page):
+    with dashboard(page, "--demo"):
+        heading = page.get_by_role("heading", level=1)
+        expect(page.locator(".pending")).to_be_hidden()
+        assert_readable(page)
+        page.get_by_role("searchbox").fill("refunds")
+        page.keyboard.press("Enter")
+        expect(page.locator("#suites .suite")).to_have_count(1)
+
+        row = page.locator("#suites .suite")
+        row.click(position={"x": 400, "y": row.bounding_box()["height"] - 4})  # far from the name
+        expect(heading).to_have_text("Refunds and cancellations")
+        expect(page.locator("#verdict")).to_contain_text("A regression.")
+        assert_readable(page)
+        page.get_by_label("Against").select_option(index=0)
+        page.get_by_role("button", name="Compare").click()
+        expect(page.locator("#compare")).to_contain_text("Choose two different runs")
+        page.go_back()
+
+        name = page.locator("#failing a").first.inner_text()
+        page.locator("#failing li").first.click()
+        expect(heading).to_have_text(name)
+        page.reload()
+        expect(page.locator("#verdicts")).to_contain_text("It should have said")
+        assert_readable(page)
+        another = page.context.browser.new_page()
+        another.goto(page.url)
+        expect(another.get_by_role("heading", level=1)).to_have_text(name)
+
+        page.go_back()
+        expect(heading).to_have_text("Refunds and cancellations")
+        page.go_back()
+        expect(page.get_by_role("searchbox")).to_have_value("refunds")
 
 
 def test_a_sync_runs_while_the_page_is_open(api, account, db, page):
@@ -89,14 +148,18 @@ def test_a_sync_runs_while_the_page_is_open(api, account, db, page):
     account.add_case(suite, "a", "tenant")
     account.run_suite(suite)
     db.sync()
-    with dashboard(page):
-        expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(3)
+    with dashboard(page, path=f"/suite?id={suite['id']}"):
+        # The findings came last, and still stand above the charts.
+        assert page.locator("#findings").bounding_box()["y"] < page.locator("#score").bounding_box()["y"]
+        expect(page.locator(".pending")).to_be_hidden()
 
         # With no patience at all, so that it fails if the idle page holds the file.
         account.run_suite(suite, failing=["a"])
+        suite["name"] = "Renamed"
         assert run_command("sync", "--max-wait", 0).returncode == 0
-        page.get_by_role("button", name="Refresh").click()
-        expect(page.get_by_text("Of 1 paired case: 1 regressed")).to_be_visible()
+        page.reload()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Renamed")
+        expect(page.locator("#verdict")).to_contain_text("1 regressed and 0 were fixed")
 
         account.run_suite(suite)
         sync = start_command("sync")
@@ -105,21 +168,28 @@ def test_a_sync_runs_while_the_page_is_open(api, account, db, page):
             page.wait_for_timeout(500)
         assert sync.returncode == 0, sync.stdout.read()
         page.get_by_role("button", name="Refresh").click()
-        expect(page.get_by_text("Of 1 paired case: 1 fixed")).to_be_visible()
+        expect(page.locator("#verdict")).to_contain_text("0 regressed and 1 was fixed")
 
 
 def test_users_text_is_shown_as_text(api, account, db, page):
-    suite = account.add_suite(f"suite {MARKUP}", warnings=[{"code": MARKUP, "message": MARKUP}])
-    account.add_case(suite, f"case {MARKUP}", f"tenant {MARKUP}", expected={"text": f"answer {MARKUP}"})
+    warnings, graders = [{"code": MARKUP, "message": MARKUP}], [{"kind": "ai", "criteria": MARKUP}]
+    suite = account.add_suite(f"suite {MARKUP}", targetName=MARKUP, warnings=warnings, graders=graders)
+    case = account.add_case(
+        suite, f"case {MARKUP}", f"tenant {MARKUP}", expected={"text": f"answer {MARKUP}"}
+    )
+    case["input"] |= {"messages": [{"role": MARKUP, "content": MARKUP}], MARKUP: {MARKUP: MARKUP}}
     account.run_suite(suite)
-    account.finish_run(account.start_run(suite, MARKUP), failing=[f"case {MARKUP}"])
-    db.sync(suite_ids=[suite["id"], "![missing](/fetched.png)"])
-    with dashboard(page):
-        page.get_by_text("Problems in the last sync").click()
-        for text in (f"case {MARKUP}", f"tenant {MARKUP}", f"answer {MARKUP}", "![missing](/fetched.png)"):
-            expect(page.get_by_test_id("stText").filter(has_text=text)).to_be_visible()
-        page.get_by_test_id("stVegaLiteChart").last.locator(".mark-rect path").first.hover(force=True)
-        expect(page.locator("#vg-tooltip-element")).to_contain_text(f"tenant {MARKUP}")
-        page.get_by_role("combobox").click()
-        expect(page.get_by_role("option")).to_have_text(f"suite {MARKUP}")
-        expect(page.locator("a[href*='linked'], img[src*='fetched'], .katex")).to_have_count(0)
+    account.run_suite(suite, alias=MARKUP)
+    account.run_suite(suite, failing=[case["name"]], version=MARKUP)
+    db.sync(suite_ids=[suite["id"], "<img/src=/fetched.png>"])
+    with dashboard(page, path=f"/?{urlencode({'q': MARKUP})}"):
+        expect(page.get_by_role("searchbox")).to_have_value(MARKUP)
+        for shown, row in (("tenant", "#suites .row-link"), ("suite", "#failing a"), ("answer", None)):
+            page.wait_for_load_state()
+            assert_readable(page)
+            expect(page.locator("main")).to_contain_text(f"{shown} {MARKUP}")
+            expect(page.locator("#sync-problems")).to_contain_text("<img/src=/fetched.png>")
+            expect(page.locator("a[href^='/linked'], main img, script")).to_have_count(0)
+            if row:
+                with page.expect_navigation():
+                    page.locator(row).click()

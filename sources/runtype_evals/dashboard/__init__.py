@@ -1,1 +1,1 @@
-"""A Streamlit page over the views. Needs the `dashboard` extra."""
+"""Three linked levels of plain HTML over the views: overview, suite and case. Needs the `dashboard` extra."""

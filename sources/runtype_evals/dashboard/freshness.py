@@ -1,0 +1,83 @@
+"""What every page says first: whether the dataset can be shown, and how its last sync went."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from dlt.destinations.job_client_impl import SqlJobClientBase
+
+from ..tables.columns import Row
+from ..warehouse.connection import SqlClient, existing_tables
+from ..warehouse.sql import query_rows
+from ..warehouse.sync_log import LastSync, read_last_sync
+
+# All that the pages read.
+_RELATIONS = [
+    *("_dlt_loads", "syncs", "sync_problems", "suites", "cases", "suite_versions", "case_versions"),
+    *("grader_results", "reviews", "run_steps", "tool_calls", "suite_findings", "suite_health"),
+    *("run_summary", "case_facts", "failure_causes", "tenant_scores", "case_stability", "judge_agreement"),
+    *("case_graders", "case_results"),
+]
+_LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
+_NAMES = "select suite_id, name from {suites}"
+# Postgres's information schema hides what a role can't read, which would look like an empty dataset.
+_UNGRANTED = """
+    select current_user as role from pg_class join pg_namespace on pg_namespace.oid = relnamespace
+    where nspname = %s and relname = any(%s)
+        and not (has_schema_privilege(relnamespace, 'usage') and has_table_privilege(pg_class.oid, 'select'))
+    limit 1
+"""
+
+
+@dataclass(frozen=True)
+class Freshness:
+    """Two of these are equal for as long as no sync writes."""
+
+    place: str
+    present: frozenset[str] = frozenset()
+    loaded_at: datetime | None = None
+    log: LastSync = field(default_factory=LastSync)  # empty where the plain source loads
+    suite_names: dict[str, str | None] = field(default_factory=dict)  # read only if there are problems
+    grants: str | None = None  # the statements that this role needs before it can read
+
+    @property
+    def is_ready(self) -> bool:
+        return {"suite_findings", "suite_health"} <= self.present
+
+    @property
+    def has_history(self) -> bool:
+        return "case_facts" in self.present
+
+    @property
+    def status(self) -> str | None:
+        return self.log.last_sync["status"] if self.log.last_sync else None
+
+    @property
+    def synced_at(self) -> datetime | None:
+        last: Row | None = self.log.last_sync
+        return (last["finished_at"] or last["started_at"]) if last else self.loaded_at
+
+    @property
+    def is_old(self) -> bool:
+        return self.synced_at is not None and datetime.now(UTC) - self.synced_at > timedelta(hours=24)
+
+
+def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
+    sql = client.sql_client
+    if grants := _lacking_grants(sql):
+        return Freshness(place, grants=grants)
+    present = frozenset(existing_tables(client, _RELATIONS))
+    loaded_at = query_rows(sql, _LAST_LOAD)[0]["moment"] if "_dlt_loads" in present else None
+    log = read_last_sync(sql) if {"syncs", "sync_problems"} <= present else LastSync()
+    suites = query_rows(sql, _NAMES) if log.problems and "suites" in present else []
+    return Freshness(place, present, loaded_at, log, {suite["suite_id"]: suite["name"] for suite in suites})
+
+
+def _lacking_grants(sql: SqlClient) -> str | None:
+    if sql.capabilities.sqlglot_dialect == "postgres":
+        for row in query_rows(sql, _UNGRANTED, sql.dataset_name, _RELATIONS):
+            schema, role = sql.fully_qualified_dataset_name(), sql.capabilities.escape_identifier(row["role"])
+            return (
+                f"grant usage on schema {schema} to {role};\n"
+                f"grant select on all tables in schema {schema} to {role};"
+            )
+    return None
