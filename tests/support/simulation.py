@@ -123,7 +123,8 @@ class Warehouse:
             book = self.runs if table in RUN_TABLES else self.suites
             for owner_id in {*by_owner, *book}:
                 rows = by_owner.get(owner_id, ())
-                found = len(rows), max((load for load, _ in rows), default=None)
+                loads = [] if table in VERSION_TABLES else [load for load, _ in rows]
+                found = len(rows), max(loads, default=None)
                 receipt = book[owner_id].receipts.get(table.name, NOTHING) if owner_id in book else NOTHING
                 if found != receipt[:2]:
                     yield Mismatch(table, owner_id, rows[0][1]["suite_id"] if rows else None, *found)

@@ -62,7 +62,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
                 on_progress(report)
 
         try:
-            batch = _load_in_batches(Sync(store.ledger, api, settings).steps(listings), store, note_progress)
+            steps = Sync(store.ledger, api, settings).steps(listings)
+            batch = _load_in_batches(steps, store, note_progress, settings.live_alias)
             report.requests = api.transport.requests
             with store.session() as sql:
                 store.commit(batch, is_last=True)
@@ -88,13 +89,19 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     return report
 
 
-def _load_in_batches(steps: Iterator[None], store: Store, on_step: Callable[[], None]) -> Batch:
+def _load_in_batches(
+    steps: Iterator[None], store: Store, on_step: Callable[[], None], live_alias: str
+) -> Batch:
     """So that memory stays flat and a kill loses little. Returns the last batch, which is still to load."""
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     try:
         for _ in steps:
             batch.add(store.ledger.take_writes(ends_load=False))
             on_step()
+            if batch.parts and not store.dataset.layout:
+                with store.session() as sql:  # now, while the first sync is waiting for the API anyway
+                    store.create_tables()
+                    update_views(sql, set(store.dataset.layout), live_alias)
             if batch.is_full or time.monotonic() >= commit_at:
                 store.commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS

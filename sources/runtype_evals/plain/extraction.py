@@ -10,7 +10,6 @@ from typing import Any
 
 import dlt
 import pyarrow as pa
-import pyarrow.compute as compute
 from dlt.common.libs.pyarrow import py_arrow_to_table_schema_columns
 from dlt.extract import DltResource
 from dlt.extract.exceptions import CurrentSourceNotAvailable
@@ -115,10 +114,9 @@ class Extraction:
         if not self._pipeline:
             return iter(parcel.items)
         part, rows, resource = parcel.part, gathered(parcel), dlt.current.resource()
-        owners = compute.value_counts(rows[owner_column(part.table)]).to_pylist()
-        counts = Counter({one["values"]: one["counts"] for one in owners})
-        for write in part.writes.values():
-            self._ledger.recount(write, counts[write.owner_id])
+        written, loaded = (Counter(one[owner_column(part.table)].to_pylist()) for one in (part.rows(), rows))
+        for owner_id in (one for one in written if written[one] != loaded[one]):
+            self._ledger.recount(part.table, owner_id, written[owner_id], loaded[owner_id])
         self._under_way -= 1
         return self._items(part, rows, resource, is_last=self._is_complete and not self._under_way)
 

@@ -135,7 +135,7 @@ def gathered(parcel: Parcel) -> pa.Table:
             f"A step on `{table.name}` gave what can't be loaded ({error}). {_FORMS}"
         ) from error
     owner = owner_column(table)
-    if not parcel.part.writes.keys() >= set(rows[owner].unique().to_pylist()):
+    if not parcel.part.replaces.keys() >= set(rows[owner].unique().to_pylist()):
         raise SettingsError(
             f"A step on `{table.name}` changed `{owner}`, by which rows are replaced. Keep it."
         )

@@ -3,7 +3,14 @@
 from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
-from ..errors import AccountChangedError, ApiError, HaltedError, NotFoundError, UnavailableError
+from ..errors import (
+    AccountChangedError,
+    ApiError,
+    HaltedError,
+    NotFoundError,
+    UnauthorizedError,
+    UnavailableError,
+)
 from ..settings import Settings
 from .facts import UNDISCLOSED, Held, State
 from .selection import Selection
@@ -77,6 +84,8 @@ class AccountGuard:
     def _finds_any(self, suite_ids: list[str], suites: SuiteReader) -> bool:
         found = dict(self._api.each(suites.fetch, suite_ids))
         self.answers |= found
+        if refusal := next((one for one in found.values() if isinstance(one, UnauthorizedError)), None):
+            raise refusal
         return any(isinstance(answer, SuiteAnswer) for answer in found.values())
 
     def _organization(self) -> Future[str | None]:

@@ -25,7 +25,6 @@ class Write(NamedTuple):
     owner_id: str
     rows: list[Row]
     replaces: bool  # whether the owner has rows there that must go
-    kept: Receipt = NOTHING  # those that stay
 
 
 class Changes(NamedTuple):
@@ -117,13 +116,12 @@ class Ledger:
             self.run_writes = {}
         return taken
 
-    def recount(self, write: Write, rows: int) -> None:
+    def recount(self, table: Table, owner_id: str, written: int, loaded: int) -> None:
         """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
-        held, table, kept = self.held, write.table, write.kept
-        owner = held.runs[write.owner_id] if table in RUN_TABLES else held.suites[write.owner_id]
-        receipt = owner.receipts[table.name]._replace(
-            rows=kept.rows + rows, load=THIS_LOAD if rows else kept.load
-        )
+        held = self.held
+        owner = held.runs[owner_id] if table in RUN_TABLES else held.suites[owner_id]
+        rows, load, mark = owner.receipts[table.name]
+        receipt = Receipt(rows - written + loaded, load if loaded else None, mark)
         if isinstance(owner, Run):
             held.put_run(with_receipt(owner, table, receipt))
         else:

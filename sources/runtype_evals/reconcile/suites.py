@@ -12,12 +12,12 @@ from ..api.client import RuntypeClient
 from ..api.run_models import IN_FLIGHT
 from ..errors import ApiError
 from ..report import Problem
-from ..tables.columns import Row, Table
+from ..tables.columns import Row, Table, rough_size
 from ..tables.current import CASES, CURRENT_TABLES, GRADERS, LATEST_RUNS, SUITES
 from ..tables.history import VERSION_TABLES
 from ..tables.run_rows import CaseIdentity, case_identities
 from ..tables.suite_rows import bad_suite_fields, current_rows, version_rows
-from .facts import NOTHING, THIS_LOAD, Receipt, State, fingerprint
+from .facts import NOTHING, Receipt, State, fingerprint
 from .ledger import Ledger, Write, state_after, with_receipt
 from .pointers import Pointers
 
@@ -104,7 +104,7 @@ class SuiteReader:
             if receipt.mark != answer.marks[table]:
                 suite = with_receipt(suite, table, receipt._replace(mark=None))
                 self._versions.append((suite_id, table, answer.rows[table], answer.marks[table]))
-                self._waiting_bytes += sum(map(_rough_size, answer.rows[table]))
+                self._waiting_bytes += rough_size(answer.rows[table])
         if ledger.has_history and listed_as != suite.listed_as:
             listed_as = None  # until its pointers are followed, so that `recheck_after` can't skip them
         targets = {name: row[name] or getattr(suite, name) for name in ("agent_id", "flow_id")}
@@ -126,11 +126,11 @@ class SuiteReader:
             for table in VERSION_TABLES
         }
         for suite_id, table, rows, mark in self._versions:
-            known = [row["version_id"] for row in stored[table].get(suite_id, ())]
-            new = _without(rows, set(known))
+            known = {row["version_id"] for row in stored[table].get(suite_id, ())}
+            new = [row for row in rows if row["version_id"] not in known]
             before = held.suites[suite_id].receipts[table.name]
-            ledger.writes += [Write(table, suite_id, new, replaces=False, kept=before)] if new else []
-            receipt = Receipt(before.rows + len(new), THIS_LOAD if new else before.load, mark)
+            ledger.writes += [Write(table, suite_id, new, replaces=False)] if new else []
+            receipt = Receipt(before.rows + len(new), None, mark)
             held.put_suite(with_receipt(held.suites[suite_id], table, receipt))
         self._versions, self._waiting_bytes = [], 0
 
@@ -154,14 +154,6 @@ class SuiteReader:
                 ledger.warn(f"It was deleted in Runtype{name}, and has left the current tables.", suite[0])
                 ledger.report.suites_changed += 1
                 ledger.report.suites_deleted.append(suite.suite_id)
-
-
-def _rough_size(version: Row) -> int:
-    return 1000 + len(version.get("input") or "") + len(version.get("expected") or "")
-
-
-def _without(versions: list[Row], known_ids: set[str]) -> list[Row]:
-    return [row for row in versions if row["version_id"] not in known_ids]
 
 
 def _newest(moments: Iterable[datetime | None]) -> datetime | None:

@@ -40,3 +40,10 @@ class Table:
     @property
     def stored_columns(self) -> tuple[Column, ...]:
         return (*self.columns, LOAD_ID)
+
+
+def rough_size(rows: list[Row]) -> int:
+    """In bytes. Only the columns of a case can be large enough to matter."""
+    if rows and "input" in rows[0]:
+        return sum(300 + len(row["input"] or "") + len(row["expected"] or "") for row in rows)
+    return 300 * len(rows)

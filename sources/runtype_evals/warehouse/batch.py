@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from functools import cache
 
 import pyarrow as pa
-import pyarrow.compute as compute
 
 from ..reconcile.ledger import Write
 from ..tables.bookkeeping import owner_column
-from ..tables.columns import Row, Table
-from ..tables.history import VERSION_TABLES
+from ..tables.columns import Row, Table, rough_size
 
 MAX_BYTES = 16 * 2**20
-_OWNERS_AT_A_TIME = 16  # one conversion for each would be slow, and dicts for all would be large
+_OWNERS_AT_A_TIME, _BYTES_AT_A_TIME = 32, 2**20
 
 _ARROW_TYPES = {
     "text": pa.string(),
@@ -39,26 +37,31 @@ class Part:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.writes: dict[str, Write] = {}  # by owner, without their rows
+        self.replaces: dict[str, bool] = {}  # by owner
         self.size = 0
         self._pieces = [to_arrow(table, [])]
         self._loose: list[list[Row]] = []
+        self._loose_bytes = 0
 
     @property
     def replaced(self) -> list[str]:
-        return [owner_id for owner_id, write in self.writes.items() if write.replaces]
+        return [owner_id for owner_id, replaces in self.replaces.items() if replaces]
 
     def add(self, write: Write) -> None:
-        if (earlier := self.writes.get(write.owner_id)) and self.table not in VERSION_TABLES:
+        if write.owner_id in self.replaces:  # read twice in one sync
             rows = self.rows()
-            self._pieces = [rows.filter(compute.not_equal(rows[owner_column(self.table)], write.owner_id))]
-            write = write._replace(replaces=earlier.replaces)
-        self.writes[write.owner_id] = write._replace(rows=[])
+            self._pieces = [
+                rows.filter(
+                    pa.array(
+                        [one != write.owner_id for one in rows[owner_column(self.table)].to_pylist()], "bool"
+                    )
+                )
+            ]
+        self.replaces.setdefault(write.owner_id, write.replaces)
         self._loose.append(write.rows)
-        # The first is converted at once, and so is any after a large one, to keep the size up to date.
-        if len(self._loose) >= _OWNERS_AT_A_TIME or self.size * _OWNERS_AT_A_TIME >= MAX_BYTES * (
-            len(self.writes) - 1
-        ):
+        self._loose_bytes += rough_size(write.rows)
+        # Converting each owner's rows apart would be slow, and holding many large ones as dicts costly.
+        if len(self._loose) >= _OWNERS_AT_A_TIME or self._loose_bytes >= _BYTES_AT_A_TIME:
             self._convert()
 
     def rows(self) -> pa.Table:
@@ -68,7 +71,7 @@ class Part:
     def _convert(self) -> None:
         self._pieces.append(to_arrow(self.table, [row for rows in self._loose for row in rows]))
         self.size += self._pieces[-1].get_total_buffer_size()
-        self._loose = []
+        self._loose, self._loose_bytes = [], 0
 
 
 class Batch:

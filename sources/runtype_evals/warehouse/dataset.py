@@ -11,7 +11,7 @@ from ..reconcile.audit import Mismatch
 from ..reconcile.facts import FORMAT, Account, Held, Run, Suite
 from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, owner_column
 from ..tables.columns import LOAD_ID, Row, Table
-from ..tables.history import RUN_TABLES
+from ..tables.history import RUN_TABLES, VERSION_TABLES
 from .connection import SqlClient
 from .fact_rows import account_of, facts_of, stored_columns
 from .layout import Layout
@@ -23,7 +23,7 @@ _MISMATCHES = """
     select '{name}', owner_id, max(suite_id), max(held * row_count), max(case when held = 1 then load_id end)
     from (
         select {owner} as owner_id, max(suite_id) as suite_id, count(*) as row_count,
-            max({load_id}) as load_id, 1 as held
+            {load_id} as load_id, 1 as held
         from {table} as loaded where {owner} is not null group by {owner}
         union all
         select {owner}, suite_id, {name}_rows, {name}_load, 0 from {book} as receipts where {name}_rows > 0
@@ -99,7 +99,8 @@ class Dataset:
         return _MISMATCHES.format(
             name=table.name,
             owner=owner,
-            load_id=LOAD_ID.name,
+            # Versions are only added, so their count says it all, and a wrong clock can't upset that.
+            load_id="cast(null as text)" if table in VERSION_TABLES else f"max({LOAD_ID.name})",
             table=self.name(sql, table) if has_rows else no_rows,
             book=self.name(sql, book) if self.has(book) else no_receipts,
         )

@@ -70,14 +70,12 @@ class Store:
         held = self.ledger.held
         batch.add(self.ledger.take_writes(ends_load=True))
         with self.session() as sql:
-            self._lock.check()
-            self._create_tables(sql)
+            self.create_tables()
             is_upgrade = held.account.format > held.stored_account.format
             if batch.parts or held.changed_suites or held.changed_runs or is_upgrade:
+                self._lock.check()
                 self._warehouse.adapter.allow_compaction(sql, is_last and self._load_id is None)
-                self._log.write(
-                    sql, self._load_id
-                )  # first, or a problem that is named only once could be lost
+                self._log.write(sql, self._load_id)  # first, or a kill could lose a problem
                 self._load(batch)
             self._note_rechecks(sql)
             if held.account != held.stored_account:
@@ -95,26 +93,31 @@ class Store:
             with self.session(patient=patient) as sql:
                 self._log.write(sql, self._load_id)
 
-    def _create_tables(self, sql: SqlClient) -> None:
-        layout, ledger = self.dataset.layout, self.ledger
-        # Tables that aren't selected get their new columns too, since the views read them.
-        has_runs = ledger.has_history or any(table.name in layout for table in RUN_TABLES)
-        tables = [one for one in DATA_TABLES if one in ledger.tables or one.name in layout]
-        tables += [*LOG_TABLES, SYNC_ALERTS, SYNC_ACCOUNT, SYNC_SUITES, *([SYNC_RUNS] if has_runs else [])]
-        if is_complete(layout, tables):
+    def create_tables(self) -> None:
+        if self.has_tables:
             return
-        for table in (one for one in tables if one.name in layout and not self.dataset.has(one)):
-            book = SYNC_RUNS if table in RUN_TABLES else SYNC_SUITES
-            if table in BOOKKEEPING_TABLES:
-                sql.truncate_tables(table.name)  # it was read as empty
-            elif (
-                table in DATA_TABLES
-                and ledger.held.stored_account.format == FORMAT
-                and self.dataset.has(book)
-            ):
-                # First, because once the lost column is back, nothing shows that it is empty.
-                execute(sql, f"update {{{book.name}}} set {table.name}_mark = null")
-        self.dataset.layout = create_missing(self._warehouse, tables)
+        dataset, is_current = self.dataset, self.ledger.held.stored_account.format == FORMAT
+        with self.session() as sql:
+            self._lock.check()
+            for table in (one for one in self._tables if one.name in dataset.layout and not dataset.has(one)):
+                book = SYNC_RUNS if table in RUN_TABLES else SYNC_SUITES
+                if table in BOOKKEEPING_TABLES:
+                    sql.truncate_tables(table.name)  # it was read as empty
+                elif table in DATA_TABLES and is_current and dataset.has(book):
+                    # First, because once the lost column is back, nothing shows that it is empty.
+                    execute(sql, f"update {{{book.name}}} set {table.name}_mark = null")
+            dataset.layout = create_missing(self._warehouse, self._tables)
+
+    @property
+    def has_tables(self) -> bool:
+        return is_complete(self.dataset.layout, self._tables)
+
+    @property
+    def _tables(self) -> list[Table]:
+        """Those that exist but aren't selected get their new columns too, since the views read them."""
+        data = [one for one in DATA_TABLES if one in self.ledger.tables or one.name in self.dataset.layout]
+        books = [one for one in BOOKKEEPING_TABLES if one is not SYNC_RUNS or set(data) & set(RUN_TABLES)]
+        return [*data, *books, *LOG_TABLES, SYNC_ALERTS]
 
     def _load(self, batch: Batch) -> None:
         package, held = Package(self._warehouse), self.ledger.held

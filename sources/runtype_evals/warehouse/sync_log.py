@@ -7,7 +7,7 @@ from ..report import SyncReport
 from ..tables.columns import LOAD_ID, Row
 from ..tables.log import SYNC_PROBLEMS, SYNCS
 from .connection import SqlClient
-from .sql import insert_rows, query_rows
+from .sql import execute, insert_rows, query_rows
 
 _LAST_SYNC = """
     select sync_id, started_at, finished_at, status, requests, suites_checked, suites_changed, suites_left
@@ -44,15 +44,16 @@ class SyncLog:
     def __init__(self, report: SyncReport) -> None:
         self._report = report
         self._problems_written = 0
+        self._may_have_row = False
 
     def write(self, sql: SqlClient, load_id: str | None) -> None:
         report = self._report
         ids = {"sync_id": report.sync_id, LOAD_ID.name: load_id or report.sync_id}
         problems = report.problems[self._problems_written :]
         with sql.begin_transaction():
-            sql.execute_sql(
-                f"delete from {sql.make_qualified_table_name(SYNCS.name)} where sync_id = %s", report.sync_id
-            )
+            if self._may_have_row:
+                execute(sql, "delete from {syncs} where sync_id = %s", report.sync_id)
+            self._may_have_row = True
             insert_rows(sql, SYNCS.name, [{c.name: getattr(report, c.name) for c in SYNCS.columns} | ids])
             insert_rows(sql, SYNC_PROBLEMS.name, [asdict(problem) | ids for problem in problems])
         self._problems_written += len(problems)
