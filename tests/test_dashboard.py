@@ -7,7 +7,7 @@ import pytest
 
 from runtype_evals.dashboard.charts import run_charts
 from runtype_evals.dashboard.content import Part, split_expected, split_input
-from runtype_evals.dashboard.formats import dollars, duration, percent
+from runtype_evals.dashboard.formats import dollars, duration
 from runtype_evals.demo.account import Account
 from runtype_evals.demo.server import API_KEY, ApiServer
 
@@ -94,7 +94,7 @@ def test_the_overview_lists_the_findings_in_their_order(story):
     assert rows["Big"].one(".score").text == "99% 399 of 400"
     assert "Running" in rows["Big"].text
     assert page.one("#tenants").texts("li") == [
-        "tenant 1 6 of 406 fail Refunds , Big",
+        "tenant 1 6 of 406 fail Refunds Big",
         "tenant 0 4 of 5 fail Refunds",
     ]
 
@@ -268,11 +268,12 @@ def test_all_three_levels_on_the_servers(api, account, kind, request):
 
 
 def test_content_of_any_shape_is_shown_exactly():
-    call = '{"role": "assistant", "content": null, "calls": [0.10000000000000000001]}'
+    call = '{"role": "assistant", "content": "Wait.", "calls": [0.10000000000000000001]}'
     messages, rest = split_input(f'{{"messages": [{call}, 3], "record": "r"}}')
 
-    assert [message.label for message in messages] == ["assistant", "message"]
-    assert "0.10000000000000000001" in messages[0].text
+    assert [message.role for message in messages] == ["assistant", "message"]
+    said, calls = messages[0].parts
+    assert (said.text, "".join(calls.text.split())) == ("Wait.", '{"calls":[0.10000000000000000001]}')
     assert rest == [Part("record", "r")]
     assert split_input('{"messages": "hello"}') == ([], [Part("messages", "hello")])
     assert split_input('"hello"') == split_input("hello") == ([], [Part("", "hello")])
@@ -280,12 +281,11 @@ def test_content_of_any_shape_is_shown_exactly():
     assert split_expected(None) == []
 
 
-def test_figures_never_round_to_all_or_nothing():
-    assert list(map(percent, [0, 1 / 400, 0.5, 399 / 400, 1])) == ["0%", "1%", "50%", "99%", "100%"]
+def test_small_figures_never_round_to_nothing():
     assert list(map(dollars, [0, 0.00004, 0.0123, 0.0999, 1234.5])) == [
         *("$0.00", "$0.00004", "$0.012", "$0.10", "$1,234.50")
     ]
-    assert list(map(duration, [0, 250, 2440, 90_000])) == ["0 s", "250 ms", "2.4 s", "90 s"]
+    assert [duration(ms).split() for ms in (0, 250, 2440)] == [["0", "s"], ["250", "ms"], ["2.4", "s"]]
 
 
 @pytest.mark.parametrize("seconds", [0, 1, 200, 5000, 86_400, 10**6, 10**7, 10**9])

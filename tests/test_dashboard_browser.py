@@ -35,9 +35,11 @@ FAINT_TEXTS = """() => {
     })
     return [behind(document.body), faint.map(element => element.outerHTML)]
 }"""
-OFF_SCREEN = """() => [...document.querySelectorAll("body *")]
-    .filter(element => element.getBoundingClientRect().right > innerWidth)
-    .map(element => element.outerHTML)"""
+# What is off the screen, or squeezed into a thin column.
+MISFITS = """() => [...document.querySelectorAll("body :not(svg, svg *)")].filter(element => {
+    const box = element.getBoundingClientRect()
+    return box.right > innerWidth || (box.width < 50 && box.height > 100)
+}).map(element => element.outerHTML)"""
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
@@ -96,7 +98,7 @@ def is_listening(port):
 
 
 def assert_readable(page):
-    """In both schemes every text has enough contrast, and on a phone nothing is off the screen."""
+    """In both schemes every text has enough contrast, and on a phone everything fits."""
     for details in page.locator("details").all():
         details.evaluate("element => element.open = true")
     for scheme, is_dark in (("light", False), ("dark", True)):
@@ -104,7 +106,7 @@ def assert_readable(page):
         background, faint = page.evaluate(FAINT_TEXTS)
         assert (background < 0.1, faint) == (is_dark, [])
     page.set_viewport_size(PHONE)
-    assert page.evaluate(OFF_SCREEN) == []
+    assert page.evaluate(MISFITS) == []
     page.set_viewport_size(DESKTOP)
 
 

@@ -72,7 +72,7 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
     def route(path: str, template: str, read: Read, *parameters: str) -> Route:
         def respond(request: Request) -> Response:
             if request.method == "POST":  # the Refresh button
-                reader.doubt_freshness()
+                reader.clear()
                 return RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303)
             if request.headers.get("cache-control") in ("max-age=0", "no-cache"):  # the browser's reload
                 reader.doubt_freshness()

@@ -40,6 +40,7 @@ _VERDICTS = """
 """
 _REVIEWS = "select score_id, human_verdict from {reviews} where run_id = %s"
 _NAMESAKES = "select count(*) as results from {case_results} where run_id = %s and case_name = %s"
+_RECORDS = "select distinct record_id from {run_steps} where run_id = %s and record_name = %s"
 _TOOL_CALLS = """
     select steps.step_name, calls.tool_name, calls.status, calls.has_failed, calls.error_message,
         calls.duration_ms
@@ -179,7 +180,8 @@ def _tool_calls(dataset: Dataset, result: Row) -> list[Row] | None:
     """None where they can't be told from another case's, because a step names only its record."""
     place = result["run_id"], result["case_name"]
     namesakes = dataset.row(_NAMESAKES, *place)
-    return dataset.rows(_TOOL_CALLS, *place) if namesakes and namesakes["results"] == 1 else None
+    is_unique = namesakes and namesakes["results"] == 1 and len(dataset.rows(_RECORDS, *place)) <= 1
+    return dataset.rows(_TOOL_CALLS, *place) if is_unique else None
 
 
 def _edits(versions: list[Row], suite_versions: list[Row]) -> list[Row]:

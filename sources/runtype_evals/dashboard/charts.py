@@ -8,7 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..tables.columns import Row
-from .formats import dollars, duration, latency, moment, percent
+from ..text import percent
+from .formats import dollars, duration, latency, moment
 
 MAX_RUNS = 200
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, *(1440 * days for days in (1, 2, 4, 7, 14, 28)))
@@ -27,7 +28,7 @@ class Mark(NamedTuple):
 @dataclass
 class Chart:
     x_ticks: list[tuple[float, str, str]]  # with the day, and the time or the year
-    y_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str | None]]
     points: list[Mark]
     band: list[tuple[float, float]] = field(default_factory=list)  # the outline of the 95% interval
     changes: list[Mark] = field(default_factory=list)
@@ -45,7 +46,9 @@ def run_charts(runs: list[Row], track: str, unloaded: Row | None) -> dict[str, C
     others = dict.fromkeys(run["track"] for run in reversed(runs) if run["track"] != track)
     styles = {other: f"experiment-{number % 4}" for number, other in enumerate(others)}
 
-    def chart(values: list[float | None], label: Callable[[float], str], top: float | None = None) -> Chart:
+    def chart(
+        values: list[float | None], label: Callable[[float], str | None], top: float | None = None
+    ) -> Chart:
         lines = 4 if top else 2
         step = top / lines if top else _round_step(max(filter(None, values), default=0) / lines)
         points = [

@@ -13,8 +13,13 @@ class Part(NamedTuple):
     is_json: bool = False
 
 
+class Message(NamedTuple):
+    role: str
+    parts: list[Part]
+
+
 class Input(NamedTuple):
-    messages: list[Part]  # each labelled with its role
+    messages: list[Message]
     rest: list[Part]
 
 
@@ -41,15 +46,19 @@ def as_part(label: str, value: str | Raw) -> Part:
     return Part(label, text)  # Snowflake gives a JSON string without its quotes
 
 
-def _message(message: Raw) -> Part:
-    fields = _decode(message, dict[str, Raw]) or {}
-    role = _decode(fields.get("role"), str) or "message"
-    if fields.keys() != {"role", "content"}:  # such as a call of a tool
-        return as_part(role, message)
-    pieces = _decode(fields["content"], list[dict[str, str]])
+def _message(message: Raw) -> Message:
+    if not (fields := _decode(message, dict[str, Raw])):
+        return Message("message", [as_part("", message)])
+    if role := _decode(fields.get("role"), str):
+        del fields["role"]
+    content = fields.pop("content", Raw(b"null"))
+    pieces = _decode(content, list[dict[str, str]])
     if pieces and all(piece.keys() == {"type", "text"} for piece in pieces):
-        return Part(role, "\n\n".join(piece["text"] for piece in pieces))
-    return as_part(role, fields["content"])
+        parts = [Part("", piece["text"]) for piece in pieces]
+    else:
+        parts = [] if bytes(content) == b"null" else [as_part("", content)]
+    rest = [as_part("", Raw(msgspec.json.encode(fields)))] if fields else []  # such as calls of tools
+    return Message(role or "message", parts + rest)
 
 
 def _decode(text: str | Raw | None, shape: Any) -> Any:

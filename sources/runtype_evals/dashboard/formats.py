@@ -5,20 +5,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ..tables.columns import Row
-from ..text import shortened
+from ..text import percent, shortened
 from .content import Part, as_part
 
 
 def url(path: str, **parameters: Any) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value is not None})
     return f"{path}?{query}" if query else path
-
-
-def percent(share: float | None) -> str:
-    """399 of 400 must not show as 100%, nor 1 of 400 as 0%."""
-    if share is None:
-        return ""
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 def moment(at: datetime | None) -> str:
@@ -52,7 +45,8 @@ def dollars(cost: float | None) -> str:
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return ""
-    return f"{milliseconds:,.0f} ms" if 0 < milliseconds < 1000 else f"{round(milliseconds / 1000, 1):,g} s"
+    value, unit = (round(milliseconds), "ms") if 0 < milliseconds < 1000 else (milliseconds / 1000, "s")
+    return f"{round(value, 1):,g}\N{NO-BREAK SPACE}{unit}"
 
 
 def line(text: str | None, limit: int = 1000) -> str:

@@ -18,6 +18,7 @@ _RELATIONS = [
     *("case_graders", "case_results"),
 ]
 _LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
+_RULES = "select count(*) as rules, max(created_at) as newest from {_forget_rules}"
 _NAMES = "select suite_id, name from {suites}"
 # Postgres's information schema hides what a role can't read, which would look like an empty dataset.
 _UNGRANTED = """
@@ -30,13 +31,14 @@ _UNGRANTED = """
 
 @dataclass(frozen=True)
 class Freshness:
-    """Two of these are equal for as long as no sync writes."""
+    """Two of these are equal for as long as neither a sync nor `forget` writes."""
 
     place: str
     present: frozenset[str] = frozenset()
     loaded_at: datetime | None = None
     log: LastSync = field(default_factory=LastSync)  # empty where the plain source loads
     suite_names: dict[str, str | None] = field(default_factory=dict)  # read only if there are problems
+    rules: list[Row] = field(default_factory=list)  # `forget` changes rows without a load
     grants: str | None = None  # the statements that this role needs before it can read
 
     @property
@@ -65,11 +67,13 @@ def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
     sql = client.sql_client
     if grants := _lacking_grants(sql):
         return Freshness(place, grants=grants)
-    present = frozenset(existing_tables(client, _RELATIONS))
+    present = frozenset(existing_tables(client, [*_RELATIONS, "_forget_rules"]))
     loaded_at = query_rows(sql, _LAST_LOAD)[0]["moment"] if "_dlt_loads" in present else None
     log = read_last_sync(sql) if {"syncs", "sync_problems"} <= present else LastSync()
     suites = query_rows(sql, _NAMES) if log.problems and "suites" in present else []
-    return Freshness(place, present, loaded_at, log, {suite["suite_id"]: suite["name"] for suite in suites})
+    names = {suite["suite_id"]: suite["name"] for suite in suites}
+    rules = query_rows(sql, _RULES) if "_forget_rules" in present else []
+    return Freshness(place, present, loaded_at, log, names, rules)
 
 
 def _lacking_grants(sql: SqlClient) -> str | None:

@@ -28,6 +28,12 @@ _NO_HEALTH: Row = dict.fromkeys(
 
 def read_overview(dataset: Dataset) -> Page:
     health = {suite["suite_id"]: describe(suite["suite_id"], suite) for suite in dataset.rows(_SUITES)}
+    names, labels = (
+        Counter(_label(suite)[0] for suite in health.values()),
+        Counter(map(_label, health.values())),
+    )
+    for suite in health.values():
+        suite |= {"has_namesake": names[_label(suite)[0]] > 1, "has_twin": labels[_label(suite)] > 1}
     return {"health": health, "tenant_scores": dataset.rows(_TENANTS)}
 
 
@@ -55,8 +61,7 @@ def in_order(health: dict[str, Row], findings: dict[str, list[Row]]) -> list[Row
             | {"findings": own, "severity": own[0]["severity"] if own else None}
             | {"is_stale": any(finding["finding"] == "stale" for finding in own)}
         )
-    labels = Counter(map(_label, suites))
-    return [suite | {"has_twin": suite["is_loaded"] and labels[_label(suite)] > 1} for suite in suites]
+    return suites
 
 
 def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row], list[Row]]:
@@ -84,6 +89,7 @@ def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row]
 
 
 def _label(suite: Row) -> tuple[str | None, ...]:
+    """A namesake shares the first part, and a twin both. Only its id tells a twin apart."""
     return " ".join((suite["name"] or "").split()), suite["target_name"] or suite["target_id"]
 
 

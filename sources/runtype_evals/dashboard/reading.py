@@ -59,6 +59,9 @@ class Reader:
     def doubt_freshness(self) -> None:
         self._trusted_until = -math.inf
 
+    def clear(self) -> None:
+        self._kept = None
+
     def has_kept(self, read_page: Read) -> bool:
         return bool(self._kept and self._kept.pages.get(read_page))
 
