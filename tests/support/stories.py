@@ -78,8 +78,7 @@ def play(stories, kind, folder, request):
         for steps in waiting:
             next(steps)
         warehouse.sync(api_key=API_KEY, api_url=server.url)
-        installed = warehouse.table_names()
-        rows = {view: warehouse.rows(f"select * from {view}") for view in PUBLIC_VIEWS if view in installed}
+        rows = {view: warehouse.rows(f"select * from {view}") for view in PUBLIC_VIEWS}
         return told, Answers(rows | _chosen(warehouse, account.chosen_pairs))
 
 

@@ -1,5 +1,5 @@
 -- One row per suite and critical finding that is open: the earliest run that raised it.
-with recent as (
+with recent as materialized (
     select * from {_references} where is_watched and age <= 10
 ),
 
@@ -40,7 +40,7 @@ raised as (
 
 -- A finding ends after ten more runs. The runs that only kept repeating it, against a reference from before
 -- it, end with it.
-unexpired as (
+unexpired as materialized (
     select * from raised
     where age < 10 and (compared_to = 'last' or age = 0 or age + streak < 11)
 ),

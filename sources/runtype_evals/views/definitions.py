@@ -24,7 +24,7 @@ from ..tables import DATA_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import DataType
 from .catalog import PUBLIC_VIEWS
-from .dialects import in_dialect, sql_type, text_literal
+from .dialects import in_dialect, sql_type, storable, text_literal
 
 # Each comes after those that it reads. An underscore marks a building block, which may change.
 VIEWS = (
@@ -91,7 +91,7 @@ def view_queries(
         text = expand(_read(name), dialect)
         needed = {found for asks, found, optional in _REFERENCE.findall(text) if not asks and not optional}
         if needed - {_LIVE_ALIAS} <= present:
-            yield name, resolve(text, present, qualify, dialect, live_alias)
+            yield name, storable(resolve(text, present, qualify, dialect, live_alias), dialect)
             present.add(name)
 
 

@@ -7,12 +7,13 @@ from ..tables.columns import DataType
 _TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
 _JSON_TYPES = {"duckdb": "json", "postgres": "jsonb", "snowflake": "variant"}
 
-# Forms that only one warehouse needs, and what the others get instead.
+# A warehouse, a form in the SQL files, what that warehouse gets for it, and what the others get.
 _HINTS = (
     # Always true, but Postgres expects few rows to pass. Otherwise it overrates the lookups for each run,
     # and spends seconds compiling a query that takes less than one.
     ("postgres", r"seems_rare\(([\w.]+)\)", r"\1 + 0 = \1", "true"),
-    ("postgres", r" as materialized \(", r"\g<0>", " as ("),
+    # Without this hint, Postgres can repeat a comparison for each row. Snowflake has no such form.
+    ("snowflake", r" as materialized \(", " as (", r"\g<0>"),
     (  # several times faster
         "duckdb",
         r"string_agg\(distinct ([\w.]+), ', ' order by \1\)",
@@ -43,6 +44,16 @@ def in_dialect(text: str, dialect: str) -> str:
     for call, usual, on_snowflake in _CALLS:
         text = re.sub(call, on_snowflake if dialect == "snowflake" else usual, text)
     return text
+
+
+def storable(query: str, dialect: str) -> str:
+    """A stored view loses `materialized` for DuckDB 1.2 and 1.3, whose planning then never ends.
+
+    Kept as text, the query is parsed by whichever version reads it.
+    """
+    if dialect == "duckdb" and " as materialized (" in query:
+        return f"select * from query({text_literal(query, dialect)})"
+    return query
 
 
 def sql_type(data_type: DataType, dialect: str) -> str:
