@@ -178,7 +178,11 @@ class Run:
     def _step(self, case: int, name: str, at: str, dice: random.Random, error: str | None = None) -> Json:
         prompt, completion = dice.randint(1400, 2600), dice.randint(90, 420)
         step_id = _digest([self.id, case])
-        call = {"toolExecutionId": f"tool_{step_id}", "toolName": "search_policy", "status": "completed"}
+        call: Json = {
+            "toolExecutionId": f"tool_{step_id}",
+            "toolName": "search_policy",
+            "status": "completed",
+        }
         call |= {"executionTimeMs": prompt // 10, "executedAt": at}
         if error:
             call |= {"status": "failed", "errorMessage": error, "executionTimeMs": 30_000}
