@@ -1,11 +1,10 @@
 """With content off, the withheld text is nowhere."""
 
-import re
-
 from dlt.pipeline.state_sync import decompress_state
 
+from .support.commands import answer_of
 from .support.oracle import CURRENT, HISTORY, snapshot
-from .support.tools import ROOT
+from .support.warehouses import ON_EACH_WAREHOUSE
 
 SECRET = "CANARY"
 
@@ -50,16 +49,24 @@ def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp
     assert warehouse.query(joined) == [("tenant_a", "user_1", False)]
 
 
-def test_switching_content_off_blanks_the_current_tables_and_keeps_history(api, account, db):
+@ON_EACH_WAREHOUSE
+def test_switching_content_off_blanks_every_suite_and_names_what_history_keeps(api, account, warehouse):
     fill_with_secrets(api, account)
-    db.sync()
-    history = snapshot(db, ("case_versions", "case_results"))
-    assert SECRET in str(snapshot(db, CURRENT))
+    selected = account.add_suite("Selected")
+    warehouse.sync()
+    history = snapshot(warehouse, ("case_versions", "case_results"))
 
-    db.sync(content=False, recheck_after="1d")
+    report = warehouse.sync(content=False, suite_ids=selected["id"])
 
-    assert SECRET not in str(snapshot(db, CURRENT))
-    assert snapshot(db, history) == history
+    assert SECRET not in str(snapshot(warehouse, CURRENT))
+    assert snapshot(warehouse, history) == history
+    assert ["forget --content" in problem.message for problem in report.problems] == [True]
+    warehouse.sync(recheck_after="1d")
+    assert SECRET in str(snapshot(warehouse, ["cases"]))
+
+    answer_of(warehouse, "forget", "--content", "--yes")
+    assert "forget --content" not in str(warehouse.sync(content=False).problems)
+    assert SECRET not in str(snapshot(warehouse))
 
 
 def test_an_edit_to_withheld_text_still_makes_a_version(api, account, db):
@@ -68,15 +75,3 @@ def test_an_edit_to_withheld_text_still_makes_a_version(api, account, db):
     suite["cases"][0]["expected"] = "other"
 
     assert db.sync(content=False).rows["case_versions"] == 1
-
-
-def test_the_documented_statements_blank_all_earlier_content_for_good(api, account, db):
-    fill_with_secrets(api, account)
-    db.sync()
-    db.sync(content=False)
-
-    db.query(re.search(r"```sql(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.DOTALL)[1])
-    db.sync(content=False, full_refresh=True)
-
-    assert SECRET not in str(snapshot(db))
-    assert SECRET not in str(decompress_state(db.value("select state from _dlt_pipeline_state")))

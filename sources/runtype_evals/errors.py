@@ -5,6 +5,7 @@ RuntypeEvalsError
   PartialSyncError        the plain source could not read everything
   AccountChangedError     the key seems to belong to another account
   DestinationError        the warehouse refused, or is busy
+  ExportError             an export can't be written, or isn't fit to import
   ApiError
     UnauthorizedError     401
     ForbiddenError        403, or 402 for an unpaid account
@@ -34,6 +35,10 @@ class AccountChangedError(RuntypeEvalsError):
 
 
 class DestinationError(RuntypeEvalsError):
+    pass
+
+
+class ExportError(RuntypeEvalsError):
     pass
 
 

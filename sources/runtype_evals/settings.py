@@ -80,6 +80,13 @@ def _urls(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, urls)))
 
 
+def _folder(value: Any) -> Any:
+    if _unpadded(value) == "":  # an unset shell variable must not mean the working directory
+        raise ValueError("the folder is blank")
+    return _unpadded(value)
+
+
+Folder = Annotated[Path, BeforeValidator(_folder)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
@@ -101,6 +108,7 @@ class Settings(BaseModel):
     history_since: Moment | None = None
     live_alias: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "live"
     content: Flag = True
+    export: Folder | None = None
     full_refresh: Flag = False
     recheck_after: Seconds = 0
     concurrency: Annotated[int, Field(ge=1, le=64)] = 8

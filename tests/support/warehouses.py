@@ -17,6 +17,7 @@ from uuid import uuid4
 import duckdb
 import psycopg2
 import psycopg2.extras
+import pytest
 import snowflake.connector
 
 from runtype_evals import sync
@@ -27,6 +28,10 @@ from runtype_evals.tables import ALL_TABLES
 from .snowflake_emulator import emulate_snowflake
 from .tools import require
 
+# For tests of many syncs, which take long on the emulator.
+ON_EACH_WAREHOUSE = pytest.mark.parametrize(
+    "warehouse", ["db", "postgres", pytest.param("snowflake", marks=pytest.mark.slow)], indirect=True
+)
 _JSON_COLUMNS = {
     column.name for table in ALL_TABLES for column in table.columns if column.data_type == "json"
 }

@@ -41,6 +41,7 @@ def sync(
     destination: options.Destination = None,
     dataset: options.Dataset = None,
     database: options.Database = None,
+    export: options.Export = None,
     full_refresh: options.FullRefresh = None,
     recheck_after: options.RecheckAfter = None,
     concurrency: options.Concurrency = None,
@@ -161,6 +162,75 @@ def compare(
     raise typer.Exit(found.exit_code)
 
 
+@app.command(epilog="Runtype itself is never changed. Backups and Time Travel are out of its reach.")
+def forget(
+    end_user: options.ForgetEndUsers = None,
+    tenant: options.ForgetTenants = None,
+    content: options.ForgetContent = False,
+    run: options.ForgetRuns = None,
+    suite: options.ForgetSuites = None,
+    before: options.ForgetBefore = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do it. Without this, it only shows what it would do.")
+    ] = False,
+    show: Annotated[bool, typer.Option("--list", help="Show the stored rules.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Remove the rule that the other flags name.")] = False,
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    export: options.Export = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Erase data from the warehouse, and keep later syncs from loading it again. Needs no key."""
+    with _plain_endings(as_json, "Run the command again to finish."):
+        from ..configuration import load_settings
+        from .owners import run_forget
+
+        settings = load_settings(
+            destination=destination, dataset=dataset, database=database, export=export, max_wait=max_wait
+        )
+        given: dict[str, object] = {"end_user": end_user, "tenant": tenant, "content": content}
+        given |= {"run": run, "suite": suite, "before": before}
+        run_forget(settings, given, is_confirmed=yes, is_list=show, is_undo=undo, as_json=as_json)
+
+
+@app.command()
+def export(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A new folder, or an earlier export's.")],
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write every table and view as Parquet, for a backup, a move or a BI tool. Needs no key."""
+    flags = {name: value for name, value in locals().items() if name not in ("folder", "as_json")}
+    with _plain_endings(as_json, "Run the command again to finish."):
+        from ..configuration import load_settings
+        from .owners import run_export
+
+        run_export(load_settings(**flags, export=folder), as_json)
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder that `export` wrote.")],
+    destination: options.Destination = None,
+    dataset: options.Dataset = None,
+    database: options.Database = None,
+    max_wait: options.MaxWait = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Load an export into an empty dataset, from which the next sync carries on. Needs no key."""
+    flags = {name: value for name, value in locals().items() if name not in ("folder", "as_json")}
+    with _plain_endings(as_json, "Run the command again to finish."):
+        from ..configuration import load_settings
+        from .owners import run_import
+
+        run_import(load_settings(**flags), folder, as_json)
+
+
 @app.command()
 def demo() -> None:
     """Sync a synthetic account twice, then join its scores to sample customers. Needs no key."""
@@ -203,13 +273,15 @@ def main() -> None:
 
 
 @contextmanager
-def _plain_endings(as_json: bool = False) -> Iterator[None]:
+def _plain_endings(
+    as_json: bool = False, remedy: str = "The next sync repairs whatever was cut off."
+) -> Iterator[None]:
     try:
         yield
     except RuntypeEvalsError as error:
         _fail(str(error), error.exit_code, as_json)
     except KeyboardInterrupt:
-        _fail("Interrupted. The next sync repairs whatever was cut off.", 1, as_json)
+        _fail(f"Interrupted. {remedy}", 1, as_json)
 
 
 def _fail(message: str, exit_code: int, as_json: bool) -> NoReturn:

@@ -33,6 +33,9 @@ Dataset = Annotated[str | None, _option("--dataset", "The schema for the tables.
 Database = Annotated[
     str | None, _option("--database", "The DuckDB file.", _WHERE, "PATH", "./runtype_evals.duckdb")
 ]
+Export = Annotated[
+    str | None, _option("--export", "Also keep Parquet files in this folder up to date.", _WHERE, "DIR")
+]
 FullRefresh = Annotated[
     bool | None,
     _option(
@@ -55,3 +58,14 @@ MaxWait = Annotated[
     _option("--max-wait", "The longest to wait on a rate limit or a lock.", _HOW, "SECONDS", "300"),
 ]
 AsJson = Annotated[bool, _option("--json", "Print one JSON object, for machines.", _HOW)]
+
+_BLANK, _DELETE = "Blank content, and keep ids and scores", "Delete rows"
+
+ForgetEndUsers = Annotated[list[str] | None, _option("--end-user", "This end user's.", _BLANK, "ID")]
+ForgetTenants = Annotated[list[str] | None, _option("--tenant", "This tenant's.", _BLANK, "ID")]
+ForgetContent = Annotated[bool, _option("--content", "Everyone's.", _BLANK)]
+ForgetRuns = Annotated[list[str] | None, _option("--run", "This run.", _DELETE, "ID")]
+ForgetSuites = Annotated[list[str] | None, _option("--suite", "This suite, with its history.", _DELETE, "ID")]
+ForgetBefore = Annotated[
+    str | None, _option("--before", "History older than this: 90d, a date or a timestamp.", _DELETE, "WHEN")
+]

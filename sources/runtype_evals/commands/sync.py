@@ -9,6 +9,7 @@ from typing import Any
 from ..api.client import RuntypeClient
 from ..configuration import load_settings
 from ..errors import AccountChangedError, ApiError
+from ..exports.writing import write_export
 from ..reconcile.loop import Sync
 from ..reconcile.selection import start_listing
 from ..report import Problem, SyncReport
@@ -21,6 +22,7 @@ from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
 from ..warehouse.locks import hold_lock
 from ..warehouse.store import Store
+from ..warehouse.withholding import blank_current_tables
 from .alerts import announce
 from .notify import recipients_of
 
@@ -36,7 +38,7 @@ def sync(*, on_progress: OnProgress | None = None, **settings: Any) -> SyncRepor
 
     Takes the settings by name: `api_key`, `api_url`, `suite_ids`, `agent_id`, `flow_id`, `destination`,
     `dataset`, `database`, `history`, `history_since`, `live_alias`, `content`, `full_refresh`,
-    `recheck_after`, `concurrency`, `max_wait` and `notify_urls`.
+    `recheck_after`, `concurrency`, `max_wait`, `export` and `notify_urls`.
     One that is left out comes from `[sources.runtype_evals]` or the environment.
 
     Returns a report whose `status` is `ok` or `partial`. A failure raises a `RuntypeEvalsError`.
@@ -68,11 +70,15 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
             with store.session() as sql:
                 store.commit(batch, is_last=True)
                 store.verify()
+                if not settings.content:
+                    blank_current_tables(store.dataset, sql, store.ledger)
                 update_views(sql, set(store.dataset.layout), settings.live_alias)
                 analyze_tables(sql, store.dataset.layout)
                 announce(sql, report, recipients, has_history=SYNC_RUNS.name in store.dataset.layout)
                 report.finish("partial" if report.errors else "ok")
                 store.write_log()
+            if settings.export:
+                write_export(warehouse, settings.export, only_changes=True)
         except AccountChangedError:
             raise
         except BaseException as error:  # Airflow's timeout, for one, is no Exception
@@ -83,6 +89,10 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
             report.finish("failed")
             with suppress(Exception):  # the destination itself may be what failed
                 store.write_log(patient=False)
+                if settings.export and isinstance(error, ApiError) and store.dataset.layout:
+                    write_export(
+                        warehouse, settings.export, only_changes=True
+                    )  # so that it shows the failure
             raise
     for problem in report.problems:
         logger.warning("%s", problem)

@@ -31,6 +31,8 @@ from ..warehouse.destinations import adapter_of
 from ..warehouse.fact_rows import bookkeeping_rows
 from ..warehouse.loads import emptied, with_load_id
 from ..warehouse.opening import open_ledger
+from ..warehouse.rule_rows import write_traces
+from ..warehouse.withholding import blank_current_tables
 from .pipeline import (
     has_pending_loads,
     hints_for,
@@ -71,6 +73,8 @@ class Extraction:
                 if batch.is_full:
                     yield self._parcels(batch)
                     batch = Batch()
+        if not report.errors:
+            self._keep_to_the_rules()
         for problem in report.problems:
             dlt.common.logger.warning(str(problem))
         if report.errors:
@@ -101,6 +105,14 @@ class Extraction:
         for table in self._tables if pipeline and has_pending_loads(pipeline) else ():
             if table in CURRENT_TABLES:
                 doubt_table(held, table)
+
+    def _keep_to_the_rules(self) -> None:
+        traces = self._ledger.rules.people.take_new_traces()
+        if self._dataset.layout and (traces or not self._settings.content):
+            with self._dataset.connect() as sql:
+                write_traces(sql, traces)
+                if not self._settings.content:
+                    blank_current_tables(self._dataset, sql, self._ledger)
 
     def _parcels(self, batch: Batch) -> dict[Table, Parcel]:
         self._under_way += len(batch.parts)

@@ -14,6 +14,7 @@ from ..errors import SettingsError
 from ..tables import DATA_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
+from ..tables.rules import FORGET_RULES
 from ..warehouse.catalog import existing_tables
 from ..warehouse.connection import SqlClient
 from ..warehouse.dataset import Dataset
@@ -63,7 +64,7 @@ def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource])
             raise SettingsError(f"`{table.name}` must go to one table, so give `table_name` as text.")
         names[table.name] = resource.table_name
     names = {name: schema.naming.normalize_table_identifier(own) for name, own in names.items()}
-    names |= {name: name for name in (DLT_STATE_TABLE, FORMAT_1_SEAL)}
+    names |= {name: name for name in (DLT_STATE_TABLE, FORMAT_1_SEAL, FORGET_RULES.name)}
 
     @contextmanager
     def connect() -> Iterator[SqlClient]:

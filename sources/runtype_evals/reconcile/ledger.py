@@ -11,6 +11,7 @@ from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES, owner_column
 from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES, RUNS
 from .facts import NOTHING, THIS_LOAD, Held, Receipt, Run, State, Suite, fingerprint
+from .people import RunCases
 from .rules import Rules
 
 KEY_ERRORS = (UnauthorizedError, MissingScopeError)  # these say nothing about any one run
@@ -68,9 +69,9 @@ class Ledger:
             self.writes.append(Write(table, owner[0], rows, before.rows > 0))
         return with_receipt(owner, table, receipt)
 
-    def storable(self, rows: dict[Table, list[Row]]) -> list[Problem]:
+    def storable(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> list[Problem]:
         """Blanks, in place, what the rules withhold and what the warehouse can't take."""
-        self.rules.withhold(rows)
+        self.rules.withhold(rows, run_cases)
         return [problem for table in rows if table in self.tables for problem in self.fit(table, rows[table])]
 
     def time_of_try(self, errors: Iterable[ApiError], before: float) -> float:
@@ -107,7 +108,10 @@ class Ledger:
         row |= {"run_id": run.run_id, "suite_id": run.suite_id}
         self.report.problems += self.storable({RUNS: [row]})
         started = row["started_at"].timestamp() if row["started_at"] else run.started
-        return self.write(run._replace(started=started), RUNS, [row], fingerprint(row))
+        run = run._replace(started=started)
+        if self.rules.forgets(run):  # its suite still points to it
+            return run._replace(is_skipped=True)
+        return self.write(run, RUNS, [row], fingerprint(row))
 
     def take_writes(self, *, ends_load: bool) -> list[Write]:
         taken, self.writes = self.writes, []

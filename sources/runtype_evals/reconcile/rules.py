@@ -1,37 +1,51 @@
-"""What the warehouse's owner wants left out."""
+"""What the warehouse's owner wants left out: by the settings, and by the stored rules of `forget`."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from datetime import datetime
 
 from ..tables.columns import Row, Table
-from .facts import Run, State, Suite
+from .facts import Run, State, Suite, fingerprint
+from .people import PERSONAL, Kind, People, Rule, RunCases, Trace, blank
 
 
-@dataclass(frozen=True)
 class Rules:
-    content: bool = True
-    history_since: float = 0
-    suites: frozenset[str] = frozenset()
-
-    @property
-    def mark(self) -> object:
-        """Differs whenever the same answer would give other rows."""
-        return self.content
+    def __init__(
+        self,
+        content: bool = True,
+        history_since: float = 0,
+        stored: Iterable[Rule] = (),
+        traces: Iterable[Trace] = (),
+    ) -> None:
+        rules = sorted(set(stored))
+        values = {kind: frozenset(rule.value for rule in rules if rule.kind is kind) for kind in Kind}
+        self.content = content and not values[Kind.CONTENT]
+        self.history_since = history_since
+        self.suites, self._runs = values[Kind.SUITE], values[Kind.RUN]
+        self._before = max(
+            (datetime.fromisoformat(one).timestamp() for one in values[Kind.BEFORE]), default=0
+        )
+        self.people = People(rules, traces)
+        personal = [rule for rule in rules if rule.kind in PERSONAL]
+        # Differs whenever the same answer would give other rows.
+        self.mark = fingerprint([self.content, personal]) if personal else self.content
 
     @property
     def skips_any(self) -> bool:
-        return self.history_since > 0
+        return bool(self.history_since > 0 or self._before or self._runs or self.suites)
 
     def is_too_old(self, run: Run, suite: Suite) -> bool:
         is_needed = run.run_id in (suite.latest_run_id, suite.baseline_run_id)
         return 0 < run.started < self.history_since and not is_needed
 
+    def forgets(self, run: Run) -> bool:
+        return run.run_id in self._runs or run.suite_id in self.suites or 0 < run.started < self._before
+
     def skips(self, run: Run, suite: Suite) -> bool:
         """An old run that is already loaded stays, and its reviews are still followed."""
-        return self.is_too_old(run, suite) and run.state is not State.DONE
+        return self.forgets(run) or (self.is_too_old(run, suite) and run.state is not State.DONE)
 
-    def withhold(self, rows: dict[Table, list[Row]]) -> None:
+    def withhold(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> None:
         """Blanks, in place, the rows of one suite or run."""
+        self.people.withhold(rows, run_cases)
         for table, found in rows.items() if not self.content else ():
-            blanks = dict.fromkeys(column.name for column in table.columns if column.is_content)
-            for row in found:
-                row.update(blanks)
+            blank(table, found)

@@ -18,6 +18,7 @@ from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run
 from .facts import ADOPTED, DAY, FIRST_READS, NOTHING, SURPLUS, WEEK, WITHOUT_TENANTS, Run, State, fingerprint
 from .identities import IDENTITY, keep_identities
 from .ledger import KEY_ERRORS, Ledger, state_after, was_sent, with_receipt
+from .people import RunCases
 from .plan import Step
 from .pointers import counts_of, move_run
 from .suites import SuiteReader
@@ -144,7 +145,10 @@ class RunReader:
         if not (results.has_ended or is_graded):
             return run._replace(results=State.IN_FLIGHT)
         rows, before = step_rows(results, _ids(run)), run.receipts.get(RUN_STEPS.name)
-        run = self._replace(run, rows, {table: _mark(table, found) for table, found in rows.items()})
+        marks = {table: _mark(table, found) for table, found in rows.items()}
+        run = self._replace(
+            run, rows, marks, ((one.case_id, one.name) for one in scores.cases) if scores else ()
+        )
         # Under an unfamiliar status, more steps may follow.
         is_settled = results.has_ended or self._has_lasted(run, before, RUN_STEPS)
         return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
@@ -193,9 +197,11 @@ class RunReader:
             run = run._replace(search=self._ledger.now)
         return self._ledger.write(run._replace(agree=tally[0], reviewed=tally[1]), REVIEWS, reviews, mark)
 
-    def _replace(self, run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str]) -> Run:
+    def _replace(
+        self, run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str], cases: RunCases = ()
+    ) -> Run:
         """Runtype drops steps and ids when their flow or case is deleted, so fewer rows never win."""
-        self._ledger.report.problems += self._ledger.storable(rows)
+        self._ledger.report.problems += self._ledger.storable(rows, cases)
         kept = {table for table, found in rows.items() if _would_shrink(run, table, found)}
         if CASE_RESULTS in kept and run.receipts.get(GRADER_RESULTS.name, NOTHING).rows:
             kept.add(GRADER_RESULTS)  # these point to results by their position

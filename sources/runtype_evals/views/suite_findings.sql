@@ -10,7 +10,8 @@ freshness as (
             when {has _sync_suites} and checks.checked_at is null then 'No sync is known to have checked it.'
             when checks.checked_at < current_timestamp - interval '24 hours'
                 then 'No sync has checked it for over 24 hours.'
-            when standings.is_lagging then 'Its history lags behind its latest run.'
+            when standings.is_lagging and not coalesce(waiting.is_skipped, false)
+                then 'Its history lags behind its latest run.'
             when {has runs} and checks.lacks_runs then 'Its list of runs is not read yet, so its history may have gaps.'
         end as message
     from {suites} as suites

@@ -9,8 +9,9 @@ from ..tables import ALL_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import LOAD_ID, Table
+from ..tables.rules import FORGET_RULES
 
-OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS)
+OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS, FORGET_RULES)
 
 
 def existing_tables(client: SqlJobClientBase, names: list[str]) -> dict[str, set[str]]:

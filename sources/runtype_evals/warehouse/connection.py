@@ -59,6 +59,11 @@ class Warehouse:
         finally:
             client.sql_client.close_connection()
 
+    @contextmanager
+    def sql_session(self) -> Iterator[SqlClient]:
+        with self.session() as client:
+            yield client.sql_client
+
     def wait_until(self, obstacle: Callable[[], str | None], *, patient: bool = True) -> None:
         """Polls until `obstacle` names none, for up to `max_wait`."""
         deadline = time.monotonic() + self.settings.max_wait

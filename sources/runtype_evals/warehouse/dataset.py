@@ -16,6 +16,7 @@ from .connection import SqlClient
 from .fact_rows import account_of, facts_of, stored_columns
 from .layout import Layout
 
+IMPORTING = 0  # in place of the format, until an import has finished
 _IDS_PER_QUERY = 900  # SQLite's limit on parameters can be as low as 999
 
 # An owner whose receipt matches appears twice with the same values.
@@ -34,6 +35,10 @@ _MISMATCHES = """
 
 
 def require_known_format(stored: int) -> None:
+    if stored == IMPORTING:
+        raise DestinationError(
+            "An import into this dataset did not finish. Run `runtype-evals import` again."
+        )
     if stored > FORMAT:
         raise DestinationError("A newer dlt-source-runtype wrote this dataset. Upgrade this one.")
 

@@ -18,6 +18,7 @@ from .dataset import Dataset
 from .destinations import AnyDestination
 from .format_1 import migrate, stored_state
 from .limits import fit_rows
+from .rule_rows import read_rules
 
 
 def open_ledger(
@@ -29,13 +30,15 @@ def open_ledger(
     own_state: Mapping[str, Any] | None = None,
 ) -> Ledger:
     """`own_state` is the source's dlt state, where the pipeline has one of its own."""
-    rules = Rules(settings.content, settings.history_since.timestamp() if settings.history_since else 0)
+    since = settings.history_since.timestamp() if settings.history_since else 0
+    rules = Rules(settings.content, since)
     fit: Callable[..., Any] = partial(fit_rows, destination)
     ledger = Ledger(Held(), tables, rules, report, time.time(), dataset.read_rows, fit)
     is_migrated = True
     if dataset.layout:
         with dataset.connect() as sql:
             ledger.read_stored = replace(dataset, connect=lambda: nullcontext(sql)).read_rows
+            ledger.rules = Rules(settings.content, since, *read_rules(dataset, sql))
             held = ledger.held = dataset.read_held(sql, with_runs=ledger.has_history)
             for table in tables if held.account.format == FORMAT else ():
                 if table.name in dataset.layout and not dataset.has(table):  # it has lost a column
@@ -44,6 +47,8 @@ def open_ledger(
             state = own_state or (stored_state(dataset, sql) if held.account.format < FORMAT else {})
             is_migrated = migrate(ledger, dataset, sql, state)
             ledger.read_stored = dataset.read_rows
+    for suite_id in sorted(ledger.rules.suites.intersection(settings.suite_ids)):
+        ledger.warn("It is selected, but a rule keeps it out. See `runtype-evals forget --list`.", suite_id)
     if is_migrated:
         ledger.held.account = ledger.held.account._replace(format=FORMAT)
     return ledger

@@ -15,7 +15,7 @@ from dlt.common.storages import LoadStorage, LoadStorageConfiguration, ParsedLoa
 from dlt.common.storages.load_package import create_load_id
 
 from ..configuration import NAME
-from ..tables.columns import Table
+from ..tables.columns import LOAD_ID, Table
 from .catalog import existing_tables
 from .connection import Warehouse
 from .layout import column_hints, reset_staging
@@ -26,10 +26,10 @@ _DLT_OPTIONS = {f"{NAME}.load.raise_on_failed_jobs": True, f"{NAME}.load.delete_
 
 
 class Package:
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(self, warehouse: Warehouse, schema_name: str = NAME) -> None:
         self.load_id = create_load_id()
         self._warehouse, self._pipeline = warehouse, warehouse.pipeline
-        self._schema = dlt.Schema(NAME)
+        self._schema = dlt.Schema(schema_name)
         self._merged: list[Table] = []
         folder = LoadStorageConfiguration(load_volume_path=str(Path(self._pipeline.working_dir, "load")))
         self._storage = LoadStorage(True, [], folder)
@@ -74,7 +74,7 @@ class Package:
         declared: Any = new_table(table.name, columns=columns) | {"x-normalizer": {"seen-data": True}} | hints
         self._schema.update_table(declared, normalize_identifiers=False)
         with TemporaryDirectory(dir=self._pipeline.working_dir) as folder:
-            stamped = with_load_id(rows, self.load_id)
+            stamped = rows if LOAD_ID.name in rows.column_names else with_load_id(rows, self.load_id)
             path, file_format = self._warehouse.adapter.write_file(Path(folder), table, stamped)
             with path.open("rb") as file:
                 is_compressed = file.read(2) == b"\x1f\x8b"

@@ -30,6 +30,7 @@ from .loads import emptied
 from .locks import Lock
 from .opening import open_ledger
 from .package import Package
+from .rule_rows import write_traces
 from .sql import execute, insert_rows
 from .sync_log import SyncLog, was_cut_off
 
@@ -71,6 +72,7 @@ class Store:
         batch.add(self.ledger.take_writes(ends_load=True))
         with self.session() as sql:
             self.create_tables()
+            write_traces(sql, self.ledger.rules.people.take_new_traces())
             is_upgrade = held.account.format > held.stored_account.format
             if batch.parts or held.changed_suites or held.changed_runs or is_upgrade:
                 self._lock.check()

@@ -108,7 +108,7 @@ class DuckDb(Adapter):
                 ) from None
             else:
                 raise
-            return f"{file} is held by {who}. Close it there, or point that program at a copy."
+            return f"{file} is held by {who}. Close it there, or point that program at a sync's --export."
         return None
 
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:

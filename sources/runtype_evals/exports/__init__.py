@@ -1,0 +1,1 @@
+"""A folder of Parquet files, which is a backup, a way to move, and what a BI tool reads."""

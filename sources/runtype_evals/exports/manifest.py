@@ -1,0 +1,54 @@
+"""`export.json`, which names the files that belong together."""
+
+import hashlib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import ExportError
+from ..reconcile.facts import FORMAT
+
+MANIFEST = "export.json"
+
+
+class Entry(BaseModel):
+    rows: int
+    sha256: str
+    version: str | None  # of the rows that it was made from; None if it is written every time
+    stamp: tuple[int, int]  # the file's size and time, by which a sync knows it without reading it
+    json_columns: list[str]
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    dataset: str
+    last_sync_id: str | None = None
+    views_version: str | None = None  # of the DuckDB file
+    files: dict[str, Entry] = {}  # by table or view
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        try:
+            manifest = cls.model_validate_json((folder / MANIFEST).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValidationError:
+            raise ExportError(f"{folder / MANIFEST} is damaged. Export again, to an empty folder.") from None
+        if manifest.format > FORMAT:
+            raise ExportError(f"A newer dlt-source-runtype wrote the export in {folder}. Upgrade this one.")
+        return manifest
+
+
+def file_of(folder: Path, name: str) -> Path:
+    return folder / f"{name}.parquet"
+
+
+def digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,161 @@
+"""Writes an export. Every file is finished beside the folder's own before the first one is replaced."""
+
+import glob
+import os
+import shutil
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from dlt.destinations.job_client_impl import SqlJobClientBase
+from pyarrow import parquet
+
+from ..configuration import NAME
+from ..errors import ExportError
+from ..reconcile.facts import fingerprint
+from ..tables.columns import Table
+from ..tables.log import SYNCS
+from ..text import shortened
+from ..views.catalog import PUBLIC_VIEWS
+from ..views.dialects import text_literal
+from ..warehouse.adapters.base import json_columns
+from ..warehouse.batch import arrow_schema
+from ..warehouse.catalog import OUR_TABLES
+from ..warehouse.connection import SqlClient, Warehouse
+from ..warehouse.sql import query_rows
+from .manifest import MANIFEST, Entry, Manifest, digest, file_of, stamp
+from .rows import as_stored, read_pieces, view_as_table
+from .versions import read_versions
+
+VIEWS_FILE = f"{NAME}.duckdb"
+_DESCRIPTIONS = {one.name: one.description for one in OUR_TABLES} | {
+    name: view.description for name, view in PUBLIC_VIEWS.items()
+}
+
+
+def write_export(warehouse: Warehouse, folder: Path, *, only_changes: bool = False) -> dict[str, int]:
+    """Call it under the lock. Returns the rows of each file that it wrote."""
+    folder = folder.expanduser().resolve()
+    work = folder / ".unfinished"
+    try:
+        with warehouse.session() as client:
+            before = _claim(warehouse, client, folder, work)
+            try:
+                return _export(warehouse, client, folder, work, before, only_changes)
+            finally:
+                shutil.rmtree(work, ignore_errors=True)
+    except (OSError, pa.ArrowException) as error:
+        raise ExportError(
+            f"The export to {folder} failed ({shortened(str(error))}). Fix that and run the command again."
+        ) from None
+
+
+def _claim(warehouse: Warehouse, client: SqlJobClientBase, folder: Path, work: Path) -> Manifest:
+    """Refuses to overwrite anything but an earlier export of this dataset."""
+    sql, manifest = client.sql_client, Manifest.read(folder)
+    if warehouse.file == folder / VIEWS_FILE:
+        raise ExportError(f"The export would replace the warehouse, {warehouse.file}. Choose another folder.")
+    ours = (folder / VIEWS_FILE, *(file_of(folder, name) for name in _DESCRIPTIONS))
+    if not manifest and (taken := [file.name for file in ours if file.exists()]):
+        raise ExportError(f"{folder} has a {taken[0]}, but no {MANIFEST}. Choose an empty folder.")
+    if manifest and manifest.last_sync_id and manifest.last_sync_id not in _sync_ids(client, manifest):
+        raise ExportError(
+            f"{folder} holds the export of a sync that {warehouse} doesn't know, and may be the only copy of "
+            "that history. Import it into an empty dataset, empty the folder, or choose another."
+        )
+    shutil.rmtree(work, ignore_errors=True)  # what a killed export left
+    work.mkdir(parents=True)
+    if not manifest:
+        _write_manifest(manifest := Manifest(dataset=sql.dataset_name), folder, work)
+    return manifest
+
+
+def _sync_ids(client: SqlJobClientBase, manifest: Manifest) -> list[str]:
+    """The manifest's sync if the dataset knows it."""
+    if not client.get_storage_table(SYNCS.name)[0]:
+        return []
+    query = "select sync_id from {syncs} where sync_id = %s"
+    return [row["sync_id"] for row in query_rows(client.sql_client, query, manifest.last_sync_id)]
+
+
+def _export(
+    warehouse: Warehouse,
+    client: SqlJobClientBase,
+    folder: Path,
+    work: Path,
+    before: Manifest,
+    only_changes: bool,
+) -> dict[str, int]:
+    sql = client.sql_client
+    found = {name: columns for name, columns in client.get_storage_tables(list(_DESCRIPTIONS)) if columns}
+    tables = [table for table in OUR_TABLES if table.name in found]
+    views = [view_as_table(name, found[name]) for name in PUBLIC_VIEWS if name in found]
+    versions = read_versions(sql, tables, warehouse.settings.live_alias)
+    after, written = Manifest(dataset=sql.dataset_name), {}
+    for table in (*map(as_stored, tables), *views):
+        entry, file, version = (
+            before.files.get(table.name),
+            file_of(folder, table.name),
+            versions.get(table.name),
+        )
+        is_current = (
+            entry and version and file.exists() and (entry.version, entry.stamp) == (version, stamp(file))
+        )
+        if not (entry and is_current and only_changes):
+            entry = _write_file(sql, table, file_of(work, table.name), version)
+            written[table.name] = entry.rows
+        after.files[table.name] = entry
+    last_sync = "select sync_id from {syncs} order by started_at desc limit 1"
+    for row in query_rows(sql, last_sync) if SYNCS in tables else ():
+        after.last_sync_id = row["sync_id"]
+    statements = _view_statements(after, folder)
+    after.views_version = fingerprint(
+        [statements, [arrow_schema(one).to_string() for one in (*tables, *views)]]
+    )
+    for name in written:
+        _move(file_of(work, name), folder)
+    if after.views_version != before.views_version or not (folder / VIEWS_FILE).exists():
+        with duckdb.connect(
+            work / VIEWS_FILE, config={"storage_compatibility_version": "v1.0.0"}
+        ) as views_file:
+            views_file.execute(";\n".join(statements))
+        _move(work / VIEWS_FILE, folder)
+    for name in _DESCRIPTIONS.keys() - after.files.keys():
+        file_of(folder, name).unlink(missing_ok=True)
+    _write_manifest(after, folder, work)
+    return written
+
+
+def _write_file(sql: SqlClient, table: Table, file: Path, version: str | None) -> Entry:
+    rows = 0
+    with parquet.ParquetWriter(file, arrow_schema(table), compression="zstd") as writer:
+        for piece in read_pieces(sql, table):
+            writer.write_table(piece)
+            rows += len(piece)
+    columns = list(json_columns(table))
+    return Entry(rows=rows, sha256=digest(file), version=version, stamp=stamp(file), json_columns=columns)
+
+
+def _view_statements(manifest: Manifest, folder: Path) -> list[str]:
+    schema = f'{NAME}."{manifest.dataset}"'
+    statements = [f"create schema if not exists {schema}"]
+    for name, entry in manifest.files.items():
+        path = text_literal(glob.escape(str(file_of(folder, name))), "duckdb")
+        casts = ", ".join(f'cast("{column}" as json) as "{column}"' for column in entry.json_columns)
+        statements += [
+            f"create view {schema}.{name} as select *{f' replace ({casts})' * bool(casts)} "
+            f"from read_parquet({path}, hive_partitioning = false)",
+            f"comment on view {schema}.{name} is {text_literal(_DESCRIPTIONS[name], 'duckdb')}",
+        ]
+    return statements
+
+
+def _write_manifest(manifest: Manifest, folder: Path, work: Path) -> None:
+    (work / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+    _move(work / MANIFEST, folder)
+
+
+def _move(file: Path, folder: Path) -> None:
+    with file.open("rb+") as opened:  # or a power cut could leave an empty file in place of the old one
+        os.fsync(opened.fileno())
+    file.replace(folder / file.name)

@@ -1,0 +1,171 @@
+"""Exports as a backup, as a way to move, and as what a BI tool reads."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import duckdb
+import pytest
+from pyarrow import parquet
+
+from runtype_evals.commands import import_
+from runtype_evals.errors import DestinationError, ExportError, UnauthorizedError
+from runtype_evals.exports import rows, writing
+from runtype_evals.tables import DATA_TABLES
+from runtype_evals.views.catalog import PUBLIC_VIEWS
+from runtype_evals.warehouse.catalog import OUR_TABLES
+
+from .support.api import history_requests
+from .support.changes import populate
+from .support.commands import answer_of, invoke
+from .support.environments import MACHINE, UV
+from .support.oracle import assert_up_to_date, snapshot
+from .support.tools import require
+from .support.warehouses import DuckDb
+from .test_duckdb import OLDER_CLIENTS, read_everything
+
+TEXTS = ["", r"\N", "NULL", " 'a', \"b\"\r\n\t\\ %s {x} é😀"]
+VALUES = [*TEXTS, 2**70, 0.1, True, [], {"nested": [None, {"": -1}]}]
+
+
+def stored(db):
+    return snapshot(db, db.table_names() & {table.name for table in OUR_TABLES})
+
+
+def stamps(folder):
+    return {file.name: file.stat().st_mtime_ns for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize("other", ["postgres", pytest.param("snowflake", marks=pytest.mark.slow)])
+def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, request, other, monkeypatch):
+    other, back = request.getfixturevalue(other), DuckDb(tmp_path / "back.duckdb")
+    suite = populate(account)
+    for number, value in enumerate(VALUES):
+        account.add_case(suite, f"odd {number}", expected=value, notes=TEXTS[number % len(TEXTS)])
+    account.run_suite(suite, errored=["odd 0"]).steps["record_0"][0]["totalCost"] = 0.1 + 0.2
+    deleted = account.add_suite("Deleted")
+    account.add_case(deleted, "only in the history")
+    account.run_suite(deleted)
+    db.sync()
+    account.delete_suite(deleted)
+    db.sync()
+    answer_of(db, "forget", "--tenant", "tenant_b", "--yes")
+    db.sync(export=tmp_path / "first")
+    for module in (rows, import_):  # several pieces to a table, and several loads
+        monkeypatch.setattr(module, "ROWS_AT_A_TIME", 10)
+        monkeypatch.setattr(module, "MAX_BYTES", 8000 if module is import_ else 1000)
+
+    answer_of(other, "import", tmp_path / "first")
+    exported = answer_of(other, "export", tmp_path / "second")["rows"]
+    answer_of(back, "import", tmp_path / "second")
+
+    assert stored(back) == stored(other) == stored(db)
+    assert parquet.ParquetFile(tmp_path / "second/cases.parquet").num_row_groups > 1
+    assert {name: exported[name] for name in PUBLIC_VIEWS} == {
+        name: db.value(f"select count(*) from {name}") for name in PUBLIC_VIEWS
+    }
+    api.take_requests()
+    report = other.sync()
+    assert (report.status, sum(report.rows.values()), history_requests(api.requests)) == ("ok", 0, [])
+    assert "already has rows" in invoke(other, "import", tmp_path / "first", exit_code=1)
+
+
+def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(api, account, db, tmp_path):
+    suite, folder = populate(account), tmp_path / "it's [bi]" / "run_id=1"
+    db.sync(export=folder)
+    first = stamps(folder)
+
+    with duckdb.connect(folder / "runtype_evals.duckdb", read_only=True) as tool:
+        assert tool.sql("select count(*) from runtype.run_summary").fetchall() == [(2,)]
+        db.sync(export=folder)
+        rewritten = {name.split(".")[0] for name, _ in stamps(folder).items() - first.items()}
+        assert {"syncs", "suite_findings"} <= rewritten
+        assert rewritten.isdisjoint([*(one.name for one in DATA_TABLES), "case_facts", "runtype_evals"])
+
+        account.run_suite(suite, failing=["late refund"])
+        db.sync(export=folder, content=False, suite_ids=suite["id"])
+        for name in (*(table.name for table in DATA_TABLES), *PUBLIC_VIEWS):
+            query = f"select columns(*)::varchar from runtype.{name} order by all"
+            with db.connect() as warehouse:
+                assert tool.sql(query).fetchall() == warehouse.sql(query).fetchall(), name
+        assert tool.sql("select distinct typeof(input) from runtype.cases").fetchall() == [("JSON",)]
+
+        api.reply("", 401, {"error": "Revoked"})
+        with pytest.raises(UnauthorizedError):
+            db.sync(export=folder)
+        assert tool.sql("select max_by(status, started_at) from runtype.syncs").fetchall() == [("failed",)]
+
+
+def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db, tmp_path, monkeypatch):
+    populate(account)
+    folder, taken = tmp_path / "out", tmp_path / "taken"
+    db.sync(export=folder, history=False)
+    before = stamps(folder)
+    taken.mkdir()
+    (taken / "cases.parquet").write_text("Someone else's.")
+
+    for place, message in ((tmp_path, "replace the warehouse"), (taken, "empty folder"), (db.file, "failed")):
+        assert message in invoke(db, "export", place, exit_code=1)
+    assert "blank" in invoke(db, "export", "", exit_code=2)
+    with pytest.raises(ExportError, match="may be the only copy"):
+        DuckDb(tmp_path / "new.duckdb").sync(export=folder, history=False)
+
+    def fill_the_disk(file):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(writing, "digest", fill_the_disk)
+    assert "No space left" in invoke(db, "sync", "--export", folder, exit_code=1)
+
+    assert stamps(folder) == before
+    assert db.value("select max_by(status, started_at) from syncs") == "failed"
+    assert_up_to_date(db, account)
+
+
+def test_import_refuses_a_bad_export_and_finishes_one_that_was_cut_off(
+    api, account, db, tmp_path, monkeypatch
+):
+    suite, folder, new = populate(account), tmp_path / "out", DuckDb(tmp_path / "new.duckdb")
+    db.sync(export=folder)
+    older = (folder / "runs.parquet").read_bytes()
+    account.run_suite(suite)
+    db.sync(export=folder)
+    newer = json.dumps(json.loads((folder / "export.json").read_text()) | {"format": 99}).encode()
+
+    for name, content, message in (
+        ("runs.parquet", older, "another export"),
+        ("runs.parquet", older[:100], "damaged"),
+        ("_sync_runs.parquet", None, "incomplete"),
+        ("export.json", None, "no finished export"),
+        ("export.json", b"{", "damaged"),
+        ("export.json", newer, "newer"),
+    ):
+        bad = shutil.copytree(folder, tmp_path / "bad", dirs_exist_ok=True)
+        (bad / name).write_bytes(content) if content else (bad / name).unlink()
+        assert message in invoke(new, "import", bad, exit_code=1)
+    assert not new.file.exists()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(import_, "update_views", interrupt)
+        invoke(new, "import", folder, exit_code=1)
+    with pytest.raises(DestinationError, match="did not finish"):
+        new.sync()
+    invoke(new, "import", folder)
+
+    assert stored(new) == stored(db)
+
+
+@pytest.mark.slow
+def test_the_oldest_client_reads_an_export(api, account, db, tmp_path):
+    """Uses the package index."""
+    require(UV, "uv")
+    populate(account)
+    db.sync()
+    counts, packages = answer_of(db, "export", tmp_path / "out")["rows"], tmp_path / "packages"
+    install = ["pip", "install", "-q", "--python", sys.executable, "--target", packages]
+    subprocess.run([UV, *install, f"duckdb=={OLDER_CLIENTS[0]}"], env=MACHINE, check=True)
+
+    assert read_everything(tmp_path / "out/runtype_evals.duckdb", packages) == [OLDER_CLIENTS[0], counts]
