@@ -16,7 +16,7 @@ def count_mismatch(run: Row, results: Sequence[Row]) -> str | None:
     found, records = len(results), run.get("total_records")
     if passed is None or total is None:
         return f"It has {found} result(s), but no counts to check them against." if results else None
-    scored = _scored_cases(run, passed, total)
+    scored = _scored_cases(run, int(passed), int(total))  # a warehouse may give them as decimals
     passes = sum(map(_is_pass, results))
     if passes != passed or passed > scored or not scored <= found <= total:
         return (
@@ -33,7 +33,7 @@ def _scored_cases(run: Row, passed: int, total: int) -> int:
     """The score's denominator, by the same rule as views/scored_cases.sql."""
     score, aborted = run.get("score"), run.get("platform_aborted_cases")
     if aborted is not None and (
-        score is None or (total > aborted and abs(passed / (total - aborted) - score) <= _ROUNDING)
+        score is None or (total > aborted and abs(passed / int(total - aborted) - score) <= _ROUNDING)
     ):
         return int(total - aborted)
     if score is None:
