@@ -139,9 +139,8 @@ def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed)
             raise AssertionError(f"seed {seed}") from error
 
 
-@pytest.mark.parametrize("first_seed", range(0, 100, 50))
-def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves(first_seed):
-    for seed in range(first_seed, first_seed + 50):
+def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves():
+    for seed in range(100):
         world = World(seed)
         dice, account, rows = world.dice, world.account, world.warehouse.rows
         *busy, quiet = [world.add_suite(runs=2) for _ in range(dice.randint(2, 4))]

@@ -53,7 +53,7 @@ def test_what_is_left_is_named_and_goes_first_next_time(api, account, db):
 
     assert (report.suites_checked, report.suites_left) == (10, 20)
     assert {problem.suite_id for problem in report.errors} == {None} | account.suites.keys() - loaded
-    sync_hourly(api, db, 21, history=False)
+    sync_hourly(api, db, 21, history=False, concurrency=1)
     assert_mirrors(db, account)
 
 

@@ -40,7 +40,7 @@ class Sync:
         self._tried: dict[tuple[str, str], Step] = {}
         self._checked: set[str] = set()
         self._failures: dict[str, ApiError] = {}
-        self._is_own_account = self._has_read_history = False
+        self._is_own_account = self._history_had_a_turn = False
 
     def steps(self, listings: Listings) -> Iterator[None]:
         """Pauses wherever the ledger's writes may be loaded. Problems go to the report.
@@ -51,7 +51,7 @@ class Sync:
             yield from self._start(listings)
             while not self._api.halt and (wave := self._next_wave()):
                 yield from self._read(wave)
-            turn = next_turn(self._scope.turn, bool(self._api.halt), self._has_read_history)
+            turn = next_turn(self._scope.turn, bool(self._api.halt), self._history_had_a_turn)
             self._held.account = self._held.account._replace(turn=turn)
             self._raise_if_nothing_was_read()
         except ApiError as error:
@@ -155,7 +155,7 @@ class Sync:
 
     def _read_lists(self, wave: Wave) -> Iterator[None]:
         for suite_id, listing in self._read_history(self._api.list_runs, wave.ids, wave.step):
-            self._has_read_history |= not listing.error
+            self._history_had_a_turn |= not listing.error
             if not listing.error or self._counts(listing.error):
                 accept_run_list(self._ledger, suite_id, listing)
             yield
@@ -168,7 +168,7 @@ class Sync:
             reader = RunReader(self._ledger, self._api, self._suites, wave.step, run_ids)
             for run_id, answer in self._read_history(reader.fetch, run_ids, wave.step):
                 has_errors = any([*map(self._counts, answer.errors.values())])
-                self._has_read_history |= bool(answer.results or answer.scores)
+                self._history_had_a_turn |= bool(answer.results or answer.scores)
                 if (has_errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
                     self._reread_once(run_id)
                 yield
@@ -191,6 +191,7 @@ class Sync:
         if isinstance(error, KEY_ERRORS) and self._scope.reads_history:
             self._scope = self._scope._replace(reads_history=False)
             self._ledger.fail(f"History is not loaded. {error} {SKIP_HISTORY}")
+        self._history_had_a_turn |= not isinstance(error, HaltedError)
         return was_sent(error) and not isinstance(error, KEY_ERRORS)
 
     def _raise_if_nothing_was_read(self) -> None:

@@ -67,10 +67,10 @@ def plan(held: Held, scope: Scope, tried: Tried) -> Wave | None:
     return min(reads, key=lambda read: _last_try(held, read, scope.now), default=None)
 
 
-def next_turn(turn: Turn, was_cut_short: bool, has_read_history: bool) -> Turn:
+def next_turn(turn: Turn, was_cut_short: bool, history_had_a_turn: bool) -> Turn:
     if turn is not Turn.USUAL or not was_cut_short:
         return Turn.USUAL
-    return Turn.LONGEST_WAIT_FIRST if has_read_history else Turn.HISTORY_FIRST
+    return Turn.LONGEST_WAIT_FIRST if history_had_a_turn else Turn.HISTORY_FIRST
 
 
 def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
