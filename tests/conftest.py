@@ -25,6 +25,7 @@ from dlt.common.runtime.run_context import switch_context  # noqa: E402
 from runtype_evals.api import gate, transport  # noqa: E402
 from runtype_evals.demo.account import Account  # noqa: E402
 from runtype_evals.settings import is_loopback  # noqa: E402
+from runtype_evals.views import definitions  # noqa: E402
 from runtype_evals.warehouse import opening  # noqa: E402
 
 from .support import warehouses  # noqa: E402
@@ -95,6 +96,22 @@ def snowflake(monkeypatch):
 @pytest.fixture(params=["db", "postgres", "snowflake"], ids=["duckdb", "postgres", "snowflake"])
 def warehouse(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def tables_only(monkeypatch):
+    """For tests of loading: installing and reading the analysts' views would be most of their time."""
+    monkeypatch.setattr(definitions, "VIEWS", ("sync_backlog",))
+    monkeypatch.setattr("runtype_evals.commands.sync.announce", lambda *_, **__: None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        on_emulator = "snowflake" in item.fixturenames or any(one == "snowflake" for one in parameters or ())
+        if on_emulator and not item.get_closest_marker("smoke"):
+            item.add_marker("slow")
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from .support.changes import add_suites, populate
 from .support.faults import answer
 from .support.oracle import assert_has_history, assert_up_to_date
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 BROKEN = answer(503, {"error": "Broken"})
 GONE = answer(404, {"error": "Not found"})
 
@@ -190,6 +192,7 @@ def test_a_list_that_ignores_its_filter_puts_no_run_under_the_wrong_suite(api, a
     assert_has_history(db, account)
 
 
+@pytest.mark.smoke
 def test_one_deleted_row_costs_one_run(api, account, warehouse):
     add_suites(account, 2, runs=3)
     warehouse.sync()

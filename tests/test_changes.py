@@ -9,6 +9,8 @@ from .support.api import Api
 from .support.changes import CHANGES, add_suites, populate
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 def rows_of(db, suite_id):
     return {table: db.rows(f"select * from {table} where suite_id = '{suite_id}'") for table in CURRENT}

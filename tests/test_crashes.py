@@ -18,6 +18,8 @@ from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 from .support.tools import hear_interrupts, start_command
 from .support.warehouses import DuckDb
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
 # Checkpoints that every load here is sure to pass, by stage.
 CHECKPOINTS = {"before": 12, "package": 20, "load": 150, "completion": 1, "after": 6}

@@ -21,7 +21,7 @@ from .support.environments import MACHINE, UV
 from .support.oracle import assert_mirrors
 from .support.tools import ROOT, require
 
-OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.2", "1.5.5"]
+OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.1", "1.5.5"]
 READ_EVERYTHING = """
 import json, sys, duckdb
 connection = duckdb.connect(sys.argv[1], read_only=True, config={"autoinstall_known_extensions": False})

@@ -6,6 +6,8 @@ from .support.api import history_requests
 from .support.changes import add_suites, populate, redeploy
 from .support.oracle import HISTORY, assert_has_history, assert_mirrors, assert_up_to_date, in_order, snapshot
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 @pytest.fixture
 def suite(account):

@@ -17,6 +17,8 @@ from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
 from .support.tools import run_command, start_command
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 @pytest.fixture(params=["db", "postgres"])
 def server_side(request):

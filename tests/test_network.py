@@ -24,7 +24,7 @@ from .support.changes import populate
 from .support.oracle import assert_up_to_date
 from .support.tools import run_command
 
-pytestmark = pytest.mark.smoke
+pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only")]
 
 HOST = "api.runtype.test"  # proxies are never used for loopback names, so this one stands for loopback
 

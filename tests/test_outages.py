@@ -10,6 +10,8 @@ from .support.changes import add_suites
 from .support.faults import answer, back_in_ten_minutes, drop, stall
 from .support.oracle import assert_mirrors, assert_up_to_date, snapshot
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 each_lasting_fault = pytest.mark.parametrize("fault", [stall, back_in_ten_minutes], ids=["stall", "503"])
 
 
@@ -75,6 +77,7 @@ def sync_until_loaded(db, run, syncs, **settings):
     [(stall, 8), (back_in_ten_minutes, 8), (back_in_ten_minutes, 1)],
     ids=["stall", "503", "503, one request at a time"],
 )
+@pytest.mark.slow
 def test_many_broken_ones_starve_no_healthy_suite(api, account, db, impatient, fault, what, concurrency):
     *broken, healthy = add_suites(account, 10)
     named = list(account.suites) if what == "named suites" else None

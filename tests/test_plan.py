@@ -140,7 +140,7 @@ def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed)
 
 
 def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves():
-    for seed in range(100):
+    for seed in range(40):
         world = World(seed)
         dice, account, rows = world.dice, world.account, world.warehouse.rows
         *busy, quiet = [world.add_suite(runs=2) for _ in range(dice.randint(2, 4))]

@@ -8,6 +8,8 @@ from runtype_evals.warehouse import batch
 from .support.changes import add_suites
 from .support.oracle import assert_mirrors, assert_up_to_date
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 def sync_hourly(api, db, budget, **settings):
     api.budget = budget
@@ -19,6 +21,7 @@ def fetched(api):
     return [path.rpartition("/")[2] for path in api.requests if "/suites/" in path]
 
 
+@pytest.mark.slow
 def test_five_hours_of_work_finish_with_little_waste(api, account, db):
     add_suites(account, 100, runs=24)  # 100 suites, 100 run lists and 2,400 runs: 5,000 requests
 

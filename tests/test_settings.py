@@ -16,6 +16,8 @@ from .support.changes import add_suites
 from .support.oracle import assert_mirrors
 from .support.tools import ROOT, run_command
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 def write_config(text, name="config.toml", encoding="utf-8"):
     Path(".dlt").mkdir(exist_ok=True)

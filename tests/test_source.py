@@ -19,6 +19,8 @@ from .support.changes import CHANGES, populate, review
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, snapshot
 from .test_warehouses import AWKWARD_JSON
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 
 @pytest.fixture
 def pipeline(db):
@@ -81,6 +83,7 @@ def test_an_empty_account_gives_typed_empty_tables(api, db, pipeline):
     assert "_dlt_load_id" in types
 
 
+@pytest.mark.smoke
 def test_a_run_with_no_change_loads_only_bookkeeping(api, account, pipeline):
     populate(account)
     pipeline.run(runtype_evals_source(history=True))

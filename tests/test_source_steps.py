@@ -39,6 +39,7 @@ def load(warehouse, add_steps, **settings):
 
 
 @pytest.mark.parametrize("mask", MASKS)
+@pytest.mark.smoke
 def test_a_map_changes_rows_and_deletions_still_arrive(api, account, db, mask):
     suite = populate(account)
     load(db, lambda source: MASKS[mask](source.cases))

@@ -55,6 +55,7 @@ def scores_read(api):
 
 
 @pytest.mark.parametrize("stored_format", range(1, FORMAT + 1))
+@pytest.mark.smoke
 def test_a_sync_keeps_every_stored_value_and_version(api, db, tmp_path, stored_format):
     answers = unpack(f"format_{stored_format}", tmp_path)
     api.answer = lambda target: (200, answers[target])

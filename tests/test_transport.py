@@ -11,7 +11,7 @@ from runtype_evals import errors
 from runtype_evals.api.transport import Transport
 from runtype_evals.configuration import load_settings
 
-pytestmark = pytest.mark.smoke
+pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only")]
 
 TARGET = "/v1/auth/me"
 

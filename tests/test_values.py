@@ -24,7 +24,7 @@ from runtype_evals.warehouse.batch import arrow_schema
 from .support.changes import populate
 from .support.oracle import snapshot
 
-pytestmark = pytest.mark.smoke
+pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only")]
 
 IDS = {"run_id": "run", "suite_id": "suite"}
 

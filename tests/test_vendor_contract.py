@@ -13,6 +13,8 @@ from runtype_evals.api.suite_models import Suite
 from runtype_evals.demo.server import API_KEY
 from runtype_evals.demo.story import build_account, deploy_a_regression
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+
 # In Runtype's reference page for a suite, which is newer than the client.
 NEWER_THAN_THE_SDK = {"identityDefaults", "platformAbortedCases"}
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..errors import AccountChangedError, ApiError
 from ..exports.writing import write_export
 from ..reconcile.loop import Sync
 from ..reconcile.selection import start_listing
-from ..report import Problem, SyncReport
+from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.bookkeeping import SYNC_RUNS
@@ -24,7 +24,7 @@ from ..warehouse.locks import hold_lock
 from ..warehouse.store import Store
 from ..warehouse.withholding import blank_current_tables
 from .alerts import announce
-from .notify import recipients_of
+from .notify import Recipient, recipients_of
 
 COMMIT_SECONDS = 60.0
 
@@ -65,34 +65,22 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
 
         try:
             steps = Sync(store.ledger, api, settings).steps(listings)
-            batch = _load_in_batches(steps, store, note_progress, settings.live_alias)
+            batch = _load_in_batches(steps, store, settings, note_progress)
             report.requests = api.transport.requests
-            with store.session() as sql:
-                store.commit(batch, is_last=True)
-                store.verify()
-                if not settings.content:
-                    blank_current_tables(store.dataset, sql, store.ledger)
-                update_views(sql, set(store.dataset.layout), settings.live_alias)
-                analyze_tables(sql, store.dataset.layout)
-                announce(sql, report, recipients, has_history=SYNC_RUNS.name in store.dataset.layout)
-                report.finish("partial" if report.errors else "ok")
-                store.write_log()
+            _finish(batch, store, settings, recipients)
             if settings.export:
                 write_export(warehouse, settings.export, only_changes=True)
         except AccountChangedError:
             raise
         except BaseException as error:  # Airflow's timeout, for one, is no Exception
             report.requests = api.transport.requests
-            report.problems.append(
-                Problem(str(plain_error(error)) or "Interrupted. The next sync carries on.")
-            )
+            store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
             report.finish("failed")
             with suppress(Exception):  # the destination itself may be what failed
                 store.write_log(patient=False)
+                # The export shows the failure too, since its readers see nothing else.
                 if settings.export and isinstance(error, ApiError) and store.dataset.layout:
-                    write_export(
-                        warehouse, settings.export, only_changes=True
-                    )  # so that it shows the failure
+                    write_export(warehouse, settings.export, only_changes=True)
             raise
     for problem in report.problems:
         logger.warning("%s", problem)
@@ -100,7 +88,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
 
 
 def _load_in_batches(
-    steps: Iterator[None], store: Store, on_step: Callable[[], None], live_alias: str
+    steps: Iterator[None], store: Store, settings: Settings, on_step: Callable[[], None]
 ) -> Batch:
     """So that memory stays flat and a kill loses little. Returns the last batch, which is still to load."""
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
@@ -111,7 +99,7 @@ def _load_in_batches(
             if batch.parts and not store.dataset.layout:
                 with store.session() as sql:  # now, while the first sync is waiting for the API anyway
                     store.create_tables()
-                    update_views(sql, set(store.dataset.layout), live_alias)
+                    update_views(sql, set(store.dataset.layout), settings.live_alias)
             if batch.is_full or time.monotonic() >= commit_at:
                 store.commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
@@ -121,3 +109,19 @@ def _load_in_batches(
             store.commit(batch)
         raise
     return batch
+
+
+def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:
+    report, dataset = store.ledger.report, store.dataset
+    with store.session() as sql:
+        store.commit(batch, is_last=True)
+        store.verify()
+        if not settings.content:
+            blank_current_tables(dataset, sql, store.ledger)
+        has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
+        analyze_tables(sql, dataset.layout)
+        # Reading the findings is slow, and an idle sync of everything after a complete one can't move them.
+        if recipients or has_new_views or report.errors or not store.is_as_before:
+            announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)
+        report.finish("partial" if report.errors else "ok")
+        store.write_log()

@@ -47,11 +47,11 @@ def in_dialect(text: str, dialect: str) -> str:
 
 
 def storable(query: str, dialect: str) -> str:
-    """A stored view loses `materialized` for DuckDB 1.2 and 1.3, whose planning then never ends.
+    """As text on DuckDB, so that the query is parsed by whichever version reads it.
 
-    Kept as text, the query is parsed by whichever version reads it.
+    Otherwise 1.4.0 and 1.4.1 fail on a stored `with`, and 1.2 and 1.3 lose `materialized` and plan for ever.
     """
-    if dialect == "duckdb" and " as materialized (" in query:
+    if dialect == "duckdb" and re.search(r"\bwith\b", query):
         return f"select * from query({text_literal(query, dialect)})"
     return query
 

@@ -35,8 +35,8 @@ def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None
         analyze_tables(sql, tables)
 
 
-def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "live") -> None:
-    """Brings the views that `tables` can feed up to date. That takes one query if they already are."""
+def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "live") -> bool:
+    """Brings the views that `tables` can feed up to date. Returns False, after one query, if they were."""
     dialect = str(sql.capabilities.sqlglot_dialect)
     installed = _catalog(sql, "views", "view_definition")
     outdated: dict[str, list[str]] = {}
@@ -47,7 +47,7 @@ def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "liv
         if definition is not None and version not in definition.lower():  # None: another role owns it
             outdated[name] = _statements(sql, name, f"(\n{query}) as {version}", name in installed)
     if not outdated:
-        return
+        return False
     create_indexes(sql, tables)
     for name, statements in outdated.items():
         try:
@@ -61,6 +61,7 @@ def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "liv
     for name in (name for name in _RETIRED if name in installed):
         with suppress(DatabaseException):  # a user's view may be built on it
             sql.execute_sql(f"drop view {sql.make_qualified_table_name(name)}")
+    return True
 
 
 def _statements(sql: SqlClient, name: str, source: str, exists: bool) -> list[str]:

@@ -32,7 +32,7 @@ from .opening import open_ledger
 from .package import Package
 from .rule_rows import write_traces
 from .sql import execute, insert_rows
-from .sync_log import SyncLog, was_cut_off
+from .sync_log import SyncLog, last_status
 
 _IDS_PER_UPDATE = 5000
 
@@ -44,13 +44,15 @@ class Store:
         self._warehouse, self._lock, self._report = warehouse, lock, report
         self._log = SyncLog(report)
         self._load_id: str | None = None
+        self._last_status: str | None = None
         self._client: SqlJobClientBase | None = None
         self.dataset = dataset = Dataset(self.session, {})
         with self.session() if warehouse.may_exist else nullcontext() as sql:
             if sql and self._client:
                 dataset.layout = read_layout(self._client)
                 refuse_foreign_tables(dataset.layout)
-                if is_complete(dataset.layout, LOG_TABLES) and was_cut_off(sql):
+                self._last_status = last_status(sql) if is_complete(dataset.layout, LOG_TABLES) else None
+                if self._last_status in ("running", "failed"):
                     # Before the audit: this waits for merges that a killed sync left running on the server.
                     reset_staging(sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
             self.ledger = open_ledger(
@@ -109,6 +111,12 @@ class Store:
                     # First, because once the lost column is back, nothing shows that it is empty.
                     execute(sql, f"update {{{book.name}}} set {table.name}_mark = null")
             dataset.layout = create_missing(self._warehouse, self._tables)
+
+    @property
+    def is_as_before(self) -> bool:
+        """Whether every suite was checked, and found as the last sync left it on ending well."""
+        suites = [suite for suite in self.ledger.held.suites.values() if not suite.is_gone]
+        return self._last_status == "ok" and not self._load_id and self._report.suites_checked >= len(suites)
 
     @property
     def has_tables(self) -> bool:

@@ -34,8 +34,8 @@ def read_last_sync(sql: SqlClient) -> LastSync:
     return LastSync()
 
 
-def was_cut_off(sql: SqlClient) -> bool:
-    return any(last["status"] in ("running", "failed") for last in query_rows(sql, _LAST_SYNC))
+def last_status(sql: SqlClient) -> str | None:
+    return next((str(last["status"]) for last in query_rows(sql, _LAST_SYNC)), None)
 
 
 class SyncLog:
