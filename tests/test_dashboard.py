@@ -109,6 +109,7 @@ def test_suites_with_like_names_can_be_told_apart_and_searched(story):
     assert found("long two") == [f"{LONG}two Agent: Support agent"]
     assert [row.split()[0] for row in found("critical")] == ["Refunds"]
     assert [row.split()[0] for row in found("tenant 1")] == ["Refunds", "Big"]
+    assert [row.split()[0] for row in found("tenant 0")] == ["Refunds"]
     assert "No suite matches." in story.pages.open(q="nothing like it").text
 
 

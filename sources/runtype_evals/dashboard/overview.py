@@ -78,13 +78,15 @@ def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row]
         return [*names, *findings, "running" * suite["is_running"]]
 
     found = {suite["suite_id"] for suite in suites if matches(*texts_of(suite))}
-    named = {
-        one["suite_id"] for tenant in tenants if matches(tenant["tenant_id"]) for one in tenant["suites"]
-    }
-    return [suite for suite in suites if suite["suite_id"] in found | named], [
+    # A whole id means that tenant, and not also those whose ids begin with it.
+    named = [tenant for tenant in tenants if tenant["tenant_id"] == query] or [
+        tenant for tenant in tenants if matches(tenant["tenant_id"])
+    ]
+    theirs = {suite["suite_id"] for tenant in named for suite in tenant["suites"]}
+    return [suite for suite in suites if suite["suite_id"] in found or suite["suite_id"] in theirs], [
         tenant
         for tenant in tenants
-        if matches(tenant["tenant_id"]) or any(one["suite_id"] in found for one in tenant["suites"])
+        if any(one["suite_id"] in found for one in tenant["suites"]) or tenant in named
     ]
 
 
