@@ -187,6 +187,19 @@ def test_clicks_share_a_login_until_the_freshness_is_due(api, account, db, monke
     assert len(sessions) == 1
 
 
+def test_forgotten_content_leaves_the_cache(api, account, db):
+    suite = account.add_suite("Suite")
+    case = account.add_case(suite, "a", "tenant", expected={"text": "Secret."})
+    db.sync()
+    pages, address = Dashboard(db), f"/case?suite={suite['id']}&id={case['id']}"
+    assert "Secret." in pages.open(address).text
+
+    assert run_command("forget", "--tenant", "tenant", "--yes").returncode == 0
+
+    reloaded = pages.request("GET", address, headers={"Cache-Control": "max-age=0"})
+    assert b"No expected value is stored." in reloaded.data
+
+
 def test_a_held_file_or_a_broken_view_is_a_notice_and_not_a_crash(api, db):
     db.sync()
     pages = Dashboard(db, max_wait=0)

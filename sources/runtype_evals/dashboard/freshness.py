@@ -11,11 +11,11 @@ from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
 
 # All that the pages read.
-_RELATIONS = [
+RELATIONS = [
     *("_dlt_loads", "syncs", "sync_problems", "suites", "cases", "suite_versions", "case_versions"),
     *("grader_results", "reviews", "run_steps", "tool_calls", "suite_findings", "suite_health"),
     *("run_summary", "case_facts", "failure_causes", "tenant_scores", "case_stability", "judge_agreement"),
-    *("case_graders", "case_results"),
+    *("case_graders", "case_results", "run_comparisons", "case_changes"),
 ]
 _LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
 _RULES = "select count(*) as rules, max(created_at) as newest from {_forget_rules}"
@@ -67,7 +67,7 @@ def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
     sql = client.sql_client
     if grants := _lacking_grants(sql):
         return Freshness(place, grants=grants)
-    present = frozenset(existing_tables(client, [*_RELATIONS, "_forget_rules"]))
+    present = frozenset(existing_tables(client, [*RELATIONS, "_forget_rules"]))
     loaded_at = query_rows(sql, _LAST_LOAD)[0]["moment"] if "_dlt_loads" in present else None
     log = read_last_sync(sql) if {"syncs", "sync_problems"} <= present else LastSync()
     suites = query_rows(sql, _NAMES) if log.problems and "suites" in present else []
@@ -78,7 +78,7 @@ def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
 
 def _lacking_grants(sql: SqlClient) -> str | None:
     if sql.capabilities.sqlglot_dialect == "postgres":
-        for row in query_rows(sql, _UNGRANTED, sql.dataset_name, _RELATIONS):
+        for row in query_rows(sql, _UNGRANTED, sql.dataset_name, RELATIONS):
             schema, role = sql.fully_qualified_dataset_name(), sql.capabilities.escape_identifier(row["role"])
             return (
                 f"grant usage on schema {schema} to {role};\n"

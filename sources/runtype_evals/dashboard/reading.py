@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..tables.columns import Row
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.sql import query_rows
-from .freshness import Freshness, read_freshness
+from .freshness import RELATIONS, Freshness, read_freshness
 
 FRESHNESS_SECONDS = 30
 KEPT_SECONDS = 3600  # even without a load, because a suite turns stale by the clock
@@ -27,13 +27,18 @@ Read = Callable[..., Page | None]  # takes a `Dataset` and ids, and gives None i
 class Dataset:
     sql: SqlClient
     present: frozenset[str]
+    answers: dict[tuple[Any, ...], list[Row]]  # kept, so that another comparison doesn't read its suite again
 
     def rows(self, query: str, *parameters: Any) -> list[Row]:
         """Empty if the query needs what the dataset lacks, as it lacks history under --no-history."""
-        if not self.present.issuperset(re.findall(r"\{(\w+)\}", query)):
+        needed = set(re.findall(r"\{(\w+)\}", query))
+        assert needed.issubset(RELATIONS), "a name that is never looked for would always read as empty"
+        if not needed <= self.present:
             return []
-        rows = query_rows(self.sql, query, *parameters)
-        return [{name: _plain(value) for name, value in row.items()} for row in rows]
+        if (key := (query, *parameters)) not in self.answers:
+            rows = query_rows(self.sql, query, *parameters)
+            self.answers[key] = [{name: _plain(value) for name, value in row.items()} for row in rows]
+        return self.answers[key]
 
     def row(self, query: str, *parameters: Any) -> Row | None:
         return next(iter(self.rows(query, *parameters)), None)
@@ -46,6 +51,7 @@ class _Kept:
     freshness: Freshness
     since: float
     pages: dict[Read, dict[tuple[str | None, ...], Page | None]] = field(default_factory=dict)
+    answers: dict[Read, dict[tuple[Any, ...], list[Row]]] = field(default_factory=dict)
 
 
 class Reader:
@@ -78,10 +84,14 @@ class Reader:
                 with warehouse.session() as client:
                     kept = self._keep_while(read_freshness(client, place))
                     pages = kept.pages.setdefault(read_page, {})
+                    answers = kept.answers.setdefault(read_page, {})
+                    if len(pages) >= _MAX_PAGES:
+                        pages.clear()
+                        answers.clear()
                     if kept.freshness.is_ready and ids not in pages:
-                        pages[ids] = read_page(Dataset(client.sql_client, kept.freshness.present), *ids)
-            if len(pages) > _MAX_PAGES:
-                del pages[next(iter(pages))]
+                        pages[ids] = read_page(
+                            Dataset(client.sql_client, kept.freshness.present, answers), *ids
+                        )
             return kept.freshness, pages.get(ids)
 
     def _keep_while(self, freshness: Freshness) -> _Kept:

@@ -29,6 +29,12 @@ _JUDGES = """
     select * from {judge_agreement} where suite_id = %s and reviewed > 0
     order by reviewed desc, evaluator_fingerprint, grader_index
 """
+# Unless another run is asked for: against `main` for an experiment, and otherwise against the run before.
+_USUAL_COMPARISON = """
+    select * from {run_comparisons} where suite_id = %s and run_id = %s
+        and compared_to in ('main', 'previous') order by compared_to
+"""
+_USUAL_CHANGES = "select * from {case_changes} where suite_id = %s and run_id = %s and compared_to = %s"
 _CHANGES = ("regressed", "fixed", "redefined", "added", "removed")
 
 
@@ -71,7 +77,7 @@ def read_suite(
         "flaky": [case for case in stability if case["flips"] >= 2],
         "judges": dataset.rows(_JUDGES, suite_id),
         "cases": dataset.rows(_CASES, suite_id),
-        "comparison": _compare(dataset, scored, latest, failures, run_id, other_id),
+        "comparison": _compare(dataset, scored, latest, run_id, other_id),
     }
 
 
@@ -79,35 +85,24 @@ def _compare(
     dataset: Dataset,
     scored: list[Row],
     latest: Row | None,
-    latest_failures: list[Row],
     run_id: str | None,
     other_id: str | None,
 ) -> Row:
     by_id = {run["run_id"]: run for run in scored}
     unknown = [one for one in (run_id, other_id) if one and one not in by_id]
     run = by_id.get(run_id or "", latest)
-    other = by_id.get(other_id or "") or (run and _default_reference(run, scored))
-    comparison: Row = {"unknown": unknown, "run": run, "other": other, "result": None, "changes": {}}
-    if unknown or not run or not other or run is other:
-        return comparison
-    pair = [(run["run_id"], other["run_id"])]
-    failures = latest_failures if run is latest else dataset.rows(_FAILURES, run["suite_id"], run["run_id"])
+    other, result, cases = by_id.get(other_id or ""), None, []
+    if run and other and run is not other and not unknown:
+        pair = [(run["run_id"], other["run_id"])]
+        result, cases = next(iter(compare_runs(dataset.sql, pair)), None), changed_cases(dataset.sql, pair)
+    elif run and not other and not unknown:
+        result = dataset.row(_USUAL_COMPARISON, run["suite_id"], run["run_id"])
+        if result and (other := by_id.get(result["other_run_id"])):
+            cases = dataset.rows(_USUAL_CHANGES, run["suite_id"], run["run_id"], result["compared_to"])
+    failures = dataset.rows(_FAILURES, run["suite_id"], run["run_id"]) if run and cases else []
     reasons = {failure["result_index"]: failure for failure in failures}
-    cases = [
-        case | {"failure": reasons.get(case["result_index"])} for case in changed_cases(dataset.sql, pair)
-    ]
-    cases.sort(key=lambda case: (case["result_index"] or 0, case["other_result_index"] or 0))
-    changes = {
-        kind: some for kind in _CHANGES if (some := [case for case in cases if case["change"] == kind])
-    }
-    return comparison | {"result": next(iter(compare_runs(dataset.sql, pair)), None), "changes": changes}
-
-
-def _default_reference(run: Row, scored: list[Row]) -> Row | None:
-    """The `main` run before it, else the one before it on its own track. Like `strict` comes first."""
-    earlier = [one for one in scored[scored.index(run) + 1 :] if one["track"] in ("main", run["track"])]
-    return min(
-        earlier,
-        key=lambda one: (one["track"] != "main", bool(one["strict"]) != bool(run["strict"])),
-        default=None,
-    )
+    changes: dict[str, list[Row]] = {kind: [] for kind in _CHANGES}
+    for case in sorted(cases, key=lambda case: (case["result_index"] or 0, case["other_result_index"] or 0)):
+        if case["change"] in changes:
+            changes[case["change"]].append(case | {"failure": reasons.get(case["result_index"])})
+    return {"unknown": unknown, "run": run, "other": other, "result": other and result, "changes": changes}
