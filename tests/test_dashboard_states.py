@@ -41,6 +41,8 @@ def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
 
     db.sync()
     assert "no eval suites yet" in pages.refresh().text
+    db.query("update syncs set status = 'running'")
+    assert "No suite is loaded yet" in pages.refresh().text
 
     suite = account.add_suite("Suite")
     case = account.add_case(suite, "a")
