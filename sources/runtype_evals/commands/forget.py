@@ -1,6 +1,7 @@
 """Erases what a rule covers and stores the rule, so that no sync brings it back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -68,7 +69,7 @@ def list_rules(settings: Settings) -> dict[Rule, datetime]:
 def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     with open_warehouse(settings, read_only=True) as warehouse:
         dataset, _ = read_dataset(warehouse)
-        with dataset.connect() as sql:
+        with dataset.connect() as sql, _transaction(sql):
             stored = read_rules(dataset, sql).rules
             return [Outcome(rule, rule in stored, Erasure(dataset, sql, rule).count()) for rule in rules]
 
@@ -85,7 +86,8 @@ def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
                 # This also waits for merges that a killed sync left running on the server.
                 reset_staging(sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
                 lock.check()
-                with sql.begin_transaction():
+                warehouse.adapter.allow_compaction(sql, False)
+                with _transaction(sql):
                     outcomes = [_erase(dataset, sql, rule) for rule in rules]
                     clear_old_states(dataset, sql)
                 if warehouse.kind == "postgres":  # its statistics hold samples of each column
@@ -112,6 +114,16 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
                 for rule in rules:
                     Erasure(dataset, sql, rule).undo()
     return [Outcome(rule, was_stored=True) for rule in rules]
+
+
+@contextmanager
+def _transaction(sql: SqlClient) -> Iterator[None]:
+    with sql.begin_transaction():
+        if sql.capabilities.sqlglot_dialect == "postgres":
+            sql.execute_sql(
+                "set local jit = off"
+            )  # compiling these statements takes longer than running them
+        yield
 
 
 def _erase(dataset: Dataset, sql: SqlClient, rule: Rule) -> Outcome:

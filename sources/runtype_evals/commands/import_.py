@@ -45,8 +45,10 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
             with warehouse.sql_session() as sql:
                 _set_account(sql, [{"format": IMPORTING}])
                 sql.truncate_tables(*(one.name for one in OUR_TABLES if one.name in layout.keys() - {_LAST}))
-                _load(warehouse, lock, folder, [table for table in tables if table.name != _LAST])
-                _checked(folder, manifest)  # a sync may have exported to it meanwhile
+            _load(warehouse, lock, folder, [table for table in tables if table.name != _LAST])
+            _checked(folder, manifest)  # a sync may have exported to it meanwhile
+            with warehouse.sql_session() as sql:
+                warehouse.adapter.allow_compaction(sql, False)
                 if _count(sql, tables) != expected | {_LAST: 1}:
                     raise DestinationError(f"Something else wrote to {warehouse} meanwhile. Import again.")
                 update_views(sql, set(layout), settings.live_alias)
@@ -110,11 +112,11 @@ def _load(warehouse: Warehouse, lock: Lock, folder: Path, tables: list[Table]) -
     """Small tables share a load, and a large one takes several."""
     waiting: dict[Table, list[pa.Table]] = {}
     for table in tables:
-        with parquet.ParquetFile(file_of(folder, table.name)) as file:
+        with parquet.ParquetFile(file_of(folder, table.name), pre_buffer=False) as file:
             batches = (
                 batch
                 for group in range(file.num_row_groups)  # one at a time, or Arrow would read ahead
-                for batch in file.iter_batches(ROWS_AT_A_TIME, [group])
+                for batch in file.iter_batches(ROWS_AT_A_TIME, [group], use_threads=False)
             )
             for piece in in_pieces(batches):
                 waiting.setdefault(table, []).append(piece.cast(arrow_schema(as_stored(table))))
@@ -127,9 +129,9 @@ def _load(warehouse: Warehouse, lock: Lock, folder: Path, tables: list[Table]) -
 def _append(warehouse: Warehouse, lock: Lock, waiting: dict[Table, list[pa.Table]]) -> None:
     # Under a schema of its own, so that a `refresh` of the source never drops the log or the rules.
     package = Package(warehouse, f"{NAME}_import")
-    while waiting:
-        table, pieces = waiting.popitem()
-        package.append(table, pa.concat_tables(pieces))
+    for table in list(waiting):  # no variable may hold the rows: dlt's objects keep this frame alive
+        package.append(table, pa.concat_tables(waiting.pop(table)))
     lock.check()
-    with warehouse.session() as client:
+    with warehouse.session() as client:  # one for each load, or DuckDB would keep them all in memory
+        warehouse.adapter.allow_compaction(client.sql_client, False)
         package.load(client)

@@ -33,6 +33,7 @@ def read_pieces(sql: SqlClient, table: Table) -> Iterator[pa.Table]:
         yield from in_pieces(one.rename_columns(schema.names).cast(schema) for one in reader)
     elif dialect == "postgres":  # only a named cursor leaves the rows on the server
         with sql.begin_transaction(), sql.native_connection.cursor("export") as cursor:
+            sql.execute_sql("set local cursor_tuple_fraction = 1")  # or it plans for a tenth of the rows
             yield from in_pieces(_batches(cursor, query, schema))
     else:
         with sql.native_connection.cursor() as cursor:

@@ -22,6 +22,7 @@ def copy_afresh(warehouse: "Warehouse", file: Path) -> None:
 
     def obstacle() -> str | None:
         with warehouse.session() as client:
+            warehouse.adapter.allow_compaction(client.sql_client, False)
             client.sql_client.execute_sql("checkpoint")
         try:
             # Reading keeps every writer out, and leaves no log that could be taken for the new file's.
