@@ -154,6 +154,26 @@ def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, wareho
     assert_up_to_date(warehouse, account)
 
 
+def test_a_run_waits_while_its_suite_cannot_say_whose_its_cases_are(api, account, db, pass_hours):
+    suite = populate(account)
+    db.sync()
+    answer_of(db, "forget", "--end-user", ADA, "--yes")
+    add_person(account, new := suite | {"cases": []}, "new", THEIRS, endUser={"id": ADA})
+    run = run_with_text(account, new)
+    suite["cases"] += new["cases"]
+    api.reply(f"{suite['id']}$", 400, {"error": "Broken"})
+    pass_hours(25)  # so that the run list is read
+
+    assert db.sync().status == "partial"
+    assert db.query("select run_id, reason from sync_backlog") == [(run.id, "unread")]
+    api.heal()
+    assert db.sync().status == "ok"
+
+    assert db.value(f"select count(*) from case_results where run_id = '{run.id}'") == 1
+    assert THEIRS.encode() not in db.file.read_bytes()
+    assert THEIRS not in everything(db)
+
+
 def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db):
     suite, dropped = account.add_suite("Shared"), account.add_suite("Dropped")
     add_person(account, suite, "acme's", THEIRS, tenant={"id": "acme"})

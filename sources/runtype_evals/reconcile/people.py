@@ -77,6 +77,9 @@ class People:
             self._remember(trace)
         self._new.clear()
 
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
     def take_new_traces(self) -> list[Trace]:
         return [self._new.popleft() for _ in range(len(self._new))]
 

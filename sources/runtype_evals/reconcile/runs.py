@@ -93,6 +93,9 @@ class RunReader:
         if started := self._is_old(run, answer):
             ledger.held.put_run(run._replace(started=started, is_skipped=True))
             return True
+        if ledger.rules.people and answer.scores and not self._cases_for(run, answer.scores)[1]:
+            ledger.held.put_run(run)  # it waits for its suite, which says whose its cases are
+            return True
         run = self._after_errors(run, answer)
         if answer.results:
             self._learn(run, row, answer.results, run_facts(answer.results))
