@@ -1,7 +1,7 @@
 """Loads Runtype's eval suites with a plain dlt pipeline.
 
 Set RUNTYPE_API_KEY, or `api_key` under [sources.runtype_evals] in .dlt/secrets.toml, and run this file.
-For a scheduled job call `runtype_evals.sync()`, which adds a lock, repair after a crash and partial results.
+For a scheduled job call `runtype_evals.sync()`, which adds a lock, partial results, a log and alerts.
 """
 
 import dlt

@@ -63,7 +63,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 
 def test_the_readme_shows_the_real_answer_to_its_query():
     query, shown = re.search(
-        r"```sh\n.venv/bin/python (.*?)```\s+```text\n(.*?)```", read("README.md"), re.DOTALL
+        r"```sh\npython (.*?)```\s+```text\n(.*?)```", read("README.md"), re.DOTALL
     ).groups()
     run_command("demo")
 
