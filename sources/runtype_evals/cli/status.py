@@ -52,10 +52,10 @@ def _print_suites(suites: list[Row]) -> None:
     rows = [
         (
             suite["name"] or suite["suite_id"],
-            _percent(suite["score"]),
+            percent(suite["score"]),
             None
             if suite["score_low"] is None
-            else f"{_percent(suite['score_low'])} to {_percent(suite['score_high'])}",
+            else f"{percent(suite['score_low'])} to {percent(suite['score_high'])}",
             suite["scored_cases"] and f"{suite['passed_cases']} of {suite['scored_cases']}",
             suite["track"],
             suite["agent_version_id"],
@@ -66,11 +66,6 @@ def _print_suites(suites: list[Row]) -> None:
         for suite in suites
     ]
     print_table(headers, rows, numeric=["score", "passed"]) if rows else say("No suites.")
-
-
-def _percent(share: float | None) -> str | None:
-    """399 of 400 must not show as 100%, nor 1 of 400 as 0%."""
-    return None if share is None else f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 def _moment(moment: datetime | None) -> str | None:

@@ -6,7 +6,7 @@ from ..exports.writing import write_export
 from ..settings import Settings
 from ..warehouse.connection import open_warehouse
 from ..warehouse.locks import hold_lock
-from ..warehouse.upkeep import read_dataset, upgraded_dataset
+from .upkeep import read_dataset, upgraded_dataset
 
 
 def export(settings: Settings, folder: Path) -> dict[str, int]:

@@ -23,7 +23,7 @@ from ..warehouse.erasure import Erasure
 from ..warehouse.layout import create_missing, reset_staging
 from ..warehouse.locks import hold_lock
 from ..warehouse.rule_rows import read_rules, write_rule, write_traces
-from ..warehouse.upkeep import clear_old_states, read_dataset, upgraded_dataset
+from .upkeep import clear_old_states, read_dataset, upgraded_dataset
 
 
 @dataclass

@@ -17,11 +17,11 @@ from ..tables.columns import Table
 from ..tables.log import SYNCS
 from ..text import shortened
 from ..views.catalog import PUBLIC_VIEWS
-from ..views.dialects import text_literal
 from ..warehouse.adapters.base import json_columns
 from ..warehouse.batch import arrow_schema
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import SqlClient, Warehouse
+from ..warehouse.literals import text_literal
 from ..warehouse.sql import query_rows
 from .manifest import MANIFEST, Entry, Manifest, digest, file_of, stamp
 from .rows import as_stored, read_pieces, view_as_table

@@ -23,8 +23,9 @@ from pathlib import Path
 from ..tables import DATA_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import DataType
+from ..warehouse.literals import sql_type, text_literal
 from .catalog import PUBLIC_VIEWS
-from .dialects import in_dialect, sql_type, storable, text_literal
+from .dialects import in_dialect, storable
 
 # Each comes after those that it reads. An underscore marks a building block, which may change.
 VIEWS = (

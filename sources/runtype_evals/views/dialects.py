@@ -2,10 +2,7 @@
 
 import re
 
-from ..tables.columns import DataType
-
-_TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
-_JSON_TYPES = {"duckdb": "json", "postgres": "jsonb", "snowflake": "variant"}
+from ..warehouse.literals import text_literal
 
 # A warehouse, a form in the SQL files, what that warehouse gets for it, and what the others get.
 _HINTS = (
@@ -54,14 +51,3 @@ def storable(query: str, dialect: str) -> str:
     if dialect == "duckdb" and re.search(r"\bwith\b", query):
         return f"select * from query({text_literal(query, dialect)})"
     return query
-
-
-def sql_type(data_type: DataType, dialect: str) -> str:
-    return _JSON_TYPES[dialect] if data_type == "json" else _TYPES.get(data_type, data_type)
-
-
-def text_literal(text: str, dialect: str) -> str:
-    if dialect == "duckdb" or "\\" not in text:
-        return "'" + text.replace("'", "''") + "'"
-    prefix = "E" if dialect == "postgres" else ""
-    return prefix + "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"

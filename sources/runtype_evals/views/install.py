@@ -12,9 +12,9 @@ from ..errors import DestinationError, SettingsError
 from ..text import shortened
 from ..warehouse.connection import SqlClient
 from ..warehouse.destinations import kind_of
+from ..warehouse.literals import text_literal
 from .catalog import PUBLIC_VIEWS
 from .definitions import SOURCE_TABLES, view_queries
-from .dialects import text_literal
 from .postgres import analyze_tables, create_indexes
 
 # The building blocks of format 1, each before those that it reads.

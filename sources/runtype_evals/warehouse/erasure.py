@@ -22,10 +22,10 @@ from ..tables.history import (
 )
 from ..tables.log import SYNC_PROBLEMS
 from ..tables.rules import FORGET_RULES
-from ..views.dialects import sql_type, text_literal
 from .catalog import OUR_TABLES
 from .connection import SqlClient
 from .dataset import Dataset
+from .literals import sql_type, text_literal
 
 _NAME_KEY = "suite_id || '/' || md5(coalesce(case_name, ''))"
 _UNREAD = {

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ...errors import DestinationError
 from ...text import shortened
-from ...views.dialects import text_literal
+from ..literals import text_literal
 
 if TYPE_CHECKING:
     from ..connection import Warehouse
