@@ -93,7 +93,9 @@ def floor():
     with duckdb.connect("rival.duckdb") as database:
         database.execute("create schema runtype")
         for name in ("suites", "scores", "results") if HISTORY else ("suites",):
-            database.execute(f"create table runtype.{name} as from read_json('{name}-*.json')")
+            # Results stay JSON below the top, or DuckDB would infer a column for each record's id.
+            reader = f"read_json('{name}-*.json', maximum_depth = {1 if name == 'results' else -1})"
+            database.execute(f"create table runtype.{name} as from {reader}")
 
 
 def plain():

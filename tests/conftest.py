@@ -9,7 +9,8 @@ LIVE_SETTINGS = {
     name: os.environ[name] for name in ("RUNTYPE_API_KEY", "RUNTYPE_API_URL") if name in os.environ
 }
 for variable in list(os.environ):
-    if variable.startswith(("RUNTYPE_", "SOURCES__", "DESTINATION__", "DLT_")):
+    # Without bytecode, each child process would compile all that it imports.
+    if variable.startswith(("RUNTYPE_", "SOURCES__", "DESTINATION__", "DLT_", "PYTHONDONTWRITEBYTECODE")):
         del os.environ[variable]
 os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",

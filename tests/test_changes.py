@@ -13,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("tables_only")
 
 
 def rows_of(db, suite_id):
-    return {table: db.rows(f"select * from {table} where suite_id = '{suite_id}'") for table in CURRENT}
+    with db.connected():
+        return {table: db.rows(f"select * from {table} where suite_id = '{suite_id}'") for table in CURRENT}
 
 
 def suite_requests(api):

@@ -20,6 +20,7 @@ HISTORY = (
 def snapshot(db, tables=CURRENT + HISTORY):
     """Every row, with its load id, so that a rewrite shows too."""
     with closing(db.connect()) if db.kind == "duckdb" else nullcontext():  # so that the file is opened once
+        with db.connected():
         return {table: in_order(db.rows(f"select * from {table}")) for table in tables}
 
 
@@ -32,8 +33,9 @@ def assert_mirrors(db, account, suite_ids=None):
     for suite_id in account.suites if suite_ids is None else suite_ids:
         for table, row in _current_rows(account.suite_answer(suite_id)):
             expected[table].append(row)
-    for table, rows in expected.items():
-        _assert_holds(db, table, rows)
+    with db.connected():
+        for table, rows in expected.items():
+            _assert_holds(db, table, rows)
 
 
 def assert_has_history(db, account):
@@ -42,13 +44,15 @@ def assert_has_history(db, account):
     for run in account.runs.values():
         for table, row in _history_rows(run) if run.suite_id else ():
             expected[table].append({"run_id": run.id, "suite_id": run.suite_id, **row})
-    for table, rows in expected.items():
-        _assert_holds(db, table, rows, "where suite_id in (select suite_id from suites)")
+    with db.connected():
+        for table, rows in expected.items():
+            _assert_holds(db, table, rows, "where suite_id in (select suite_id from suites)")
 
 
 def assert_up_to_date(db, account):
-    assert_mirrors(db, account)
-    assert_has_history(db, account)
+    with db.connected():
+        assert_mirrors(db, account)
+        assert_has_history(db, account)
 
 
 def _assert_holds(db, table, rows, condition=""):

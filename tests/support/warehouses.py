@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -38,6 +38,18 @@ _JSON_COLUMNS = {
 
 
 class Database:
+    _connection = None
+
+    @contextmanager
+    def connected(self):
+        """Lets several queries share a connection, which takes longer to open than they take to run."""
+        outer = self._connection
+        with nullcontext(outer) if outer else closing(self.connect()) as self._connection:
+            try:
+                yield self._connection
+            finally:
+                self._connection = outer
+
     def sync(self, **settings):
         return sync(**self.settings | settings)
 
@@ -48,7 +60,7 @@ class Database:
 
     def rows(self, query):
         """Dicts, with the same Python values from every warehouse."""
-        with closing(self.connect()) as connection:
+        with self.connected() as connection:
             cursor = self.execute(connection, query)
             names = [column[0].lower() for column in cursor.description or ()]
             return [dict(map(_plain, names, row)) for row in (cursor.fetchall() if names else ())]
@@ -91,7 +103,7 @@ class DuckDb(Database):
         return duckdb.connect(str(self.file))
 
     def execute(self, connection, query):
-        if connection.execute("from duckdb_schemas() where schema_name = 'runtype'").fetchall():
+        with suppress(duckdb.CatalogException):
             connection.execute("use runtype")
         return connection.execute(query)
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from ..commands.status import Status
 from ..report import Problem
 from ..tables.columns import Row
+from ..text import percent
 from .output import print_problems, print_table, say
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..api.client import RuntypeClient
 from ..configuration import load_settings
-from ..errors import AccountChangedError, ApiError
+from ..errors import AccountChangedError, ApiError, ForbiddenError, UnauthorizedError
 from ..exports.writing import write_export
 from ..reconcile.loop import Sync
 from ..reconcile.selection import start_listing
@@ -77,6 +77,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
             store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
             report.finish("failed")
             with suppress(Exception):  # the destination itself may be what failed
+                if isinstance(error, UnauthorizedError | ForbiddenError) and not store.dataset.layout:
+                    _set_up(store, settings)  # so that `status` and the dashboard can say why it is empty
                 store.write_log(patient=False)
                 # The export shows the failure too, since its readers see nothing else.
                 if settings.export and isinstance(error, ApiError) and store.dataset.layout:
@@ -97,9 +99,7 @@ def _load_in_batches(
             batch.add(store.ledger.take_writes(ends_load=False))
             on_step()
             if batch.parts and not store.dataset.layout:
-                with store.session() as sql:  # now, while the first sync is waiting for the API anyway
-                    store.create_tables()
-                    update_views(sql, set(store.dataset.layout), settings.live_alias)
+                _set_up(store, settings)  # now, while the first sync is waiting for the API anyway
             if batch.is_full or time.monotonic() >= commit_at:
                 store.commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
@@ -109,6 +109,12 @@ def _load_in_batches(
             store.commit(batch)
         raise
     return batch
+
+
+def _set_up(store: Store, settings: Settings) -> None:
+    with store.session() as sql:
+        store.create_tables()
+        update_views(sql, set(store.dataset.layout), settings.live_alias)
 
 
 def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:

@@ -97,9 +97,10 @@ def _read(
     chosen = _CHOSEN.replace("PAIRS", " union all ".join([one_pair] * len(wanted)))
     query = (
         f"with chosen as ({chosen.replace('SUITES', _marks(suites))}) "
-        f"select {', '.join(columns)} from {{{part}}} as found order by run_id, other_run_id"
+        f"select {', '.join(columns)} from {{{part}}} as found where suite_id in ({_marks(suites)}) "
+        "order by run_id, other_run_id"
     )
-    found = _execute(sql, query, [*(run_id for pair in wanted for run_id in pair), *suites])
+    found = _execute(sql, query, [*(run_id for pair in wanted for run_id in pair), *suites, *suites])
     return [dict(zip(columns, row, strict=True)) | {"compared_to": compared_to} for row in found]
 
 

@@ -47,7 +47,8 @@ class Package:
 
     def load(self, client: Any) -> None:
         """`client` is an open session of the warehouse."""
-        sql, pipeline, names = client.sql_client, self._pipeline, [table.name for table in self._merged]
+        pipeline: Any = self._pipeline
+        sql, names = client.sql_client, [table.name for table in self._merged]
         if self._merged:
             with client.with_staging_dataset():
                 staged = existing_tables(client, names)
