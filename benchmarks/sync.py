@@ -8,11 +8,14 @@ import platform
 import subprocess
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 from measure import ROOT, Script, Shape, measure
 
-COMMAND = str(Path(sys.executable).with_name("runtype-evals"))
+sys.path.append(str(ROOT))
+from tests.support.environments import programs
+
+# Without the tests' libraries, some of which dlt and Arrow would import if they found them.
+PYTHON, COMMAND = (str(programs("benchmark") / name) for name in ("python", "runtype-evals"))
 SYNC = (COMMAND, "sync")
 
 # What each contender must have loaded: cases, results and steps.
@@ -40,7 +43,7 @@ def ours(shape, *flags, idle=False):
 
 
 def rival(shape, name, idle=False):
-    command = (sys.executable, ROOT / "benchmarks/rivals.py", name, *(["--history"] if shape.runs else []))
+    command = (PYTHON, ROOT / "benchmarks/rivals.py", name, *(["--history"] if shape.runs else []))
     return Script(
         dict.fromkeys([name, f"{name}, idle"] if idle else [name], command), counts(shape, _QUERIES[name])
     )

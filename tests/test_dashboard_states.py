@@ -28,7 +28,8 @@ def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
 
     with pytest.raises(UnauthorizedError):
         db.sync(api_key="rt_live_wrong")
-    assert "a 401 for a wrong key" in pages.refresh(status=503).text
+    assert "answered 401" in pages.refresh().text
+    db.file.unlink()
 
     with monkeypatch.context() as broken, pytest.raises(DestinationError):
         broken.setattr(

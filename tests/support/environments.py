@@ -24,7 +24,8 @@ def programs(group):
     folder = ROOT / f".venv-{group}"
     result = subprocess.run(
         [UV, "sync", "--locked", "--no-dev", "--group", group, "--python", sys.executable],
-        env=MACHINE | {"UV_PROJECT_ENVIRONMENT": str(folder), "UV_COMPILE_BYTECODE": "0"},
+        env=MACHINE
+        | {"UV_PROJECT_ENVIRONMENT": str(folder), "UV_COMPILE_BYTECODE": str(int(group == "benchmark"))},
         cwd=ROOT,
         capture_output=True,
         text=True,

@@ -1,7 +1,6 @@
 """What the tables must hold, worked out from the account without any of the source's code."""
 
 import json
-from contextlib import closing, nullcontext
 from datetime import datetime
 
 CURRENT = ("suites", "cases", "latest_runs", "graders", "warnings")
@@ -19,8 +18,7 @@ HISTORY = (
 
 def snapshot(db, tables=CURRENT + HISTORY):
     """Every row, with its load id, so that a rewrite shows too."""
-    with closing(db.connect()) if db.kind == "duckdb" else nullcontext():  # so that the file is opened once
-        with db.connected():
+    with db.connected():
         return {table: in_order(db.rows(f"select * from {table}")) for table in tables}
 
 

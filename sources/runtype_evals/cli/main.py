@@ -261,14 +261,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name in another script must not fail a finished sync
     gc.set_threshold(100_000)  # imports and rows make many objects and hardly any cycles
-    sys.setswitchinterval(0.001)  # so that a thread whose answer has arrived doesn't wait on the parsers
     try:
         app(prog_name="runtype-evals")
     except SystemExit as ending:
         if ending.code in (1, 3):  # all is closed by now, but a normal exit would wait for stalled requests
             sys.stdout.flush()
             os._exit(ending.code)
-        gc.freeze()  # or Python spends its last moments searching dlt's modules for garbage
         raise
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from ..api.client import RuntypeClient
@@ -73,6 +74,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         except AccountChangedError:
             raise
         except BaseException as error:  # Airflow's timeout, for one, is no Exception
+            with suppress(Exception):  # before the report says `failed`, and before the lock is released
+                store.background.wait()
             report.requests = api.transport.requests
             store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
             report.finish("failed")
@@ -94,14 +97,17 @@ def _load_in_batches(
 ) -> Batch:
     """So that memory stays flat and a kill loses little. Returns the last batch, which is still to load."""
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
+    is_new = not store.dataset.layout
     try:
         for _ in steps:
             batch.add(store.ledger.take_writes(ends_load=False))
             on_step()
-            if batch.parts and not store.dataset.layout:
-                _set_up(store, settings)  # now, while the first sync is waiting for the API anyway
+            store.background.check()
+            if is_new and batch.parts:  # now, while the first sync is waiting for the API anyway
+                store.background.start(partial(_set_up, store, settings))
+                is_new = False
             if batch.is_full or time.monotonic() >= commit_at:
-                store.commit(batch)
+                store.start_commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     except ApiError:
         # Rows fetched before a key was revoked, and the word that the known suites could not be read.

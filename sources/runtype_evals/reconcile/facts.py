@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
+from msgspec.json import encode
 
 from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
 
@@ -17,7 +17,7 @@ WEEK = 7 * DAY
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(to_json(value)).hexdigest()[:20]
+    return hashlib.sha256(encode(value)).hexdigest()[:20]
 
 
 class State(StrEnum):

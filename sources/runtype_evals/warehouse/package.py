@@ -26,8 +26,8 @@ _DLT_OPTIONS = {f"{NAME}.load.raise_on_failed_jobs": True, f"{NAME}.load.delete_
 
 
 class Package:
-    def __init__(self, warehouse: Warehouse, schema_name: str = NAME) -> None:
-        self.load_id = create_load_id()
+    def __init__(self, warehouse: Warehouse, schema_name: str = NAME, *, load_id: str | None = None) -> None:
+        self.load_id = load_id or create_load_id()
         self._warehouse, self._pipeline = warehouse, warehouse.pipeline
         self._schema = dlt.Schema(schema_name)
         self._merged: list[Table] = []

@@ -1,18 +1,23 @@
 """Loads a sync's batches, each with its bookkeeping, and checks at the end that all of it arrived."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import NamedTuple
 
+from dlt.common.storages.load_package import create_load_id
 from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..errors import DestinationError
-from ..reconcile.facts import FORMAT
+from ..reconcile.facts import FORMAT, Account
+from ..reconcile.people import Trace
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
-from ..tables.columns import LOAD_ID, Table
+from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.history import RUN_TABLES
+from .background import Background
 from .batch import Batch, to_arrow
 from .catalog import refuse_foreign_tables
 from .connection import SqlClient, Warehouse
@@ -37,6 +42,16 @@ from .sync_log import SyncLog, last_status
 _IDS_PER_UPDATE = 5000
 
 
+class _Cargo(NamedTuple):
+    load_id: str
+    batch: Batch
+    facts: dict[Table, list[Row]]
+    merged: set[Table]  # the bookkeeping tables in which rows are replaced
+    rechecked: list[str]
+    traces: list[Trace]
+    account: Account
+
+
 class Store:
     def __init__(
         self, warehouse: Warehouse, lock: Lock, tables: tuple[Table, ...], report: SyncReport
@@ -46,6 +61,7 @@ class Store:
         self._load_id: str | None = None
         self._last_status: str | None = None
         self._client: SqlJobClientBase | None = None
+        self.background = Background()
         self.dataset = dataset = Dataset(self.session, {})
         with self.session() if warehouse.may_exist else nullcontext() as sql:
             if sql and self._client:
@@ -58,10 +74,12 @@ class Store:
             self.ledger = open_ledger(
                 dataset, warehouse.pipeline.destination, warehouse.settings, tables, report
             )
+        self.ledger.read_stored = self._read_stored
 
     @contextmanager
     def session(self, *, patient: bool = True) -> Iterator[SqlClient]:
         """The one that is open already, if there is one."""
+        self.background.wait()
         outer = self._client
         with nullcontext(outer) if outer else self._warehouse.session(patient=patient) as self._client:
             try:
@@ -70,20 +88,12 @@ class Store:
                 self._client = outer
 
     def commit(self, batch: Batch, *, is_last: bool = False) -> None:
-        held = self.ledger.held
-        batch.add(self.ledger.take_writes(ends_load=True))
-        with self.session() as sql:
-            self.create_tables()
-            write_traces(sql, self.ledger.rules.people.take_new_traces())
-            is_upgrade = held.account.format > held.stored_account.format
-            if batch.parts or held.changed_suites or held.changed_runs or is_upgrade:
-                self._lock.check()
-                self._warehouse.adapter.allow_compaction(sql, is_last and self._load_id is None)
-                self._log.write(sql, self._load_id)  # first, or a kill could lose a problem
-                self._load(batch)
-            self._note_rechecks(sql)
-            if held.account != held.stored_account:
-                self._note_account(sql, is_upgrade)
+        self.background.wait()
+        self._ship(self._pack(batch), is_last)
+
+    def start_commit(self, batch: Batch) -> None:
+        self.background.wait()  # first, so that only one batch at a time is on its way
+        self.background.start(partial(self._ship, self._pack(batch), False))
 
     def verify(self) -> None:
         with self.session() as sql:
@@ -93,6 +103,7 @@ class Store:
                 )
 
     def write_log(self, *, patient: bool = True) -> None:
+        self.background.wait()
         if is_complete(self.dataset.layout, LOG_TABLES):
             with self.session(patient=patient) as sql:
                 self._log.write(sql, self._load_id)
@@ -129,40 +140,64 @@ class Store:
         books = [one for one in BOOKKEEPING_TABLES if one is not SYNC_RUNS or set(data) & set(RUN_TABLES)]
         return [*data, *books, *LOG_TABLES, SYNC_ALERTS]
 
-    def _load(self, batch: Batch) -> None:
-        package, held = Package(self._warehouse), self.ledger.held
-        written = {}
-        while batch.parts:
-            table, part = batch.parts.popitem()
+    def _read_stored(self, table: Table, columns: Sequence[str], owner_ids: Collection[str]) -> list[Row]:
+        self.background.wait()
+        return self.dataset.read_rows(table, columns, owner_ids)
+
+    def _pack(self, batch: Batch) -> _Cargo:
+        """Takes all that has changed from the ledger, which may then move on."""
+        ledger, held, load_id = self.ledger, self.ledger.held, create_load_id()
+        batch.add(ledger.take_writes(ends_load=True))
+        books = {SYNC_SUITES: held.changed_suites, SYNC_RUNS: held.changed_runs}
+        merged = {book for book, ids in books.items() if not held.stored_ids[book.name].isdisjoint(ids)}
+        facts = {
+            book: rows for book, rows in bookkeeping_rows(held, ledger.take_changes(load_id)).items() if rows
+        }
+        rechecked, held.rechecked_suites = sorted(held.rechecked_suites), set()
+        traces = ledger.rules.people.take_new_traces()
+        return _Cargo(load_id, batch, facts, merged, rechecked, traces, held.account)
+
+    def _ship(self, cargo: _Cargo, is_last: bool) -> None:
+        stored = self.ledger.held.stored_account
+        is_upgrade = cargo.account.format > stored.format
+        with self.session() as sql:
+            self.create_tables()
+            write_traces(sql, cargo.traces)
+            if cargo.batch.parts or cargo.facts or is_upgrade:
+                self._lock.check()
+                self._warehouse.adapter.allow_compaction(sql, is_last and self._load_id is None)
+                self._log.write(sql, self._load_id)  # first, or a kill could lose a problem
+                self._load(cargo)
+            self._note_rechecks(sql, cargo.rechecked)
+            if cargo.account != stored:
+                self._note_account(sql, cargo.account, is_upgrade)
+
+    def _load(self, cargo: _Cargo) -> None:
+        package, written = Package(self._warehouse, load_id=cargo.load_id), {}
+        while cargo.batch.parts:
+            table, part = cargo.batch.parts.popitem()
             rows = part.rows()
             written[table.name] = len(rows)
             if part.replaced:
                 package.replace(table, rows, emptied(table, part.replaced, rows))
             else:
                 package.append(table, rows)
-        books = {SYNC_SUITES: held.changed_suites, SYNC_RUNS: held.changed_runs}
-        is_new = {book: held.stored_ids[book.name].isdisjoint(ids) for book, ids in books.items()}
-        for book, facts in bookkeeping_rows(held, self.ledger.take_changes(package.load_id)).items():
-            if facts:
-                (package.append if is_new[book] else package.replace)(book, to_arrow(book, facts))
+        for book, facts in cargo.facts.items():
+            (package.replace if book in cargo.merged else package.append)(book, to_arrow(book, facts))
         package.load(self._client)
         self._load_id = package.load_id
         for name, count in written.items():
             self._report.rows[name] += count
 
-    def _note_rechecks(self, sql: SqlClient) -> None:
-        held, now = self.ledger.held, self.ledger.now
-        ids, held.rechecked_suites = sorted(held.rechecked_suites), set()
+    def _note_rechecks(self, sql: SqlClient, ids: list[str]) -> None:
+        now = self.ledger.now
+        statement = "update {_sync_suites} set tried = %s, checked = %s, checked_at = %s where suite_id in"
         for some in (ids[start : start + _IDS_PER_UPDATE] for start in range(0, len(ids), _IDS_PER_UPDATE)):
-            statement = (
-                "update {_sync_suites} set tried = %s, checked = %s, checked_at = %s where suite_id in"
-            )
             execute(sql, f"{statement} ({', '.join(['%s'] * len(some))})", now, now, moment(now), *some)
 
-    def _note_account(self, sql: SqlClient, is_upgrade: bool) -> None:
+    def _note_account(self, sql: SqlClient, account: Account, is_upgrade: bool) -> None:
         """After the load, so that a migration that is cut off is repeated."""
-        held = self.ledger.held
-        row = held.account._asdict() | {"turn": held.account.turn.value, LOAD_ID.name: self._load_id}
+        row = account._asdict() | {"turn": account.turn.value, LOAD_ID.name: self._load_id}
         with sql.begin_transaction():
             execute(sql, "delete from {_sync_account}")
             insert_rows(sql, SYNC_ACCOUNT.name, [row])
@@ -170,4 +205,4 @@ class Store:
                 retire_state(sql, self._warehouse.pipeline, str(self._load_id))
         if is_upgrade and FORMAT_1_SEAL in self.dataset.layout:
             sql.drop_tables(FORMAT_1_SEAL)
-        held.stored_account = held.account
+        self.ledger.held.stored_account = account

@@ -1,0 +1,31 @@
+"""One piece of warehouse work at a time beside the reading, which then needn't wait for the database."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from dlt.common.configuration.container import Container
+
+
+class Background:
+    def __init__(self) -> None:
+        self._caller = threading.current_thread()
+        self._running: Future[None] | None = None
+
+    def start(self, work: Callable[[], None]) -> None:
+        self.wait()
+        # With this name the thread shares its caller's dlt context, and leaves none behind.
+        pool = ThreadPoolExecutor(1, Container.thread_pool_prefix())
+        self._running = pool.submit(work)
+        pool.shutdown(wait=False)
+
+    def check(self) -> None:
+        """Raises what work that has ended raised."""
+        if self._running and self._running.done():
+            self.wait()
+
+    def wait(self) -> None:
+        if self._running and threading.current_thread() is self._caller:
+            self._running.exception()  # an interrupt here leaves the work to be waited for again
+            running, self._running = self._running, None
+            running.result()
