@@ -186,6 +186,7 @@ def test_a_newer_format_is_refused(api, db):
 
     with pytest.raises(DestinationError, match="Upgrade"):
         db.sync()
+    assert "Upgrade" in db.check().detail
 
 
 def store_this_format():

@@ -17,6 +17,7 @@ from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..views.definitions import VIEWS
 from ..warehouse.catalog import refuse_foreign_tables
 from ..warehouse.connection import SqlClient, open_warehouse
+from ..warehouse.dataset import Dataset
 from ..warehouse.layout import read_layout
 from .notify import recipients_of
 
@@ -122,7 +123,9 @@ def _reach_destination(settings: Settings) -> str:
         if warehouse.may_exist:
             with warehouse.session(patient=False) as client:
                 if exists := client.sql_client.has_dataset():
-                    refuse_foreign_tables(read_layout(client))
+                    refuse_foreign_tables(layout := read_layout(client))
+                    # This refuses a newer format and an import that didn't finish.
+                    Dataset(warehouse.sql_session, layout).read_held(client.sql_client, with_runs=False)
                     _refuse_tables_named_as_views(client.sql_client)
         tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]
         is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES, SYNC_ALERTS])

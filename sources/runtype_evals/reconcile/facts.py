@@ -68,7 +68,7 @@ UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
 
 
 class Account(NamedTuple):
-    format: int = 1  # which had no such row
+    format: int = 1  # a dataset of format 1 has no row for this
     api_url: str | None = None
     organization: str | None = None
     turn: Turn = Turn.USUAL

@@ -80,11 +80,10 @@ class Ledger:
         return before if is_refused and not self.is_out_of_turn else self.now
 
     def update_skips(self) -> None:
-        for run in list(self.held.runs.values()):
-            if run.is_skipped or self.rules.skips_any:
-                self.held.put_run(
-                    run._replace(is_skipped=self.rules.skips(run, self.held.suite(run.suite_id)))
-                )
+        held, has_rules = self.held, self.rules.skips_any
+        for run in list(held.runs.values()):
+            if run.is_skipped != (has_rules and self.rules.skips(run, held.suite(run.suite_id))):
+                held.put_run(run._replace(is_skipped=not run.is_skipped))
 
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""

@@ -68,9 +68,8 @@ class RunReader:
             ask("results")
         # New results are checked against new scores. A run in flight has none worth reading.
         if answer.results:
-            lacks_cases = (answer.results.total_records or 0) > run.receipts.get(
-                CASE_RESULTS.name, NOTHING
-            ).rows
+            stored = run.receipts.get(CASE_RESULTS.name, NOTHING).rows
+            lacks_cases = (answer.results.total_records or 0) > stored
             wants_scores |= self._step is not Step.NEW_FIELDS or lacks_cases
         is_needless = answer.results and (answer.results.status in IN_FLIGHT or self._is_old(run, answer))
         if wants_scores and not (answer.scores or "scores" in answer.errors or is_needless):
@@ -149,9 +148,8 @@ class RunReader:
             return run._replace(results=State.IN_FLIGHT)
         rows, before = step_rows(results, _ids(run)), run.receipts.get(RUN_STEPS.name)
         marks = {table: _mark(table, found) for table, found in rows.items()}
-        run = self._replace(
-            run, rows, marks, ((one.case_id, one.name) for one in scores.cases) if scores else ()
-        )
+        cases = ((one.case_id, one.name) for one in scores.cases) if scores else ()
+        run = self._replace(run, rows, marks, cases)
         # Under an unfamiliar status, more steps may follow.
         is_settled = results.has_ended or self._has_lasted(run, before, RUN_STEPS)
         return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
@@ -240,10 +238,8 @@ class RunReader:
             return cases or [], True
         cases = case_identities(self._stored_cases.get(run.suite_id, []))
         is_whole = suite.receipts.get(CASES.name, NOTHING).is_sure
-        return cases, is_whole and {case.case_id for case in scores.cases} <= {
-            None,
-            *(one[0] for one in cases),
-        }
+        known_ids = {None, *(one[0] for one in cases)}
+        return cases, is_whole and all(case.case_id in known_ids for case in scores.cases)
 
     @cached_property
     def _stored_cases(self) -> dict[str, list[Row]]:

@@ -73,6 +73,7 @@ class Selection:
         has_rows = any(suite.receipts.get(table.name, NOTHING).rows for table in tables)
         if (suite.is_gone and not has_rows) or not self._settings.listing_filters:
             return False
-        if self._settings.listing_filters == [{}] or (has_rows and not suite.tried):  # its target is unknown
+        # Rows without bookkeeping don't say which filter brought them in, so any filter selects them.
+        if self._settings.listing_filters == [{}] or (has_rows and not suite.tried):
             return True
         return suite.agent_id in self._settings.agent_id or suite.flow_id in self._settings.flow_id

@@ -33,7 +33,6 @@ SYNC_ACCOUNT = Table(
     "_sync_account",
     grain="dataset",
     key=("format",),
-    replaced_by="format",
     columns=(
         Column("format", "bigint", "The version of what is stored."),
         Column("api_url", "text", "The base URL that the dataset mirrors."),
@@ -45,7 +44,6 @@ SYNC_SUITES = Table(
     "_sync_suites",
     grain="suite that a sync has met",
     key=("suite_id",),
-    replaced_by="suite_id",
     columns=(
         SUITE_ID,
         Column("checked_at", "timestamp", "When a sync last found its rows equal to the API's answer."),
@@ -77,7 +75,6 @@ SYNC_RUNS = Table(
     "_sync_runs",
     grain="run that a sync has heard of",
     key=("run_id",),
-    replaced_by="run_id",
     columns=(
         RUN_ID,
         SUITE_ID,

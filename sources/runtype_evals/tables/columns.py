@@ -30,8 +30,6 @@ class Table:
     grain: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
-    # Rows that share this column are replaced together. Without it, a row is written once.
-    replaced_by: str | None = None
 
     @property
     def description(self) -> str:

@@ -41,7 +41,6 @@ SUITES = Table(
     "suites",
     grain="suite",
     key=("suite_id",),
-    replaced_by="suite_id",
     columns=(
         SUITE_ID,
         *SUITE_DEFINITION,
@@ -64,7 +63,6 @@ CASES = Table(
     "cases",
     grain="case",
     key=("case_id",),
-    replaced_by="suite_id",
     columns=(
         CASE_ID,
         SUITE_ID,
@@ -81,7 +79,6 @@ LATEST_RUNS = Table(
     "latest_runs",
     grain="suite that has run",
     key=("suite_id",),
-    replaced_by="suite_id",
     columns=(
         SUITE_ID,
         RUN_ID,
@@ -94,7 +91,6 @@ GRADERS = Table(
     "graders",
     grain="grader of a suite, or of a case that has its own",
     key=("suite_id", "case_id", "grader_index"),
-    replaced_by="suite_id",
     columns=(
         SUITE_ID,
         Column("case_id", "text", "The case. Null for the suite's own graders."),
@@ -108,7 +104,6 @@ WARNINGS = Table(
     "warnings",
     grain="warning that Runtype raises on a suite",
     key=("suite_id", "warning_index"),
-    replaced_by="suite_id",
     columns=(
         SUITE_ID,
         Column("warning_index", "bigint", "Position in the suite's list, from 0."),

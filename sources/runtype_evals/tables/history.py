@@ -16,7 +16,6 @@ RUNS = Table(
     "runs",
     grain="run, in flight too",
     key=("run_id",),
-    replaced_by="run_id",
     columns=(
         RUN_ID,
         SUITE_ID,
@@ -83,7 +82,6 @@ REVIEWS = Table(
     "reviews",
     grain="outcome that a person reviewed",
     key=("score_id",),
-    replaced_by="run_id",
     columns=(
         _SCORE_ID,
         RUN_ID,

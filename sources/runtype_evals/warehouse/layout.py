@@ -84,7 +84,6 @@ def reset_staging(sql: SqlClient, drop: Iterable[Table] = ()) -> None:
 
 
 def column_hints(table: Table) -> dict[str, TColumnSchema]:
-    # Nullable throughout, because the rows that mark a replacement pass through the staging tables.
     return {
         column.name: {
             "name": column.name,
