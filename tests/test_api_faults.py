@@ -146,7 +146,9 @@ class TestListing:
 
         api.on("offset=100", delete_one_first, times=1)
 
-        assert db.sync(history=False).status == "ok"
+        [problem] = db.sync(history=False).errors
+
+        assert (problem.suite_id, "listing still shows it" in problem.message) == (suites[0]["id"], True)
         assert_mirrors(db, account)
 
     def test_one_page_that_falls_short_of_its_total_is_named(self, api, account, db):

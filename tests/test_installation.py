@@ -21,7 +21,7 @@ READ_AS_DLT_USERS_DO = """
 import dlt, runtype_evals
 pipeline = dlt.pipeline("mine", destination="duckdb")
 pipeline.run(runtype_evals.runtype_evals_source())
-assert pipeline.dataset().cases.arrow().num_rows > 0
+assert pipeline.dataset().cases.fetchall()
 """
 
 

@@ -3,17 +3,21 @@
 from contextlib import closing
 
 import pytest
-from runtype_evals.api.large_answers import LARGE_BYTES
 
+from runtype_evals.api import read_ahead
 from runtype_evals.api.client import RuntypeClient
 from runtype_evals.configuration import load_settings
 
 from .support.changes import add_suites
 from .support.oracle import assert_up_to_date
 
+pytestmark = pytest.mark.usefixtures("tables_only")
+LARGE_BYTES = 5 * 2**20  # enough to wait on disk
+
 
 @pytest.fixture
-def large_suites(account):
+def large_suites(account, monkeypatch):
+    monkeypatch.setattr(read_ahead, "READ_AHEAD_BYTES", LARGE_BYTES)
     suites = add_suites(account, 5, runs=1)
     for suite in suites:
         account.add_case(suite, "long", input={"text": "x" * LARGE_BYTES})

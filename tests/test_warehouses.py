@@ -133,8 +133,10 @@ def test_a_dropped_table_is_rebuilt(api, account, warehouse, table):
 
 
 def test_staging_is_left_empty(api, account, warehouse):
-    populate(account)
-    warehouse.sync()
+    suite = populate(account)
+    warehouse.sync(history=False)
+    account.add_case(suite, "new")  # only rows that replace others pass through staging
+    warehouse.sync(history=False)
 
     staged = warehouse.table_names("runtype_staging") & {*CURRENT, *HISTORY}
     assert "cases" in staged

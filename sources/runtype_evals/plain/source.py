@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from functools import partial
 
 import dlt
 from dlt.common.configuration.specs import BaseConfiguration
@@ -52,14 +53,15 @@ def runtype_evals_source(
         concurrency: Requests in flight at once.
         max_wait: The longest to wait on rate limits, in seconds.
     """
-    settings = load_settings({"history": False}, **locals())
+    read_settings = partial(load_settings, {"history": False}, **locals())
+    settings = read_settings()
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
 
     @dlt.resource(selected=False)
     def changes() -> Iterator[dict[Table, Parcel]]:
         """One pass over the API feeds every table."""
-        settings.require_key()  # only now, so that an orchestrator can list the tables without a key
-        yield from Extraction(settings, tables).batches()
+        # The key is needed only now, so that an orchestrator can list the tables without one.
+        yield from Extraction(settings if settings.api_key else read_settings(), tables).batches()
 
     return [_resource(table, changes) for table in tables]
 

@@ -76,12 +76,24 @@ class Sync:
         selected = selection.suite_ids
         self._ledger.report.suites_selected = len(selected)
         if not self._is_own_account:
+            self._hold_back(
+                [one for one in selected if not held.suite(one).was_loaded], guard.answers.values()
+            )
             selected = [suite_id for suite_id in selected if held.suite(suite_id).was_loaded]
         self._scope = self._scope._replace(selected=selected, turn=held.account.turn)
         if self._settings.full_refresh:
             self._doubt_everything()
         self._checked = {suite_id for suite_id in selected if is_recent(held, self._scope, suite_id)}
         yield from self._accept_suites((one, guard.answers[one]) for one in selected if one in guard.answers)
+
+    def _hold_back(self, new_suite_ids: list[str], evidence: Iterable[SuiteAnswer | ApiError]) -> None:
+        """New suites could be another account's, so they wait until a known one can be read."""
+        errors = [one for one in evidence if isinstance(one, ApiError) and not isinstance(one, NotFoundError)]
+        for suite_id in new_suite_ids if errors and not self._api.halt else ():
+            self._failures[suite_id] = errors[0]
+            self._ledger.fail(
+                f"It waits until a suite that was loaded before can be read. {errors[0]}", suite_id
+            )
 
     def _doubt_everything(self) -> None:
         """Stored with the first load, so a full refresh that is cut short is finished by later syncs."""
