@@ -33,7 +33,7 @@ def count():
         ApiServer(account) as api,
     ):
         logins, statements = snowflake.emulator.logins, snowflake.statements
-        for name, new_runs in {"first sync": 0, "idle": 0, "one new run": 1}.items():
+        for name, new_runs in {"first sync": 0, "idle": 0, "first new run": 1, "one new run": 1}.items():
             for _ in range(new_runs):
                 account.run_suite(suite)
             before = len(logins), len(statements)

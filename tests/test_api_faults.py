@@ -68,6 +68,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("fault", BROKEN)
+@pytest.mark.slow
 def test_a_broken_suite_keeps_its_rows_and_stops_no_other(api, account, db, impatient, fault):
     broken, healthy = add_suites(account, 2, runs=1)
     db.sync()

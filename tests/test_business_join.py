@@ -11,6 +11,8 @@ from runtype_evals.demo.customers import join_customers
 from .support.api import history_requests
 from .support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def suites(api, account):

@@ -69,6 +69,7 @@ def test_json_is_the_only_output_and_matches_the_log(api, account, db):
         ({}, ["--database", "no/such/folder.duckdb"], None, 2, "folder that exists"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gets_one_short_message_and_changes_nothing(
     api, account, db, env, flags, status, exit_code, words
 ):
@@ -141,6 +142,7 @@ class TestCheck:
 
 
 class TestStatus:
+    @pytest.mark.slow
     def test_it_shows_scores_and_the_last_syncs_problems_without_the_api(self, api, account, db):
         suite = populate(account)
         db.sync()

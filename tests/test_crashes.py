@@ -177,9 +177,14 @@ def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_numbe
         "drop schema runtype cascade",
     ],
 )
+@pytest.mark.slow
 def test_an_accident_in_the_database(api, account, db, accident):
-    populate(account)
+    suite = populate(account)
     db.sync()
+    if "staging" in accident:  # which is made when rows are first replaced
+        account.add_case(suite, "new")
+        db.sync()
+        account.add_case(suite, "newer")
     db.query(accident)
     add_suites(account, 1)
 
@@ -189,6 +194,7 @@ def test_an_accident_in_the_database(api, account, db, accident):
 
 
 @pytest.mark.parametrize("accident", ["deleted", "emptied", "restored from a backup"])
+@pytest.mark.slow
 def test_an_accident_to_the_file(api, account, db, tmp_path, accident):
     suite = populate(account)
     db.sync()

@@ -14,6 +14,8 @@ from .support.oracle import assert_up_to_date
 from .support.tools import ROOT
 from .support.warehouses import DuckDb
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path, api):

@@ -21,6 +21,7 @@ from .support.dashboard_pages import Dashboard
 from .support.tools import COMMAND, run_command
 
 
+@pytest.mark.slow
 def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
     pages = Dashboard(db)
     assert pages.open(status=503).one("h1").text == "Nothing has been synced here yet"

@@ -61,6 +61,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     assert targets[PAGES[0]] >= set(PAGES[1:])
 
 
+@pytest.mark.slow
 def test_the_readme_shows_the_real_answer_to_its_query():
     query, shown = re.search(
         r"```sh\npython (.*?)```\s+```text\n(.*?)```", read("README.md"), re.DOTALL

@@ -21,6 +21,7 @@ def statements(kind):
                 yield from ((page.name, part) for part in parts if re.sub("--.*", "", part).strip())
 
 
+@pytest.mark.slow
 def test_every_query_in_the_docs_runs(api, warehouse):
     api.account = build_account()
     warehouse.sync()

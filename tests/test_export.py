@@ -38,6 +38,7 @@ def stamps(folder):
 
 
 @pytest.mark.parametrize("other", ["postgres", pytest.param("snowflake", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, request, other, monkeypatch):
     other, back = request.getfixturevalue(other), DuckDb(tmp_path / "back.duckdb")
     suite = populate(account)
@@ -71,6 +72,7 @@ def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, 
     assert "already has rows" in invoke(other, "import", tmp_path / "first", exit_code=1)
 
 
+@pytest.mark.slow
 def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(api, account, db, tmp_path):
     suite, folder = populate(account), tmp_path / "it's [bi]" / "run_id=1"
     db.sync(export=folder)
@@ -122,6 +124,7 @@ def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db,
     assert_up_to_date(db, account)
 
 
+@pytest.mark.slow
 def test_import_refuses_a_bad_export_and_finishes_one_that_was_cut_off(
     api, account, db, tmp_path, monkeypatch
 ):

@@ -67,6 +67,7 @@ def scores(db):
 
 
 @ON_EACH_WAREHOUSE
+@pytest.mark.slow
 def test_a_forgotten_person_stays_out_whatever_happens_next(api, account, warehouse, tmp_path):
     shared = account.add_suite("Shared")
     early = add_person(account, shared, "early", THEIRS, endUser={"id": ADA})
@@ -118,6 +119,7 @@ def test_a_forgotten_person_stays_out_whatever_happens_next(api, account, wareho
 
 
 @ON_EACH_WAREHOUSE
+@pytest.mark.slow
 def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, warehouse):
     account.clock -= timedelta(days=100)
     idle, busy, dropped = add_suites(account, 3, runs=2)

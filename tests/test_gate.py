@@ -251,6 +251,7 @@ def test_the_log_names_the_suite_both_runs_the_numbers_and_the_first_cases(synce
     assert as_json["suites"][1]["comparisons"][0]["broken"] == CASES[:7]
 
 
+@pytest.mark.slow
 def test_an_empty_stale_or_partly_loaded_warehouse_never_passes(api, account, db):
     assert gate().exit_code == 3
     assert not db.file.exists()

@@ -55,6 +55,7 @@ def bi_tool(file):
         tool.kill()
 
 
+@pytest.mark.slow
 def test_a_second_sync_gives_up_after_max_wait_or_follows_the_first(api, account, server_side):
     warehouse, flags = server_side
     populate(account)

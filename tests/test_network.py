@@ -89,6 +89,7 @@ def read_account():
         return transport.get("/v1/auth/me", attempts=1)["orgId"]
 
 
+@pytest.mark.slow
 def test_a_sync_goes_through_a_proxy_with_a_login_which_never_sees_the_key(proxy, account, db, monkeypatch):
     populate(account)
     proxy.login = "me:p@ss/é".encode()

@@ -50,6 +50,7 @@ def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp
 
 
 @ON_EACH_WAREHOUSE
+@pytest.mark.slow
 def test_switching_content_off_blanks_every_suite_and_names_what_history_keeps(api, account, warehouse):
     fill_with_secrets(api, account)
     selected = account.add_suite("Selected")

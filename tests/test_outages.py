@@ -20,6 +20,7 @@ class TestDeadApi:
         "death", [stall, drop, answer(503), back_in_ten_minutes, answer(404, b"<h1>Not Found</h1>")]
     )
     @pytest.mark.parametrize("named", [False, True])
+    @pytest.mark.slow
     def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
         add_suites(account, 5)
         db.sync()
@@ -94,6 +95,7 @@ def test_many_broken_ones_starve_no_healthy_suite(api, account, db, impatient, f
 
 @each_lasting_fault
 @pytest.mark.parametrize("endpoints", ["/batches", "/scores|/results"])
+@pytest.mark.slow
 def test_the_current_tables_never_wait_for_history_that_is_down(
     api, account, db, impatient, fault, endpoints
 ):
@@ -111,6 +113,7 @@ def test_the_current_tables_never_wait_for_history_that_is_down(
 
 
 @each_lasting_fault
+@pytest.mark.slow
 def test_suites_that_break_in_the_middle_of_a_backfill_starve_no_other(api, account, db, impatient, fault):
     *broken, healthy = add_suites(account, 5, runs=1)
     api.reply("/batches", 429, {"error": "Slow down"}, {"Retry-After": "3600"}, times=1)

@@ -37,6 +37,7 @@ def test_five_hours_of_work_finish_with_little_waste(api, account, db):
     assert db.query("select distinct tenant_id from case_results") == [("tenant_a",)]
 
 
+@pytest.mark.slow
 def test_nothing_starves_when_every_suite_changes_every_hour(api, account, db):
     suites = add_suites(account, 25, runs=1)
 
@@ -122,6 +123,7 @@ def test_a_long_sync_commits_by_size_and_by_time(api, account, db, monkeypatch):
 
 
 @pytest.mark.parametrize("budget", range(4, 12))
+@pytest.mark.slow
 def test_runs_that_end_or_start_while_a_round_is_cut_short_arrive_with_the_next_green_sync(
     api, account, db, budget
 ):

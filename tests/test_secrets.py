@@ -34,6 +34,7 @@ print(repr(source), source, pipeline.last_trace, pipeline.last_trace.asdict(), p
 
 @pytest.mark.parametrize("is_refused", [False, True])
 @pytest.mark.parametrize("variable", ["RUNTYPE_API_KEY", "SOURCES__RUNTYPE_EVALS__API_KEY"])
+@pytest.mark.slow
 def test_the_key_is_in_no_output_log_trace_or_file(api, account, tmp_path, monkeypatch, variable, is_refused):
     suite = populate(account)
     if is_refused:
@@ -102,6 +103,7 @@ def test_a_password_in_bad_credentials_is_not_shown(api):
 
 @pytest.mark.parametrize("command", ["sync", "demo"])
 @pytest.mark.parametrize("choice", [None, "true"])
+@pytest.mark.slow
 def test_telemetry_is_off_unless_the_user_turns_it_on(api, command, choice):
     reports = []
 

@@ -96,6 +96,7 @@ def test_a_run_with_no_change_loads_only_bookkeeping(api, account, pipeline):
 @pytest.mark.parametrize(
     "first", [("cases",), ("suites", "runs"), ("reviews",), ("case_results", "case_versions")]
 )
+@pytest.mark.slow
 def test_selecting_some_resources_does_not_advance_the_others(api, account, db, pipeline, first):
     suite = populate(account)
     pipeline.run(runtype_evals_source(history=True).with_resources(*first))
@@ -162,6 +163,7 @@ def test_anything_partial_raises_and_loses_nothing(api, account, db, pipeline):
 @pytest.mark.parametrize(
     "accident", ["a delete", "a dropped table", "a restored backup", "a new database", "a kill elsewhere"]
 )
+@pytest.mark.slow
 def test_it_trusts_the_tables_and_not_its_own_memory(api, account, db, pipeline, tmp_path, accident):
     suite = populate(account)
     pipeline.run(runtype_evals_source(history=True))

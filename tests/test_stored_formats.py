@@ -121,6 +121,7 @@ class TestFormat1:
         self.assert_is_migrated(api, db, stored, before)
         assert "memory" not in pipeline.state["sources"]["runtype_evals"]
 
+    @pytest.mark.slow
     def test_tracks_come_at_once_and_a_lost_outcome_is_not_adopted(self, api, db, stored, tmp_path):
         restore(tmp_path / "sync.duckdb", db)
         db.sync(history=False)
@@ -136,6 +137,7 @@ class TestFormat1:
         self.assert_is_migrated(api, db, stored, before)
 
     @pytest.mark.parametrize("jobs", [0, 4, 9, 14, 19])
+    @pytest.mark.slow
     def test_a_migration_that_dies_after_some_tables_is_finished(self, api, db, stored, tmp_path, jobs):
         restore(tmp_path / "sync.duckdb", db)
         before, submit, left = snapshot(db, FORMAT_1_TABLES), dlt.load.Load.submit_job, iter(range(jobs))

@@ -57,6 +57,7 @@ def expected_changes(run, compared_to, other):
 
 
 @pytest.mark.parametrize(("kind", "seed"), [("db", 1), ("db", 3), ("postgres", 4)])
+@pytest.mark.slow
 def test_the_views_follow_from_the_tables(api, request, kind, seed):
     warehouse, account = request.getfixturevalue(kind), Account(seed)
     api.account = account

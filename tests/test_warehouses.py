@@ -55,6 +55,7 @@ def test_an_empty_account_gives_every_table_and_column(api, warehouse):
         assert len(rows) == (table.name == "syncs")
 
 
+@pytest.mark.slow
 def test_every_kind_of_change_arrives_with_one_sync(api, account, warehouse):
     suite = populate(account)
     warehouse.sync()
@@ -122,6 +123,7 @@ def test_problems_with_awkward_text_reach_the_log(api, account, warehouse):
 
 
 @pytest.mark.parametrize("table", ["cases", "case_results", "_dlt_pipeline_state"])
+@pytest.mark.slow
 def test_a_dropped_table_is_rebuilt(api, account, warehouse, table):
     populate(account)
     warehouse.sync()

@@ -9,6 +9,8 @@ from runtype_evals import sync
 from .support.changes import populate
 from .support.oracle import assert_up_to_date
 
+pytestmark = pytest.mark.slow
+
 MEANT_FOR_OTHER_PIPELINES = {
     "NORMALIZE__WORKERS": "3",
     "NORMALIZE__PARQUET_NORMALIZER__ADD_DLT_ID": "true",
