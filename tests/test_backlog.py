@@ -267,3 +267,17 @@ def test_history_since_loads_no_older_run_but_the_latest_and_the_baseline(api, a
     db.sync()
     assert db.sync(history_since="1d").status == "ok"
     assert_has_history(db, account)
+
+
+def test_a_loaded_run_beyond_history_since_is_still_repaired_and_never_given_up(api, account, db):
+    account.clock -= timedelta(days=100)
+    run = overtaken(account, populate(account))
+    db.sync()
+    db.query(f"delete from case_results where run_id = '{run.id}' and result_index = 0")
+    api.on(f"{run.id}/scores", BROKEN)
+    assert [db.sync(history_since="30d").status for _ in range(2)] == ["partial"] * 2
+    api.heal()
+
+    assert db.sync(history_since="30d").status == "ok"
+
+    assert_has_history(db, account)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from runtype_evals.configuration import load_settings
 from runtype_evals.demo.customers import join_customers
 from runtype_evals.demo.story import build_account, deploy_a_regression

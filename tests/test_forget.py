@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import dlt
 import duckdb
+import pytest
 from dlt.common.versioned_state import decompress_state
 from filelock import FileLock
 from pyarrow import parquet

@@ -1,5 +1,6 @@
 """With content off, the withheld text is nowhere."""
 
+import pytest
 from dlt.pipeline.state_sync import decompress_state
 
 from .support.commands import answer_of

@@ -179,9 +179,8 @@ class Extraction:
         assert self._pipeline
         held, destination = self._ledger.held, self._pipeline.destination
         books = bookkeeping_rows(held, self._ledger.take_changes(load_id(), with_rechecks=True))
-        books[SYNC_ACCOUNT] = [held.account._asdict()] * (
-            held.account != held.stored_account or bool(self._cleared)
-        )
+        is_stored = held.account == held.stored_account and not self._cleared
+        books[SYNC_ACCOUNT] = [] if is_stored else [held.account._asdict()]
         for book, rows in books.items():
             is_missing = not self._dataset.has(book) and (book is not SYNC_RUNS or self._ledger.has_history)
             if rows or is_missing:

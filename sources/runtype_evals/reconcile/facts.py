@@ -62,6 +62,7 @@ class Receipt(NamedTuple):
 NOTHING = Receipt()
 THIS_LOAD = "this load"  # stands for a load id that dlt has yet to choose
 ADOPTED = "adopted"  # the mark of rows that format 1 loaded whole
+KEPT = "kept"  # the mark of rows that stay because a second read gave fewer
 SURPLUS = "surplus"  # the mark of rows that are in doubt because there are too many
 WITHOUT_TENANTS = " without tenants"  # ends the mark of results that came before their cases
 UNDISCLOSED = "undisclosed"  # the organization, where the API would not say

@@ -167,6 +167,11 @@ def was_sent(error: ApiError) -> bool:
     return isinstance(error, RateLimitedError) or not isinstance(error, HaltedError)
 
 
+def is_own_fault(error: ApiError) -> bool:
+    """Whether the error says anything about the very read that met it."""
+    return was_sent(error) and not isinstance(error, KEY_ERRORS)
+
+
 def state_after(error: ApiError, before: State) -> State:
     """A read that the rate limit refuses twice in a row may be the cause, so it then counts as failed."""
     is_first_refusal = isinstance(error, RateLimitedError) and before not in (State.REFUSED, State.FAILED)

@@ -18,7 +18,7 @@ from ..tables.current import CURRENT_TABLES
 from ..tables.history import REVIEWS
 from .account import AccountGuard
 from .facts import FIRST_READS, State, Turn
-from .ledger import KEY_ERRORS, Ledger, was_sent
+from .ledger import KEY_ERRORS, Ledger, is_own_fault, was_sent
 from .plan import Scope, Step, Wave, followed_suites, is_recent, next_turn, plan, readable_runs, review_gap
 from .pointers import Pointers, accept_run_list, follow_pointers
 from .runs import RunReader
@@ -39,6 +39,7 @@ class Sync:
         self._scope = Scope(ledger.now, [], self._selection.listed, ledger.tables, settings.recheck_after)
         self._tried: dict[tuple[str, str], Step] = {}
         self._checked: set[str] = set()
+        self._moved_runs: set[str] = set()
         self._failures: dict[str, ApiError] = {}
         self._is_own_account = self._history_had_a_turn = False
 
@@ -108,8 +109,7 @@ class Sync:
             list_state = State.UNREAD if suite.known_runs and not suite.is_gone else suite.list_state
             held.put_suite(suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0))
             for run in readable_runs(held, suite):
-                if not self._ledger.rules.is_too_old(run, suite):
-                    held.put_run(run._replace(scores=State.UNREAD))
+                held.put_run(run._replace(scores=State.UNREAD))
 
     def _next_wave(self) -> Wave | None:
         self._ledger.update_skips()
@@ -168,7 +168,7 @@ class Sync:
     def _read_lists(self, wave: Wave) -> Iterator[None]:
         for suite_id, listing in self._read_history(self._api.list_runs, wave.ids, wave.step):
             self._history_had_a_turn |= not listing.error
-            if not listing.error or self._counts(listing.error):
+            if not listing.error or self._note_error(listing.error):
                 accept_run_list(self._ledger, suite_id, listing)
             yield
 
@@ -179,7 +179,7 @@ class Sync:
             run_ids = wave.ids[start : start + _RUNS_AT_A_TIME]
             reader = RunReader(self._ledger, self._api, self._suites, wave.step, run_ids)
             for run_id, answer in self._read_history(reader.fetch, run_ids, wave.step):
-                has_errors = any([*map(self._counts, answer.errors.values())])
+                has_errors = sum(map(self._note_error, answer.errors.values())) > 0
                 self._history_had_a_turn |= bool(answer.results or answer.scores)
                 if (has_errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
                     self._reread_once(run_id)
@@ -195,16 +195,18 @@ class Sync:
                 yield one, answer
 
     def _reread_once(self, run_id: str) -> None:
-        if ("moved", run_id) not in self._tried:
-            self._tried["moved", run_id] = self._tried.pop(("run", run_id))
+        """Only once, in case the API keeps naming other suites."""
+        if run_id not in self._moved_runs:
+            self._moved_runs.add(run_id)
+            del self._tried["run", run_id]
 
-    def _counts(self, error: ApiError) -> bool:
-        """Whether an error says anything about its own read. A refused key stops all history instead."""
+    def _note_error(self, error: ApiError) -> bool:
+        """Stops all history if the key was refused. Returns whether the error is the read's own."""
         if isinstance(error, KEY_ERRORS) and self._scope.reads_history:
             self._scope = self._scope._replace(reads_history=False)
             self._ledger.fail(f"History is not loaded. {error} {SKIP_HISTORY}")
         self._history_had_a_turn |= not isinstance(error, HaltedError)
-        return was_sent(error) and not isinstance(error, KEY_ERRORS)
+        return is_own_fault(error)
 
     def _raise_if_nothing_was_read(self) -> None:
         halt, failures = self._api.halt, list(self._failures.values())
@@ -213,7 +215,7 @@ class Sync:
         if failures and all(isinstance(error, ForbiddenError) for error in failures):
             raise failures[0]
         if not self._api.transport.has_read and (
-            cause := halt or self._selection.error or [*failures, None][0]
+            cause := halt or self._selection.error or next(iter(failures), None)
         ):
             raise cause
 

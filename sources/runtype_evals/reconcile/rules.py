@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from ..tables.columns import Row, Table
-from .facts import Run, State, Suite, fingerprint
+from ..tables.history import RUNS
+from .facts import Run, Suite, fingerprint
 from .people import PERSONAL, Kind, People, Rule, RunCases, Trace, blank
 
 
@@ -33,16 +34,17 @@ class Rules:
     def skips_any(self) -> bool:
         return bool(self.history_since > 0 or self._before or self._runs or self.suites)
 
-    def is_too_old(self, run: Run, suite: Suite) -> bool:
-        is_needed = run.run_id in (suite.latest_run_id, suite.baseline_run_id)
-        return 0 < run.started < self.history_since and not is_needed
-
     def forgets(self, run: Run) -> bool:
         return run.run_id in self._runs or run.suite_id in self.suites or 0 < run.started < self._before
 
     def skips(self, run: Run, suite: Suite) -> bool:
-        """An old run that is already loaded stays, and its reviews are still followed."""
-        return self.forgets(run) or (self.is_too_old(run, suite) and run.state is not State.DONE)
+        """`history_since` only keeps runs out. One that has results or steps is followed like any other."""
+        if self.forgets(run):
+            return True
+        is_needed = run.run_id in (suite.latest_run_id, suite.baseline_run_id)
+        if is_needed or not 0 < run.started < self.history_since:
+            return False
+        return not any(receipt.rows for name, receipt in run.receipts.items() if name != RUNS.name)
 
     def withhold(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> None:
         """Blanks, in place, the rows of one suite or run."""

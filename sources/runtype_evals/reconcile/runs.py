@@ -15,9 +15,21 @@ from ..tables.counts import count_mismatch
 from ..tables.current import CASES
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
-from .facts import ADOPTED, DAY, FIRST_READS, NOTHING, SURPLUS, WEEK, WITHOUT_TENANTS, Run, State, fingerprint
+from .facts import (
+    ADOPTED,
+    DAY,
+    FIRST_READS,
+    KEPT,
+    NOTHING,
+    SURPLUS,
+    WEEK,
+    WITHOUT_TENANTS,
+    Run,
+    State,
+    fingerprint,
+)
 from .identities import IDENTITY, keep_identities
-from .ledger import KEY_ERRORS, Ledger, state_after, was_sent, with_receipt
+from .ledger import Ledger, is_own_fault, state_after, with_receipt
 from .people import RunCases
 from .plan import Step
 from .pointers import counts_of, move_run
@@ -92,10 +104,11 @@ class RunReader:
         if started := self._is_old(run, answer):
             ledger.held.put_run(run._replace(started=started, is_skipped=True))
             return True
-        if ledger.rules.people and answer.scores and not self._cases_for(run, answer.scores)[1]:
-            ledger.held.put_run(run)  # it waits for its suite, which says whose its cases are
-            return True
         run = self._after_errors(run, answer)
+        if ledger.rules.people and answer.scores and not self._cases_for(run, answer.scores)[1]:
+            # It waits for its suite, which says whose its cases are.
+            ledger.held.put_run(run._replace(scores=State.UNREAD))
+            return True
         if answer.results:
             self._learn(run, row, answer.results, run_facts(answer.results))
             run = self._accept_results(run, answer.results, answer.scores)
@@ -126,7 +139,7 @@ class RunReader:
                 if State.NOT_FOUND not in states.values():
                     self._ledger.warn(f"{error} It waits in `sync_backlog`.", run.suite_id, run.run_id)
                 states[endpoint] = State.NOT_FOUND
-            elif was_sent(error) and not isinstance(error, KEY_ERRORS):
+            elif is_own_fault(error):
                 states[endpoint] = state_after(error, states[endpoint])
                 if not isinstance(error, HaltedError):
                     way_out = f"If it never recovers, run `runtype-evals forget --run {run.run_id}`."
@@ -209,7 +222,7 @@ class RunReader:
         for table, found in rows.items():
             if table in kept:
                 receipt = run.receipts[table.name]
-                run = with_receipt(run, table, receipt._replace(mark=receipt.mark or "kept"))
+                run = with_receipt(run, table, receipt._replace(mark=receipt.mark or KEPT))
             else:
                 run = self._ledger.write(run, table, found, marks[table])
         return run
@@ -225,7 +238,8 @@ class RunReader:
             return run
         if not run.waiting:
             ended = row.get("completed_at")
-            ended_at = ended.timestamp() if ended else run.started * (run.results is not State.IN_FLIGHT)
+            has_ended = run.results is not State.IN_FLIGHT
+            ended_at = ended.timestamp() if ended else run.started if has_ended else 0
             return run._replace(waiting=ended_at if 0 < ended_at < run.seen - WEEK else self._ledger.now)
         tables = (CASE_RESULTS.name, RUN_STEPS.name)
         is_same = all(run.receipts.get(name) == before.receipts.get(name) for name in tables)
