@@ -14,9 +14,9 @@ from ..tables.columns import LOAD_ID, Row
 from ..text import percent
 from ..views import compare_runs
 from ..warehouse.connection import SqlClient
-from ..warehouse.sql import execute, insert_rows, query_rows
+from ..warehouse.sql import execute, insert_rows, marks, query_rows
 from .alert_text import compose
-from .history import marks, read
+from .history import read
 from .notify import Recipient
 
 _REPORT = "report"

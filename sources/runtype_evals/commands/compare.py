@@ -13,13 +13,13 @@ from ..text import shortened
 from ..views import changed_cases, compare_runs
 from ..views.catalog import PUBLIC_VIEWS
 from ..warehouse.connection import SqlClient
+from ..warehouse.sql import marks
 from .history import (
     NothingSyncedError,
     alias_of,
     as_json_values,
     by_suite,
     candidates,
-    marks,
     open_views,
     read,
     read_runs,

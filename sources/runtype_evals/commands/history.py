@@ -14,7 +14,7 @@ from ..tables.columns import Row
 from ..text import shortened
 from ..views.definitions import expand
 from ..warehouse.connection import SqlClient, existing_tables, open_warehouse
-from ..warehouse.sql import query_rows
+from ..warehouse.sql import marks, query_rows
 
 _CURRENT, _HISTORY = {"suite_findings", "_sync_suites"}, {"_references", "_sync_runs"}
 _CANDIDATES_SHOWN = 5
@@ -69,10 +69,6 @@ def read(sql: SqlClient, query: str, suite_ids: Collection[str] = (), *parameter
     query = query.replace("SUITES", f"suite_id in ({marks(named)})" if named else "true")
     rows = query_rows(sql, expand(query, str(sql.capabilities.sqlglot_dialect)), *named, *parameters)
     return [row for row in rows if not suite_ids or row["suite_id"] in suite_ids]
-
-
-def marks(values: Collection[str]) -> str:
-    return ", ".join(["%s"] * len(values))
 
 
 def read_runs(sql: SqlClient, suite_ids: Collection[str] = ()) -> list[Row]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from ..errors import DestinationError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..warehouse.connection import existing_tables, open_warehouse
@@ -42,7 +41,4 @@ def read_status(settings: Settings) -> Status:
                         backlog={row["reason"]: row["runs"] for row in backlog},
                         **vars(read_last_sync(sql) if "syncs" in present else LastSync()),
                     )
-        raise DestinationError(
-            f"Nothing has been synced to {warehouse}. Run `runtype-evals sync`, "
-            "or point --database, --destination and --dataset at your warehouse."
-        )
+        raise warehouse.nothing_synced()

@@ -5,7 +5,6 @@ from typing import Any
 from dlt.common.versioned_state import compress_state, decompress_state
 
 from ..configuration import NAME
-from ..errors import DestinationError
 from ..reconcile.facts import FORMAT
 from ..report import SyncReport
 from ..tables import DATA_TABLES
@@ -29,10 +28,7 @@ def read_dataset(warehouse: Warehouse) -> tuple[Dataset, int]:
             refuse_foreign_tables(dataset.layout)
             if any(table.name in dataset.layout for table in DATA_TABLES):
                 return dataset, dataset.read_held(client.sql_client, with_runs=False).account.format
-    raise DestinationError(
-        f"Nothing has been synced to {warehouse}. Run `runtype-evals sync`, "
-        "or point --database, --destination and --dataset at your warehouse."
-    )
+    raise warehouse.nothing_synced()
 
 
 def upgraded_dataset(warehouse: Warehouse, lock: Lock) -> Dataset:

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..tables.columns import Row
 from ..warehouse.connection import SqlClient
+from ..warehouse.sql import marks
 from .catalog import PUBLIC_VIEWS
 from .definitions import VIEWS, expand, resolve
 
@@ -68,7 +69,7 @@ def judge_runs(sql: SqlClient, run_ids: Sequence[str]) -> list[Row]:
     if not run_ids:
         return []
     query = "select run_id, other_run_id, compared_to, can_collapse from {_references} where run_id in "
-    found = _execute(sql, f"{query}({_marks(run_ids)})", run_ids)
+    found = _execute(sql, f"{query}({marks(run_ids)})", run_ids)
     references = {(row[0], row[1]): row[2:] for row in found}
     rows = compare_runs(sql, references)
     for row in rows:
@@ -84,7 +85,7 @@ def _read(
     ids = sorted({run_id for pair in wanted for run_id in pair})
     if not ids:
         return []
-    scored = f"select run_id, suite_id from {{_run_tracks}} where is_scored and run_id in ({_marks(ids)})"
+    scored = f"select run_id, suite_id from {{_run_tracks}} where is_scored and run_id in ({marks(ids)})"
     suite_of = {row[0]: row[1] for row in _execute(sql, scored, ids)}
     wanted = [
         (one, other) for one, other in wanted if one in suite_of and suite_of[one] == suite_of.get(other)
@@ -96,16 +97,12 @@ def _read(
     one_pair = "select cast(%s as varchar) as run_id, cast(%s as varchar) as other_run_id"
     chosen = _CHOSEN.replace("PAIRS", " union all ".join([one_pair] * len(wanted)))
     query = (
-        f"with chosen as ({chosen.replace('SUITES', _marks(suites))}) "
-        f"select {', '.join(columns)} from {{{part}}} as found where suite_id in ({_marks(suites)}) "
+        f"with chosen as ({chosen.replace('SUITES', marks(suites))}) "
+        f"select {', '.join(columns)} from {{{part}}} as found where suite_id in ({marks(suites)}) "
         "order by run_id, other_run_id"
     )
     found = _execute(sql, query, [*(run_id for pair in wanted for run_id in pair), *suites, *suites])
     return [dict(zip(columns, row, strict=True)) | {"compared_to": compared_to} for row in found]
-
-
-def _marks(values: Sequence[str]) -> str:
-    return ", ".join(["%s"] * len(values))
 
 
 def _execute(sql: SqlClient, query: str, parameters: Sequence[str]) -> Sequence[Sequence[Any]]:

@@ -42,6 +42,12 @@ class Warehouse:
         """Connecting to a DuckDB file that isn't there would create it."""
         return self.file is None or has_content(self.file)
 
+    def nothing_synced(self) -> DestinationError:
+        return DestinationError(
+            f"Nothing has been synced to {self}. Run `runtype-evals sync`, "
+            "or point --database, --destination and --dataset at your warehouse."
+        )
+
     def new_client(self, schema: dlt.Schema | None = None) -> SqlJobClientBase:
         client: Any = self.pipeline._get_destination_clients(schema or dlt.Schema(NAME))[0]
         assert isinstance(client, SqlJobClientBase)

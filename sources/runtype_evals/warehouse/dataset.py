@@ -15,6 +15,7 @@ from ..tables.history import RUN_TABLES, VERSION_TABLES
 from .connection import SqlClient
 from .fact_rows import account_of, facts_of, stored_columns
 from .layout import Layout
+from .sql import marks
 
 IMPORTING = 0  # in place of the format, until an import has finished
 _IDS_PER_QUERY = 900  # SQLite's limit on parameters can be as low as 999
@@ -86,7 +87,7 @@ class Dataset:
             )
             query = f"select {', '.join(names)} from {self.name(sql, table)} where {owner_column(table)} in "
             for some in (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY)):
-                found = sql.execute_sql(f"{query} ({', '.join(['%s'] * len(some))})", *some) or ()
+                found = sql.execute_sql(f"{query} ({marks(some)})", *some) or ()
                 rows += [dict.fromkeys(columns) | dict(zip(present, row, strict=True)) for row in found]
         for name in (name for name in present if types[name] in _AS_WRITTEN):
             for row in rows:

@@ -1,7 +1,7 @@
 """The few plain statements that run beside dlt's loads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,11 @@ from ..tables.columns import Row
 from .connection import SqlClient
 
 _ROWS_PER_INSERT = 200
+
+
+def marks(values: Sized) -> str:
+    """One parameter mark for each value."""
+    return ", ".join(["%s"] * len(values))
 
 
 def execute(sql: SqlClient, statement: str, *parameters: Any) -> None:
@@ -25,7 +30,7 @@ def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> N
     for start in range(0, len(rows), _ROWS_PER_INSERT):
         some = rows[start : start + _ROWS_PER_INSERT]
         names = ", ".join(map(sql.escape_column_name, some[0]))
-        values = ", ".join([f"({', '.join(['%s'] * len(some[0]))})"] * len(some))
+        values = ", ".join([f"({marks(some[0])})"] * len(some))
         sql.execute_sql(
             f"insert into {sql.make_qualified_table_name(table)} ({names}) values {values}",
             *chain.from_iterable(row.values() for row in some),

@@ -36,7 +36,7 @@ from .locks import Lock
 from .opening import open_ledger
 from .package import Package
 from .rule_rows import write_traces
-from .sql import execute, insert_rows
+from .sql import execute, insert_rows, marks
 from .sync_log import SyncLog, last_status
 
 _IDS_PER_UPDATE = 5000
@@ -193,7 +193,7 @@ class Store:
         now = self.ledger.now
         statement = "update {_sync_suites} set tried = %s, checked = %s, checked_at = %s where suite_id in"
         for some in (ids[start : start + _IDS_PER_UPDATE] for start in range(0, len(ids), _IDS_PER_UPDATE)):
-            execute(sql, f"{statement} ({', '.join(['%s'] * len(some))})", now, now, moment(now), *some)
+            execute(sql, f"{statement} ({marks(some)})", now, now, moment(now), *some)
 
     def _note_account(self, sql: SqlClient, account: Account, is_upgrade: bool) -> None:
         """After the load, so that a migration that is cut off is repeated."""
