@@ -19,9 +19,10 @@ from runtype_evals.errors import (
     UnavailableError,
 )
 from runtype_evals.reconcile.audit import Mismatch, distrust
-from runtype_evals.reconcile.facts import NOTHING, Account, Held
+from runtype_evals.reconcile.facts import Account, Held
 from runtype_evals.reconcile.ledger import Ledger
 from runtype_evals.reconcile.loop import Sync
+from runtype_evals.reconcile.receipts import Receipt
 from runtype_evals.reconcile.rules import Rules
 from runtype_evals.reconcile.selection import start_listing
 from runtype_evals.report import SyncReport
@@ -125,6 +126,6 @@ class Warehouse:
                 rows = by_owner.get(owner_id, ())
                 loads = [] if table in VERSION_TABLES else [load for load, _ in rows]
                 found = len(rows), max(loads, default=None)
-                receipt = book[owner_id].receipts.get(table.name, NOTHING) if owner_id in book else NOTHING
+                receipt = book[owner_id].receipts.of(table) if owner_id in book else Receipt()
                 if found != receipt[:2]:
                     yield Mismatch(table, owner_id, rows[0][1]["suite_id"] if rows else None, *found)

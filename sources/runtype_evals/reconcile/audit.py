@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..tables.columns import Table
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_TABLES, RUNS
-from .facts import NOTHING, SURPLUS, Held, Receipt, Run, State, Suite
+from .facts import Held, Owner, Run, State, with_mark, with_receipt
+from .receipts import SURPLUS, Receipt
 
 FROM_SCORES = (CASE_RESULTS, GRADER_RESULTS, REVIEWS)
 FROM_RESULTS = tuple(table for table in RUN_TABLES if table not in (RUNS, *FROM_SCORES))
@@ -22,9 +23,10 @@ class Mismatch(NamedTuple):
 
 
 def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Table], now: float) -> None:
-    # The two bookkeeping tables are committed apart too, so they vouch for each other.
-    for suite in list(held.suites.values()) if set(tables) & set(RUN_TABLES) else ():
-        known_runs = len(held.run_ids[suite.suite_id])
+    run_tables = [table for table in tables if table in RUN_TABLES]
+    # A kill can fall between the commits of the two bookkeeping tables, so each suite counts its runs.
+    for suite in list(held.suites.values()) if run_tables else ():
+        known_runs = len(held.runs_by_suite[suite.suite_id])
         if suite.known_runs != known_runs:
             held.put_suite(suite._replace(known_runs=known_runs, list_state=State.UNREAD, listed_as=None))
     for table, owner_id, suite_id, rows, load in mismatches:
@@ -32,40 +34,30 @@ def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Tabl
             run = held.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
             if owner_id not in held.runs:
                 held.put_suite(held.suite(run.suite_id)._replace(list_state=State.UNREAD))
-            held.put_run(_unread(run, table)._replace(receipts=_doubted(run, table, rows, load)))
+            held.put_run(_doubted(_unread(run, table), table, rows, load))
         else:
-            suite = held.suite(owner_id)
-            held.put_suite(suite._replace(receipts=_doubted(suite, table, rows, load)))
-    for table in (table for table in tables if table in RUN_TABLES):
-        for run in _lacking(held, table):
-            held.put_run(_unread(run, table))
+            held.put_suite(_doubted(held.suite(owner_id), table, rows, load))
+    for run in [run for run in held.runs.values() if not run.receipts.are_sure]:
+        for table in run_tables:
+            is_read = (run.results if table in FROM_RESULTS else run.scores) is State.DONE
+            if is_read and not run.receipts.of(table).is_sure:  # as when the table was not selected then
+                held.put_run(run := _unread(run, table))
     for run in [run for run in held.runs.values() if run.waiting and run.tried > now]:
-        if run.scores is State.DONE:  # it settled by the clock, and that clock was wrong
+        if run.scores is State.DONE:  # it settled because a day had passed on a clock that was wrong
             held.put_run(run._replace(scores=State.UNSETTLED))
 
 
 def doubt_table(held: Held, table: Table) -> None:
     """For rows that may be wrong although their count is right."""
-    if table in RUN_TABLES:
-        for run in list(held.runs.values()):
-            held.put_run(
-                run._replace(receipts=_doubted(run, table, *run.receipts.get(table.name, NOTHING)[:2]))
-            )
-    else:
-        for suite in list(held.suites.values()):
-            receipt = suite.receipts.get(table.name, NOTHING)
-            held.put_suite(suite._replace(receipts=_doubted(suite, table, receipt.rows, receipt.load)))
+    for run in list(held.runs.values()) if table in RUN_TABLES else ():
+        held.put_run(with_mark(run, [table], None))
+    for suite in list(held.suites.values()) if table not in RUN_TABLES else ():
+        held.put_suite(with_mark(suite, [table], None))
 
 
-def _lacking(held: Held, table: Table) -> list[Run]:
-    """Runs that were read while this table was not selected."""
-    lacking = [run for run in held.runs.values() if not run.receipts.get(table.name, NOTHING).is_sure]
-    return [run for run in lacking if (run.results if table in FROM_RESULTS else run.scores) is State.DONE]
-
-
-def _doubted(owner: Suite | Run, table: Table, rows: int, load: str | None) -> dict[str, Receipt]:
-    mark = SURPLUS if 0 < owner.receipts.get(table.name, NOTHING).rows < rows else None
-    return {**owner.receipts, table.name: Receipt(rows, load, mark)}
+def _doubted(owner: Owner, table: Table, rows: int, load: str | None) -> Owner:
+    mark = SURPLUS if 0 < owner.receipts.of(table).rows < rows else None
+    return with_receipt(owner, table, Receipt(rows, load, mark))
 
 
 def _unread(run: Run, table: Table) -> Run:

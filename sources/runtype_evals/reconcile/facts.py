@@ -2,18 +2,21 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.json import encode
 
 from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
+from ..tables.columns import Table
+from .receipts import NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
 
 FORMAT = 2
 DAY = 24 * 3600
 WEEK = 7 * DAY
+UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
 
 
 def fingerprint(value: Any) -> str:
@@ -47,27 +50,6 @@ class Turn(StrEnum):
     LONGEST_WAIT_FIRST = auto()
 
 
-class Receipt(NamedTuple):
-    """One owner's rows in one table."""
-
-    rows: int = 0
-    load: str | None = None  # the newest load id among them
-    mark: str | None = None  # their cursor and fingerprint; None if they are in doubt
-
-    @property
-    def is_sure(self) -> bool:
-        return self.mark not in (None, SURPLUS)
-
-
-NOTHING = Receipt()
-THIS_LOAD = "this load"  # stands for a load id that dlt has yet to choose
-ADOPTED = "adopted"  # the mark of rows that format 1 loaded whole
-KEPT = "kept"  # the mark of rows that stay because a second read gave fewer
-SURPLUS = "surplus"  # the mark of rows that are in doubt because there are too many
-WITHOUT_TENANTS = " without tenants"  # ends the mark of results that came before their cases
-UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
-
-
 class Account(NamedTuple):
     format: int = 1  # a dataset of format 1 has no row for this
     api_url: str | None = None
@@ -96,7 +78,7 @@ class Suite(NamedTuple):
     unexplained_agree: int = 0
     unexplained_reviewed: int = 0
     search: float = 0
-    receipts: Mapping[str, Receipt] = {}
+    receipts: Receipts = NO_SUITE_ROWS
 
     @property
     def is_gone(self) -> bool:
@@ -104,7 +86,7 @@ class Suite(NamedTuple):
 
     @property
     def was_loaded(self) -> bool:
-        return bool(self.checked or self.known_runs or any(one.rows for one in self.receipts.values()))
+        return bool(self.checked or self.known_runs or self.receipts.has_rows)
 
 
 class Run(NamedTuple):
@@ -124,7 +106,7 @@ class Run(NamedTuple):
     reviewed: int = 0
     scores_read: float = 0
     search: float = 0
-    receipts: Mapping[str, Receipt] = {}
+    receipts: Receipts = NO_RUN_ROWS
 
     @property
     def state(self) -> State:
@@ -137,6 +119,20 @@ class Run(NamedTuple):
         return self.tried + (min(waited, WEEK) if self.state in WAITING and waited >= DAY else 0)
 
 
+Owner = TypeVar("Owner", Suite, Run)
+
+
+def with_receipt(owner: Owner, table: Table, receipt: Receipt) -> Owner:
+    return owner._replace(receipts=owner.receipts.replacing(table, receipt))
+
+
+def with_mark(owner: Owner, tables: Iterable[Table], mark: str | None) -> Owner:
+    """A mark of None puts the rows in doubt, so that they are written again."""
+    for table in tables:
+        owner = with_receipt(owner, table, owner.receipts.of(table)._replace(mark=mark))
+    return owner
+
+
 @dataclass
 class Held:
     """The facts, and which of them have changed since the last load."""
@@ -144,7 +140,7 @@ class Held:
     account: Account = field(default_factory=Account)
     suites: dict[str, Suite] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
-    run_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by suite
+    runs_by_suite: dict[str, dict[str, Run]] = field(default_factory=lambda: defaultdict(dict))
     changed_suites: set[str] = field(default_factory=set)
     changed_runs: set[str] = field(default_factory=set)
     rechecked_suites: set[str] = field(default_factory=set)  # only their times have changed
@@ -155,7 +151,7 @@ class Held:
     def of(cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run]) -> "Held":
         held = cls(account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs})
         for run in held.runs.values():
-            held.run_ids[run.suite_id].add(run.run_id)
+            held.runs_by_suite[run.suite_id][run.run_id] = run
         held.stored_account = account
         held.stored_ids |= {SYNC_SUITES.name: set(held.suites), SYNC_RUNS.name: set(held.runs)}
         return held
@@ -164,23 +160,28 @@ class Held:
         return self.suites.get(suite_id) or Suite(suite_id)
 
     def runs_of(self, suite_id: str) -> list[Run]:
-        return [self.runs[run_id] for run_id in self.run_ids.get(suite_id, ())]
+        return list(self.runs_by_suite[suite_id].values())
 
     def put_suite(self, suite: Suite) -> None:
         before, self.suites[suite.suite_id] = self.suites.get(suite.suite_id), suite
         if before == suite:
             return
-        is_recheck = before == suite._replace(tried=before.tried, checked=before.checked) if before else False
-        is_recheck &= suite.tried == suite.checked
+        is_recheck = before and before._replace(tried=suite.checked, checked=suite.checked) == suite
         (self.rechecked_suites if is_recheck else self.changed_suites).add(suite.suite_id)
 
     def put_run(self, run: Run) -> None:
         before, self.runs[run.run_id] = self.runs.get(run.run_id), run
+        self.runs_by_suite[run.suite_id][run.run_id] = run
         if before != run:
             self.changed_runs.add(run.run_id)
-        if not before or before.suite_id != run.suite_id:
-            if before:
-                self.run_ids[before.suite_id].remove(run.run_id)
-            self.run_ids[run.suite_id].add(run.run_id)
-            for suite_id in {run.suite_id, (before or run).suite_id} & self.suites.keys():
-                self.put_suite(self.suites[suite_id]._replace(known_runs=len(self.run_ids[suite_id])))
+        if not before:
+            self._count_runs(run.suite_id)
+        elif before.suite_id != run.suite_id:
+            del self.runs_by_suite[before.suite_id][run.run_id]
+            self._count_runs(before.suite_id)
+            self._count_runs(run.suite_id)
+
+    def _count_runs(self, suite_id: str) -> None:
+        if suite := self.suites.get(suite_id):
+            self.suites[suite_id] = suite._replace(known_runs=len(self.runs_by_suite[suite_id]))
+            self.changed_suites.add(suite_id)

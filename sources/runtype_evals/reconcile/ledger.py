@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..errors import ApiError, HaltedError, MissingScopeError, RateLimitedError, UnauthorizedError
 from ..report import Problem, SyncReport
 from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES, owner_column
 from ..tables.columns import Row, Table
-from ..tables.history import RUN_TABLES, RUNS
-from .facts import NOTHING, THIS_LOAD, Held, Receipt, Run, State, Suite, fingerprint
+from ..tables.history import RUN_TABLES, RUNS, has_history
+from .facts import Held, Owner, Run, State, Suite, fingerprint, with_receipt
 from .people import RunCases
+from .receipts import THIS_LOAD, Receipt
 from .rules import Rules
 
 KEY_ERRORS = (UnauthorizedError, MissingScopeError)  # these say nothing about any one run
 
-Owner = TypeVar("Owner", Suite, Run)
 # Reads some columns of the rows that these owners have in the warehouse.
 ReadStored = Callable[[Table, Sequence[str], Collection[str]], list[Row]]
 
@@ -45,17 +45,17 @@ class Ledger:
     read_stored: ReadStored
     fit: Callable[[Table, list[Row]], list[Problem]]
     writes: list[Write] = field(default_factory=list)
-    # These wait for the end of a load, because a row can change twice and may be in a load only once.
+    # A run's row can change twice before a load, and only the last may be loaded, so these are kept apart.
     run_writes: dict[str, Write] = field(default_factory=dict)
     is_out_of_turn: bool = False  # whether the read under way is the one that has waited longest
 
     @property
     def has_history(self) -> bool:
-        return any(table in RUN_TABLES for table in self.tables)
+        return has_history(self.tables)
 
     def write(self, owner: Owner, table: Table, rows: list[Row], mark: str | None) -> Owner:
         """Replaces the owner's rows unless their receipt has this mark. Returns it with the new receipt."""
-        before = owner.receipts.get(table.name, NOTHING)
+        before = owner.receipts.of(table)
         if mark and mark == before.mark:
             return owner
         receipt = Receipt(len(rows), THIS_LOAD if rows else None, mark)
@@ -81,15 +81,13 @@ class Ledger:
 
     def update_skips(self) -> None:
         held, has_rules = self.held, self.rules.skips_any
-        for run in list(held.runs.values()):
+        for run in [run for run in held.runs.values() if has_rules or run.is_skipped]:
             if run.is_skipped != (has_rules and self.rules.skips(run, held.suite(run.suite_id))):
                 held.put_run(run._replace(is_skipped=not run.is_skipped))
 
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""
-        found: dict[str, list[Row]] = {
-            owner[0]: [] for owner in owners if owner.receipts.get(table.name, NOTHING).rows
-        }
+        found: dict[str, list[Row]] = {owner[0]: [] for owner in owners if owner.receipts.of(table).rows}
         key: str = owner_column(table)
         for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found) if found else ():
             found[row[key]].append(row)
@@ -123,7 +121,7 @@ class Ledger:
         """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
         held = self.held
         owner = held.runs[owner_id] if table in RUN_TABLES else held.suites[owner_id]
-        rows, load, mark = owner.receipts[table.name]
+        rows, load, mark = owner.receipts.of(table)
         receipt = Receipt(rows - written + loaded, load if loaded else None, mark)
         if isinstance(owner, Run):
             held.put_run(with_receipt(owner, table, receipt))
@@ -133,8 +131,10 @@ class Ledger:
     def take_changes(self, load_id: str, *, with_rechecks: bool = False) -> Changes:
         held = self.held
         suite_ids = held.changed_suites | (held.rechecked_suites if with_rechecks else set())
-        held.suites |= {one: _stamped(held.suites[one], load_id) for one in suite_ids}
-        held.runs |= {one: _stamped(held.runs[one], load_id) for one in held.changed_runs}
+        for suite in [held.suites[one] for one in suite_ids]:
+            held.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
+        for run in [held.runs[one] for one in held.changed_runs]:
+            held.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
         changes = Changes(
             [held.suites[one] for one in suite_ids], [held.runs[one] for one in held.changed_runs]
         )
@@ -158,10 +158,6 @@ class Ledger:
             self.warn(message.strip(), suite_id, run_id)
 
 
-def with_receipt(owner: Owner, table: Table, receipt: Receipt) -> Owner:
-    return owner._replace(receipts={**owner.receipts, table.name: receipt})
-
-
 def was_sent(error: ApiError) -> bool:
     """False for a request that was dropped because the sync had stopped asking."""
     return isinstance(error, RateLimitedError) or not isinstance(error, HaltedError)
@@ -176,11 +172,3 @@ def state_after(error: ApiError, before: State) -> State:
     """A read that the rate limit refuses twice in a row may be the cause, so it then counts as failed."""
     is_first_refusal = isinstance(error, RateLimitedError) and before not in (State.REFUSED, State.FAILED)
     return State.REFUSED if is_first_refusal else State.FAILED
-
-
-def _stamped(owner: Owner, load_id: str) -> Owner:
-    receipts = {
-        name: Receipt(receipt.rows, load_id, receipt.mark) if receipt.load == THIS_LOAD else receipt
-        for name, receipt in owner.receipts.items()
-    }
-    return owner._replace(receipts=receipts)

@@ -17,9 +17,20 @@ from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
 from ..tables.history import REVIEWS
 from .account import AccountGuard
-from .facts import FIRST_READS, State, Turn
+from .facts import FIRST_READS, State, Turn, with_mark
 from .ledger import KEY_ERRORS, Ledger, is_own_fault, was_sent
-from .plan import Scope, Step, Wave, followed_suites, is_recent, next_turn, plan, readable_runs, review_gap
+from .plan import (
+    Scope,
+    Step,
+    Wave,
+    followed_suites,
+    is_recent,
+    next_turn,
+    open_runs,
+    plan,
+    readable_runs,
+    review_gap,
+)
 from .pointers import Pointers, accept_run_list, follow_pointers
 from .runs import RunReader
 from .selection import Listings, Selection
@@ -98,13 +109,10 @@ class Sync:
 
     def _doubt_everything(self) -> None:
         """Stored with the first load, so a full refresh that is cut short is finished by later syncs."""
-        held, current = self._held, {table.name for table in CURRENT_TABLES}
+        held = self._held
         self._scope = self._scope._replace(turn=Turn.USUAL)
         for suite in [held.suites[one] for one in self._scope.selected if one in held.suites]:
-            doubted = {
-                name: one._replace(mark=None) for name, one in suite.receipts.items() if name in current
-            }
-            held.put_suite(suite._replace(listed_as=None, receipts={**suite.receipts, **doubted}))
+            held.put_suite(with_mark(suite._replace(listed_as=None), CURRENT_TABLES, None))
         for suite in followed_suites(held, self._scope):
             list_state = State.UNREAD if suite.known_runs and not suite.is_gone else suite.list_state
             held.put_suite(suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0))
@@ -248,6 +256,6 @@ class Sync:
             ledger.fail("Not checked in this sync, so it keeps its old rows.", suite_id)
         for suite in followed_suites(self._held, self._scope) if self._scope.reads_history else ():
             lacks_list = suite.list_state in _UNFINISHED and not suite.is_gone
-            lacks_runs = any(run.state in _UNFINISHED for run in readable_runs(self._held, suite))
+            lacks_runs = any(run.state in _UNFINISHED for run in open_runs(self._held, suite))
             if (lacks_list or lacks_runs) and suite.suite_id not in named:
                 ledger.fail("Its history is not yet complete. See `sync_backlog`.", suite.suite_id)

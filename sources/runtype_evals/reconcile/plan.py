@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..tables.bookkeeping import SUITE_TABLES
 from ..tables.columns import Table
-from ..tables.history import REVIEWS, RUN_TABLES
-from .facts import DAY, FIRST_READS, NOTHING, WAITING, WEEK, Held, Run, State, Suite, Turn
+from ..tables.history import REVIEWS, has_history
+from .facts import DAY, FIRST_READS, WAITING, WEEK, Held, Run, State, Suite, Turn
 
 MAX_REPEATS = 50
 _WIDEST_SEARCH = 8
@@ -81,27 +81,29 @@ def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
     latest = held.runs.get(suite.latest_run_id or "")
     return (
         suite.listed_as == scope.listed.get(suite_id, "not listed")
-        and all(suite.receipts.get(one.name, NOTHING).is_sure for one in scope.tables if one in SUITE_TABLES)
-        and (not has_history(scope) or suite.latest_mark == (latest and latest.latest_mark))
+        and all(suite.receipts.of(one).is_sure for one in scope.tables if one in SUITE_TABLES)
+        and (not has_history(scope.tables) or suite.latest_mark == (latest and latest.latest_mark))
     )
-
-
-def has_history(scope: Scope) -> bool:
-    return any(table in RUN_TABLES for table in scope.tables)
 
 
 def followed_suites(held: Held, scope: Scope) -> list[Suite]:
     """Runs outlive their suite, so those of a deleted one are followed under any selection."""
     selected = set(scope.selected)
-    suites = held.suites.values() if has_history(scope) else ()
+    suites = held.suites.values() if has_history(scope.tables) else ()
     return [suite for suite in suites if suite.is_gone or suite.suite_id in selected]
 
 
 def readable_runs(held: Held, suite: Suite) -> list[Run]:
-    """Newest first. The latest run costs no request while its suite reports its progress."""
+    """The latest run costs no request while its suite reports its progress."""
     reported = suite.latest_run_id if suite.is_running else None
-    runs = [run for run in held.runs_of(suite.suite_id) if not run.is_skipped and run.run_id != reported]
-    return sorted(runs, key=lambda run: (-run.started, run.run_id))
+    return [run for run in held.runs_of(suite.suite_id) if not run.is_skipped and run.run_id != reported]
+
+
+def open_runs(held: Held, suite: Suite) -> list[Run]:
+    """The few that can be due: those that aren't settled, or have reviews to follow."""
+    done = State.DONE
+    runs = readable_runs(held, suite)
+    return [run for run in runs if run.scores is not done or run.results is not done or run.reviewed]
 
 
 def review_gap(held: Held, suite: Suite) -> tuple[int, int]:
@@ -129,20 +131,20 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
     due: dict[Step, list[tuple[float, str]]] = {step: [] for step in Step}
     search_width = min(spent[Step.REVIEW_SEARCH] + 1, _WIDEST_SEARCH)
     for suite in followed_suites(held, scope) if scope.reads_history else ():
-        runs = readable_runs(held, suite)
         if ("list", suite.suite_id) not in tried and (step := _list_step(held, suite, now)):
             due[step].append((_past(suite.list_tried, now), suite.suite_id))
         follows_reviews = REVIEWS in scope.tables and not suite.is_gone
         explained = ((0, 0), (suite.unexplained_agree, suite.unexplained_reviewed))
         to_search = search_width if follows_reviews and review_gap(held, suite) not in explained else 0
-        for age, run in enumerate(runs):
+        runs = readable_runs(held, suite) if to_search else open_runs(held, suite)
+        for age, run in enumerate(sorted(runs, key=lambda run: (-run.started, run.run_id))):
             if ("run", run.run_id) in tried:
                 continue
             step = _run_step(suite, run, now, follows_reviews)
             may_have_review = run.search != suite.search and run.scores in _MAY_HAVE_REVIEWS
             if to_search and may_have_review and step in (None, Step.REPEATS, Step.NEW_FIELDS):
                 step, to_search = Step.REVIEW_SEARCH, to_search - 1
-            if step:  # ordering by age takes the suites in turn
+            if step:  # each suite's newest run first, then each suite's second newest, and so on
                 takes_turns = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
                 due[step].append((age if takes_turns else _past(run.tried or run.seen, now), run.run_id))
     for step, reads in due.items():

@@ -8,9 +8,10 @@ from ..api.paging import Listing
 from ..errors import SKIP_HISTORY, HaltedError
 from ..tables.columns import Row
 from ..tables.current import RUN_OUTCOME
-from ..tables.history import CASE_RESULTS
-from .facts import ADOPTED, NOTHING, WITHOUT_TENANTS, Run, State, Suite, fingerprint
+from ..tables.history import CASE_RESULTS, RUN_TABLES
+from .facts import Run, State, Suite, fingerprint, with_mark
 from .ledger import Ledger, state_after
+from .receipts import ADOPTED, NO_RUN_ROWS, WITHOUT_TENANTS
 
 _VERDICT = ("status", "score", "passed_cases", "total_cases")
 
@@ -67,7 +68,7 @@ def follow_pointers(
         run, row = held.runs[run_id], rows.get(run_id, {})
         known = {name: value for name, value in outcome.items() if value is not None}
         is_news = any(row.get(name) != known[name] for name in _VERDICT if name in known)
-        if is_news and (run.tried or run.receipts):
+        if is_news and (run.tried or run.receipts != NO_RUN_ROWS):
             run = _started_over(run, ledger.now)
             reopened.append(("run", run_id))
         if held.suites[run.suite_id].is_running:
@@ -114,15 +115,12 @@ def move_run(ledger: Ledger, run: Run, suite_id: str) -> Run:
 
 
 def _lacks_tenants(run: Run) -> bool:
-    return (run.receipts.get(CASE_RESULTS.name, NOTHING).mark or "").endswith(WITHOUT_TENANTS)
+    return (run.receipts.of(CASE_RESULTS).mark or "").endswith(WITHOUT_TENANTS)
 
 
 def _started_over(run: Run, now: float) -> Run:
-    receipts = {
-        name: receipt._replace(mark=None) if receipt.mark == ADOPTED else receipt
-        for name, receipt in run.receipts.items()
-    }
-    return run._replace(scores=State.UNREAD, results=State.UNREAD, waiting=now, receipts=receipts)
+    run = with_mark(run, [table for table in RUN_TABLES if run.receipts.of(table).mark == ADOPTED], None)
+    return run._replace(scores=State.UNREAD, results=State.UNREAD, waiting=now)
 
 
 def _with_tally(ledger: Ledger, suite: Suite, tally: tuple[int | None, int | None]) -> Suite:

@@ -7,6 +7,7 @@ from ..tables.columns import Row, Table
 from ..tables.history import RUNS
 from .facts import Run, Suite, fingerprint
 from .people import PERSONAL, Kind, People, Rule, RunCases, Trace, blank
+from .receipts import Receipt
 
 
 class Rules:
@@ -44,7 +45,7 @@ class Rules:
         is_needed = run.run_id in (suite.latest_run_id, suite.baseline_run_id)
         if is_needed or not 0 < run.started < self.history_since:
             return False
-        return not any(receipt.rows for name, receipt in run.receipts.items() if name != RUNS.name)
+        return not run.receipts.replacing(RUNS, Receipt()).has_rows
 
     def withhold(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> None:
         """Blanks, in place, the rows of one suite or run."""

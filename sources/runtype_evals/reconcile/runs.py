@@ -15,24 +15,13 @@ from ..tables.counts import count_mismatch
 from ..tables.current import CASES
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
-from .facts import (
-    ADOPTED,
-    DAY,
-    FIRST_READS,
-    KEPT,
-    NOTHING,
-    SURPLUS,
-    WEEK,
-    WITHOUT_TENANTS,
-    Run,
-    State,
-    fingerprint,
-)
+from .facts import DAY, FIRST_READS, WEEK, Run, State, fingerprint, with_mark
 from .identities import IDENTITY, keep_identities
-from .ledger import Ledger, is_own_fault, state_after, with_receipt
+from .ledger import Ledger, is_own_fault, state_after
 from .people import RunCases
 from .plan import Step
 from .pointers import counts_of, move_run
+from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS, Receipt
 from .suites import SuiteReader
 
 _COUNTS = ("score", "passed_cases", "total_cases", "platform_aborted_cases")
@@ -80,7 +69,7 @@ class RunReader:
             ask("results")
         # New results are checked against new scores. A run in flight has none worth reading.
         if answer.results:
-            stored = run.receipts.get(CASE_RESULTS.name, NOTHING).rows
+            stored = run.receipts.of(CASE_RESULTS).rows
             lacks_cases = (answer.results.total_records or 0) > stored
             wants_scores |= self._step is not Step.NEW_FIELDS or lacks_cases
         is_needless = answer.results and (answer.results.status in IN_FLIGHT or self._is_old(run, answer))
@@ -159,7 +148,7 @@ class RunReader:
         is_graded = bool(scores and scores.cases) and results.status not in IN_FLIGHT
         if not (results.has_ended or is_graded):
             return run._replace(results=State.IN_FLIGHT)
-        rows, before = step_rows(results, _ids(run)), run.receipts.get(RUN_STEPS.name)
+        rows, before = step_rows(results, _ids(run)), run.receipts.of(RUN_STEPS)
         marks = {table: _mark(table, found) for table, found in rows.items()}
         cases = ((one.case_id, one.name) for one in scores.cases) if scores else ()
         run = self._replace(run, rows, marks, cases)
@@ -169,7 +158,7 @@ class RunReader:
 
     def _accept_scores(self, run: Run, row: Row, scores: Scores, *, is_new: bool) -> Run:
         ledger, suite = self._ledger, self._ledger.held.suite(run.suite_id)
-        before = run.receipts.get(CASE_RESULTS.name, NOTHING)
+        before = run.receipts.of(CASE_RESULTS)
         facts = run_facts(scores)
         if _would_shrink(run, CASE_RESULTS, scores.cases) and counts_of(row):
             facts = {name: value for name, value in facts.items() if name not in _COUNTS}
@@ -182,11 +171,11 @@ class RunReader:
         marks = {table: _mark(table, found) for table, found in rows.items()}
         marks[CASE_RESULTS] += "" if has_tenants else WITHOUT_TENANTS
         run = self._accept_reviews(run, rows.pop(REVIEWS), marks.pop(REVIEWS))
-        if before.mark == ADOPTED and all(run.receipts[one.name].rows == len(rows[one]) for one in rows):
+        if before.mark == ADOPTED and all(run.receipts.of(one).rows == len(rows[one]) for one in rows):
             for table, mark in marks.items():
-                run = with_receipt(run, table, run.receipts[table.name]._replace(mark=mark))
-            before = run.receipts[CASE_RESULTS.name]
-        if any(run.receipts.get(table.name, NOTHING).mark != mark for table, mark in marks.items()):
+                run = with_mark(run, [table], mark)
+            before = run.receipts.of(CASE_RESULTS)
+        if any(run.receipts.of(table).mark != mark for table, mark in marks.items()):
             keep_identities(rows, self._stored_results.get(run.run_id, []))
         mismatch = count_mismatch(row, rows[CASE_RESULTS])
         if run.latest_counts not in (None, counts_of(row)):
@@ -217,19 +206,18 @@ class RunReader:
         """Runtype drops steps and ids when their flow or case is deleted, so fewer rows never win."""
         self._ledger.report.problems += self._ledger.storable(rows, cases)
         kept = {table for table, found in rows.items() if _would_shrink(run, table, found)}
-        if CASE_RESULTS in kept and run.receipts.get(GRADER_RESULTS.name, NOTHING).rows:
+        if CASE_RESULTS in kept and run.receipts.of(GRADER_RESULTS).rows:
             kept.add(GRADER_RESULTS)  # these point to results by their position
         for table, found in rows.items():
             if table in kept:
-                receipt = run.receipts[table.name]
-                run = with_receipt(run, table, receipt._replace(mark=receipt.mark or KEPT))
+                run = with_mark(run, [table], run.receipts.of(table).mark or KEPT)
             else:
                 run = self._ledger.write(run, table, found, marks[table])
         return run
 
-    def _has_lasted(self, run: Run, before: object, table: Table) -> bool:
+    def _has_lasted(self, run: Run, before: Receipt, table: Table) -> bool:
         """Whether the same rows were read a day ago."""
-        is_same = run.receipts[table.name] == before
+        is_same = run.receipts.of(table) == before
         return is_same and run.waiting > 0 and self._ledger.now - max(run.waiting, run.seen) >= DAY
 
     def _with_wait(self, run: Run, before: Run, row: Row) -> Run:
@@ -241,8 +229,7 @@ class RunReader:
             has_ended = run.results is not State.IN_FLIGHT
             ended_at = ended.timestamp() if ended else run.started if has_ended else 0
             return run._replace(waiting=ended_at if 0 < ended_at < run.seen - WEEK else self._ledger.now)
-        tables = (CASE_RESULTS.name, RUN_STEPS.name)
-        is_same = all(run.receipts.get(name) == before.receipts.get(name) for name in tables)
+        is_same = all(run.receipts.of(one) == before.receipts.of(one) for one in (CASE_RESULTS, RUN_STEPS))
         return run if is_same else run._replace(waiting=self._ledger.now)
 
     def _cases_for(self, run: Run, scores: Scores) -> tuple[list[CaseIdentity], bool]:
@@ -251,7 +238,7 @@ class RunReader:
         if (cases := self._suites.cases_of(run.suite_id)) is not None or suite.is_gone:
             return cases or [], True
         cases = case_identities(self._stored_cases.get(run.suite_id, []))
-        is_whole = suite.receipts.get(CASES.name, NOTHING).is_sure
+        is_whole = suite.receipts.of(CASES).is_sure
         known_ids = {None, *(one[0] for one in cases)}
         return cases, is_whole and all(case.case_id in known_ids for case in scores.cases)
 
@@ -272,7 +259,7 @@ def _ids(run: Run) -> Row:
 
 
 def _would_shrink(run: Run, table: Table, rows: Sequence[object]) -> bool:
-    receipt = run.receipts.get(table.name, NOTHING)
+    receipt = run.receipts.of(table)
     return len(rows) < receipt.rows and receipt.mark != SURPLUS
 
 

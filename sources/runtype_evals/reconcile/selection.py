@@ -7,7 +7,7 @@ from ..api.paging import Listing
 from ..errors import ApiError, ForbiddenError, HaltedError, NotFoundError, UnauthorizedError
 from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
-from .facts import NOTHING, Suite, fingerprint
+from .facts import Suite, fingerprint
 from .ledger import Ledger
 
 Listings = list[tuple[dict[str, str], Future[Listing]]]
@@ -70,7 +70,7 @@ class Selection:
 
     def _is_expected(self, suite: Suite) -> bool:
         tables = [table for table in self._ledger.tables if table in CURRENT_TABLES]
-        has_rows = any(suite.receipts.get(table.name, NOTHING).rows for table in tables)
+        has_rows = any(suite.receipts.of(table).rows for table in tables)
         if (suite.is_gone and not has_rows) or not self._settings.listing_filters:
             return False
         # Rows without bookkeeping don't say which filter brought them in, so any filter selects them.

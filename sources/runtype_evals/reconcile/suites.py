@@ -17,9 +17,10 @@ from ..tables.current import CASES, CURRENT_TABLES, GRADERS, LATEST_RUNS, SUITES
 from ..tables.history import VERSION_TABLES
 from ..tables.run_rows import CaseIdentity, case_identities
 from ..tables.suite_rows import bad_suite_fields, current_rows, version_rows
-from .facts import NOTHING, Receipt, State, fingerprint
-from .ledger import Ledger, Write, state_after, with_receipt
+from .facts import State, fingerprint, with_mark, with_receipt
+from .ledger import Ledger, Write, state_after
 from .pointers import Pointers
+from .receipts import Receipt
 
 _VERSION_BYTES_AT_A_TIME = 8 * 2**20
 
@@ -83,7 +84,7 @@ class SuiteReader:
         suite, writes_before = ledger.held.suite(suite_id), len(ledger.writes)
         marks: dict[Table, str | None] = {table: answer.marks[table] for table in CURRENT_TABLES}
         if answer.missing_cases:
-            has_cases = suite.receipts.get(CASES.name, NOTHING).rows > 0
+            has_cases = suite.receipts.of(CASES).rows > 0
             marks = {table: mark for table, mark in marks.items() if table not in (CASES, GRADERS)}
             marks |= {} if has_cases else {CASES: None, GRADERS: None}
             outcome = "Its stored cases and graders stay" if has_cases else "Those that came are loaded"
@@ -100,9 +101,8 @@ class SuiteReader:
             suite = ledger.write(suite, table, answer.rows[table], mark)
         was_clear = not self._versions
         for table in (table for table in VERSION_TABLES if table in ledger.tables):
-            receipt = suite.receipts.get(table.name, NOTHING)
-            if receipt.mark != answer.marks[table]:
-                suite = with_receipt(suite, table, receipt._replace(mark=None))
+            if suite.receipts.of(table).mark != answer.marks[table]:
+                suite = with_mark(suite, [table], None)
                 self._versions.append((suite_id, table, answer.rows[table], answer.marks[table]))
                 self._waiting_bytes += rough_size(answer.rows[table])
         if ledger.has_history and listed_as != suite.listed_as:
@@ -112,7 +112,7 @@ class SuiteReader:
         ledger.report.suites_changed += len(ledger.writes) > writes_before
         ledger.report.problems += answer.problems
         ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
-        needs_query = any(suite.receipts.get(table.name, NOTHING).rows for table in VERSION_TABLES)
+        needs_query = any(suite.receipts.of(table).rows for table in VERSION_TABLES)
         if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME or (was_clear and not needs_query):
             self.add_new_versions()
 
@@ -128,7 +128,7 @@ class SuiteReader:
         for suite_id, table, rows, mark in self._versions:
             known = {row["version_id"] for row in stored[table].get(suite_id, ())}
             new = [row for row in rows if row["version_id"] not in known]
-            before = held.suites[suite_id].receipts[table.name]
+            before = held.suites[suite_id].receipts.of(table)
             ledger.writes += [Write(table, suite_id, new, replaces=False)] if new else []
             receipt = Receipt(before.rows + len(new), None, mark)
             held.put_suite(with_receipt(held.suites[suite_id], table, receipt))

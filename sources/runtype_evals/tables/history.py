@@ -1,5 +1,7 @@
 """The tables that outlive deletions upstream."""
 
+from collections.abc import Iterable
+
 from .columns import EXTRA, Column, Table
 from .current import CASE_DEFINITION, CASE_ID, RUN_ID, RUN_OUTCOME, SUITE_DEFINITION, SUITE_ID
 
@@ -164,3 +166,7 @@ CASE_VERSIONS = Table(
 RUN_TABLES = (RUNS, CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS)
 VERSION_TABLES = (SUITE_VERSIONS, CASE_VERSIONS)
 HISTORY_TABLES = RUN_TABLES + VERSION_TABLES
+
+
+def has_history(tables: Iterable[Table]) -> bool:
+    return any(table in RUN_TABLES for table in tables)

@@ -1,6 +1,6 @@
 """Reads what a dataset holds: its bookkeeping, where the tables contradict it, and stored rows."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -8,30 +8,34 @@ from typing import Any
 
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
-from ..reconcile.facts import FORMAT, Account, Held, Run, Suite
+from ..reconcile.facts import FORMAT, Account, Held, Owner, Run, Suite
 from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, owner_column
 from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.history import RUN_TABLES, VERSION_TABLES
+from .adapters.base import ROWS_AT_A_TIME
 from .connection import SqlClient
-from .fact_rows import account_of, facts_of, stored_columns
+from .fact_rows import STORED_COLUMNS, account_of, facts_of
 from .layout import Layout
 from .sql import marks
 
 IMPORTING = 0  # in place of the format, until an import has finished
 _IDS_PER_QUERY = 900  # SQLite's limit on parameters can be as low as 999
 
-# An owner whose receipt matches appears twice with the same values.
+# A full join, written as two left joins because SQLite has it only from 3.39 on.
 _MISMATCHES = """
-    select '{name}', owner_id, max(suite_id), max(held * row_count), max(case when held = 1 then load_id end)
-    from (
-        select {owner} as owner_id, max(suite_id) as suite_id, count(*) as row_count,
-            {load_id} as load_id, 1 as held
-        from {table} as loaded where {owner} is not null group by {owner}
+    select * from (
+        with loaded as (
+            select {owner} as owner_id, max(suite_id) as suite_id, count(*) as row_count, {load_id} as load_id
+            from {table} as stored where {owner} is not null group by {owner}
+        )
+        select '{name}' as table_name, loaded.*
+        from loaded left join {book} as receipts on receipts.{owner} = owner_id
+        where row_count <> coalesce({name}_rows, 0) or load_id <> {name}_load
         union all
-        select {owner}, suite_id, {name}_rows, {name}_load, 0 from {book} as receipts where {name}_rows > 0
-    ) as both_sides
-    group by owner_id
-    having min(held) = max(held) or min(row_count) <> max(row_count) or min(load_id) <> max(load_id)
+        select '{name}', receipts.{owner}, receipts.suite_id, 0, load_id
+        from {book} as receipts left join loaded on receipts.{owner} = owner_id
+        where {name}_rows > 0 and owner_id is null
+    ) as mismatches
 """
 
 
@@ -59,15 +63,18 @@ class Dataset:
         return sql.make_qualified_table_name(self.renamed.get(table.name, table.name))
 
     def read_held(self, sql: SqlClient, *, with_runs: bool) -> Held:
-        def select(table: Table, columns: Iterable[str]) -> Sequence[Sequence[Any]]:
+        def select(table: Table, columns: Iterable[str]) -> Iterator[Sequence[Sequence[Any]]]:
             query = f"select {', '.join(map(sql.escape_column_name, columns))} from {self.name(sql, table)}"
-            return (sql.execute_sql(query) or ()) if self.has(table) else ()
+            if self.has(table):
+                with sql.execute_query(query) as cursor:
+                    yield from cursor.iter_fetch(ROWS_AT_A_TIME)
 
-        account = account_of(select(SYNC_ACCOUNT, Account._fields))
+        def facts(kind: type[Owner], table: Table) -> list[Owner]:
+            return [one for rows in select(table, STORED_COLUMNS[kind]) for one in facts_of(kind, rows)]
+
+        account = account_of([row for rows in select(SYNC_ACCOUNT, Account._fields) for row in rows])
         require_known_format(account.format)
-        suites = facts_of(Suite, select(SYNC_SUITES, stored_columns(Suite)))
-        runs = facts_of(Run, select(SYNC_RUNS, stored_columns(Run))) if with_runs else []
-        return Held.of(account, suites, runs)
+        return Held.of(account, facts(Suite, SYNC_SUITES), facts(Run, SYNC_RUNS) if with_runs else [])
 
     def mismatches(self, sql: SqlClient, tables: Iterable[Table]) -> list[Mismatch]:
         by_name = {table.name: table for table in tables}

@@ -5,18 +5,18 @@ from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
 
-from ..reconcile.facts import FIRST_READS, NOTHING, Account, Held, Receipt, Run, State, Suite, Turn
-from ..reconcile.ledger import Changes, Owner
+from ..reconcile.facts import FIRST_READS, Account, Held, Owner, Run, State, Suite, Turn
+from ..reconcile.ledger import Changes
+from ..reconcile.receipts import Receipt, Receipts
 from ..tables.bookkeeping import SUITE_TABLES, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES
 
-_COVERED = {Suite: [table.name for table in SUITE_TABLES], Run: [table.name for table in RUN_TABLES]}
+STORED_COLUMNS = {
+    kind: [*kind._fields[:-1], *(f"{table.name}_{part}" for table in tables for part in Receipt._fields)]
+    for kind, tables in ((Suite, SUITE_TABLES), (Run, RUN_TABLES))
+}
 _CONVERSIONS: dict[type, Callable[[Any], Any]] = {State: {one.value: one for one in State}.get, bool: bool}
-
-
-def stored_columns(kind: type[Suite] | type[Run]) -> list[str]:
-    return [*kind._fields[:-1], *(f"{table}_{part}" for table in _COVERED[kind] for part in Receipt._fields)]
 
 
 def account_of(rows: Sequence[Sequence[Any]]) -> Account:
@@ -26,16 +26,12 @@ def account_of(rows: Sequence[Sequence[Any]]) -> Account:
 
 def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
     """Column by column, which is what keeps a hundred thousand runs quick."""
-    if not rows:
-        return []
     columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
     fields, receipts = columns[: len(kind._fields) - 1], columns[len(kind._fields) - 1 :]
     for position, name in enumerate(kind._fields):
         if convert := _CONVERSIONS.get(type(kind._field_defaults.get(name))):
             fields[position] = map(convert, fields[position])
-    by_table = [map(Receipt, *receipts[start : start + 3]) for start in range(0, len(receipts), 3)]
-    by_owner = (dict(zip(_COVERED[kind], each, strict=True)) for each in zip(*by_table, strict=True))
-    return list(map(kind, *fields, by_owner))
+    return list(map(kind._make, zip(*fields, map(Receipts, zip(*receipts, strict=True)), strict=True)))
 
 
 def bookkeeping_rows(held: Held, changes: Changes) -> dict[Table, list[Row]]:
@@ -70,5 +66,4 @@ def _run_row(run: Run, suite: Suite) -> Row:
 
 
 def _row(owner: Suite | Run) -> Row:
-    receipts = (part for table in _COVERED[type(owner)] for part in owner.receipts.get(table, NOTHING))
-    return dict(zip(stored_columns(type(owner)), (*owner[:-1], *receipts), strict=True))
+    return dict(zip(STORED_COLUMNS[type(owner)], (*owner[:-1], *owner.receipts), strict=True))

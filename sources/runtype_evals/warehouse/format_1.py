@@ -10,12 +10,14 @@ from dlt.common.versioned_state import decompress_state
 from dlt.pipeline.state_sync import state_doc
 
 from ..configuration import NAME
-from ..reconcile.facts import ADOPTED, FORMAT, NOTHING, UNDISCLOSED, Run, State
+from ..reconcile.audit import FROM_SCORES
+from ..reconcile.facts import FORMAT, UNDISCLOSED, Run, State, with_mark
 from ..reconcile.ledger import Ledger
+from ..reconcile.receipts import ADOPTED
 from ..tables.columns import Row
 from ..tables.counts import count_mismatch
 from ..tables.current import CASES
-from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
+from ..tables.history import GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
 from ..tables.run_rows import facts_from_extra
 from .connection import SqlClient
 from .dataset import Dataset, require_known_format
@@ -117,10 +119,8 @@ def _adopt(ledger: Ledger, dataset: Dataset, sql: SqlClient, finished: dict[str,
 
 
 def _settled(run: Run) -> Run:
-    tables = (CASE_RESULTS, GRADER_RESULTS, REVIEWS)
-    adopted = {one.name: run.receipts.get(one.name, NOTHING)._replace(mark=ADOPTED) for one in tables}
-    results = State.NEW_FIELDS if run.receipts.get(RUN_STEPS.name, NOTHING).rows else State.UNREAD
-    return run._replace(scores=State.DONE, results=results, receipts={**run.receipts, **adopted})
+    results = State.NEW_FIELDS if run.receipts.of(RUN_STEPS).rows else State.UNREAD
+    return with_mark(run._replace(scores=State.DONE, results=results), FROM_SCORES, ADOPTED)
 
 
 def _has_lost_outcomes(dataset: Dataset, sql: SqlClient) -> bool:
