@@ -11,7 +11,6 @@ from runtype_evals.configuration import load_settings
 from runtype_evals.errors import DestinationError
 from runtype_evals.warehouse.adapters import lease
 from runtype_evals.warehouse.connection import open_warehouse
-from runtype_evals.warehouse.locks import hold_lock
 
 from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
@@ -152,7 +151,7 @@ class TestSnowflakeLease:
         assert snowflake.value("select holder from _sync_lease") == "other"
 
     def test_one_that_expired_unclaimed_is_taken_again_in_a_new_session(self, snowflake):
-        with open_warehouse(load_settings(**snowflake.settings)) as warehouse, hold_lock(warehouse) as lock:
+        with open_warehouse(load_settings(**snowflake.settings)) as warehouse, warehouse.lock() as lock:
             snowflake.query("update _sync_lease set expires_at = dateadd(second, -1, current_timestamp())")
             snowflake.emulator.logins.clear()
 

@@ -15,7 +15,6 @@ from runtype_evals.tables.current import CASES
 from runtype_evals.warehouse.adapters import postgres_client
 from runtype_evals.warehouse.connection import open_warehouse
 from runtype_evals.warehouse.limits import fit_rows
-from runtype_evals.warehouse.locks import hold_lock
 
 from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
@@ -110,7 +109,7 @@ def test_the_lock_holds_behind_a_pooler(api, account, postgres, monkeypatch, mod
         monkeypatch.setenv(CREDENTIALS, url)
         with (
             open_warehouse(load_settings(**postgres.settings)) as warehouse,
-            hold_lock(warehouse) as lock,
+            warehouse.lock() as lock,
         ):
             with pytest.raises(DestinationError, match="Another sync is writing"):
                 postgres.sync(max_wait=0)
@@ -130,7 +129,7 @@ def test_a_pooler_that_refuses_the_login_options_gets_its_setting_named(api, pos
 
 
 def test_the_lock_does_not_hold_up_vacuum(postgres):
-    with open_warehouse(load_settings(**postgres.settings)) as warehouse, hold_lock(warehouse) as lock:
+    with open_warehouse(load_settings(**postgres.settings)) as warehouse, warehouse.lock() as lock:
         lock.check()
 
         holder = f"select pid from pg_locks where {ADVISORY_HERE}"

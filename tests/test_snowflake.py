@@ -17,7 +17,6 @@ from runtype_evals.warehouse.adapters import snowflake as adapter
 from runtype_evals.warehouse.adapters.snowflake_client import _CopyJob
 from runtype_evals.warehouse.connection import open_warehouse
 from runtype_evals.warehouse.limits import fit_rows
-from runtype_evals.warehouse.locks import hold_lock
 
 from .support.changes import populate
 from .support.oracle import assert_up_to_date
@@ -130,7 +129,7 @@ def test_a_sync_works_in_one_session_that_begins_after_the_lease_is_taken(api, a
 
 
 def test_an_interrupt_leaves_no_open_transaction_for_the_next_commit(api, snowflake):
-    with open_warehouse(load_settings(**snowflake.settings)) as warehouse, hold_lock(warehouse):
+    with open_warehouse(load_settings(**snowflake.settings)) as warehouse, warehouse.lock():
         with pytest.raises(KeyboardInterrupt), warehouse.session() as client:  # noqa: SIM117
             with client.sql_client.begin_transaction():
                 interrupted = client.sql_client.native_connection

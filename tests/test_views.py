@@ -10,6 +10,7 @@ from pytest import approx
 pytest.register_assert_rewrite("tests.stories")
 
 from runtype_evals.views.definitions import SOURCE_TABLES, view_queries  # noqa: E402
+from runtype_evals.warehouse.adapters.snowflake import Snowflake  # noqa: E402
 
 from .stories import counts, findings, pairs, tracks  # noqa: E402
 from .support.stories import check, play  # noqa: E402
@@ -70,7 +71,7 @@ def test_snowflake_gets_only_sql_that_it_documents():
     """The emulator would also run what only DuckDB has."""
     functions = """abs arrays_overlap cast coalesce count dense_rank exp first_value floor get lag lead
         listagg ln max md5 min nullif regexp_replace regexp_substr_all row_number sqrt substr sum"""
-    text = "\n".join(query for _, query in view_queries(SOURCE_TABLES, str, "snowflake"))
+    text = "\n".join(query for _, query in view_queries(SOURCE_TABLES, str, Snowflake.dialect))
 
     assert set(re.findall(r"(\w+)\(", text)) == set(functions.split())
     assert not re.search(r"\b(filter|window|lateral|materialized|is (not )?(true|false))\b", text)

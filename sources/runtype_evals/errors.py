@@ -5,6 +5,7 @@ RuntypeEvalsError
   PartialSyncError        the plain source could not read everything
   AccountChangedError     the key seems to belong to another account
   DestinationError        the warehouse refused, or is busy
+    NothingSyncedError    it has nothing to read yet
   ExportError             an export can't be written, or isn't fit to import
   ApiError
     UnauthorizedError     401
@@ -35,6 +36,10 @@ class AccountChangedError(RuntypeEvalsError):
 
 
 class DestinationError(RuntypeEvalsError):
+    pass
+
+
+class NothingSyncedError(DestinationError):
     pass
 
 

@@ -1,17 +1,29 @@
 """Reading a whole list from offset pages that have no promised order and may shift or never end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from ..errors import ApiError, BadResponseError
 
 MAX_PAGES = 1000
+_PAGES_AHEAD = 8
 # One per pass. They differ so that an item lost at a page's edge falls inside a page the next time.
 _PAGE_SIZES = (100, 97, 89)
 
 Get = Callable[[str], Any]
+
+
+class Page(NamedTuple):
+    items: list[Any]
+    total: int | None
+    is_last: bool
+
+
+class _EndlessError(BadResponseError):
+    pass
 
 
 @dataclass
@@ -37,56 +49,62 @@ class PagedList:
                 f"GET {self.path} gave {len(listing.items)} item(s), but kept shifting between pages or "
                 "falling short of its `total`. Sync again."
             )
+        except _EndlessError as error:  # none of its items can be trusted
+            return Listing(error=error)
         except ApiError as error:
             listing.error = error
             return listing
 
     def first_ids(self, get: Get, filters: dict[str, str]) -> list[str]:
-        return list(filter(None, map(self._id_of, self._page(get, {**filters, "limit": "10"}, 0)[1])))
+        return list(filter(None, map(self._id_of, self._page(get, {**filters, "limit": "10"}, 0).items)))
 
-    def _page(self, get: Get, filters: dict[str, str], offset: int) -> tuple[dict[str, Any], list[Any]]:
+    def _page(self, get: Get, filters: dict[str, str], offset: int) -> Page:
         target = f"{self.path}?{urlencode({**filters, 'offset': offset})}"
         page = get(target)
         if not isinstance(page, dict) or not isinstance(items := page.get(self.items_field), list):
             raise BadResponseError(f"GET {target} answered without a `{self.items_field}` list.")
-        return page, items
+        total = page["total"] if type(page.get("total")) is int else None
+        return Page(items, total, is_last=not items or page.get("hasMore") is False)
+
+    def _pages(self, get: Get, filters: dict[str, str]) -> Iterator[Page]:
+        """Up to the last page. Where a `total` shows that more are to come, the next few are read at once."""
+        offset, ahead = 0, dict[int, Future[Page]]()
+        with ThreadPoolExecutor(_PAGES_AHEAD, thread_name_prefix="runtype-pages") as pool:
+            for _ in range(MAX_PAGES):
+                page = ahead.pop(offset).result() if offset in ahead else self._page(get, filters, offset)
+                yield page
+                offset += len(page.items)  # the server may send less than a full page
+                if page.is_last or (page.total is not None and offset >= page.total):
+                    return
+                for start in range(offset, page.total or 0, len(page.items))[:_PAGES_AHEAD]:
+                    if start not in ahead and len(ahead) < _PAGES_AHEAD:
+                        ahead[start] = pool.submit(self._page, get, filters, start)
+        raise _EndlessError(
+            f"GET {self.path} has not ended after the limit of {MAX_PAGES} pages. Narrow the selection."
+        )
 
     def _read_once(self, get: Get, filters: dict[str, str], listing: Listing) -> bool:
         """Adds one pass to `listing`, and says whether the listing can now be taken as whole."""
         known_before, seen, totals = len(listing.items), set[str](), set[int]()
-        offset = listing.nameless = stale_pages = 0
-        for page_number in range(MAX_PAGES):
-            page, items = self._page(get, filters, offset)
+        pages = received = stale_pages = listing.nameless = 0
+        for page in self._pages(get, filters):
+            if stale_pages == 2:
+                raise BadResponseError(f"GET {self.path} repeats its pages and never ends. Tell Runtype.")
             seen_before = len(seen) + listing.nameless
-            for item in items:
+            for item in page.items:
                 if item_id := self._id_of(item):
                     seen.add(item_id)
                     listing.items[item_id] = item
                 else:
                     listing.nameless += 1
-            offset += len(items)  # the server may send less than a full page
-            if type(total := page.get("total")) is int:
-                totals.add(total)
-            if not items or page.get("hasMore") is False or (type(total) is int and offset >= total):
-                is_one_page = (
-                    page_number == 0
-                    and bool(items)
-                    and len(seen) + listing.nameless >= max(totals, default=0)
-                )
-                break
+            pages, received = pages + 1, received + len(page.items)
+            totals |= set() if page.total is None else {page.total}
             stale_pages = stale_pages + 1 if len(seen) + listing.nameless == seen_before else 0
-            if stale_pages == 2:
-                raise BadResponseError(f"GET {self.path} repeats its pages and never ends. Tell Runtype.")
-        else:
-            listing.items.clear()
-            raise BadResponseError(
-                f"GET {self.path} has not ended after the limit of {MAX_PAGES} pages. Narrow the selection."
-            )
-        found_nothing_new = len(listing.items) == known_before
-        if is_one_page or (len(seen) + listing.nameless == offset and totals <= {offset}):
+        distinct, total = len(seen) + listing.nameless, max(totals, default=0)
+        if (pages == 1 and received and distinct >= total) or (distinct == received and totals <= {received}):
             return True
         # An item came twice or the total moved: another may have slipped between two pages.
-        return found_nothing_new and len(listing.items) + listing.nameless >= max(totals, default=0)
+        return len(listing.items) == known_before and known_before + listing.nameless >= total
 
     def _id_of(self, item: Any) -> str | None:
         values = (item.get(name) for name in self.id_fields) if isinstance(item, dict) else ()

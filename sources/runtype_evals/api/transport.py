@@ -88,16 +88,16 @@ class Transport:
         try:
             for attempt in retrying:
                 with attempt:
-                    return self._attempt(request, self._backoff(attempt.retry_state))
+                    return self._attempt(request, attempt.retry_state)
         except errors.HaltedError as halt:
             # The halt came between two attempts, so report what the last one met.
             if request.was_rate_limited:
                 raise errors.RateLimitedError(str(halt)) from None
             raise request.last_failure or halt from None
 
-    def _attempt(self, request: _Request, backoff: float) -> Any:
+    def _attempt(self, request: _Request, state: tenacity.RetryCallState) -> Any:
         try:
-            return self._parse(request, self._senders.submit(self._send, request, backoff).result())
+            return self._parse(request, self._senders.submit(self._send, request, state).result())
         except errors.UnavailableError as error:
             request.failures += 1
             request.seconds_left -= time.monotonic() - request.sent_at
@@ -107,7 +107,7 @@ class Transport:
             )
             raise
 
-    def _send(self, request: _Request, backoff: float) -> IO[bytes]:
+    def _send(self, request: _Request, state: tenacity.RetryCallState) -> IO[bytes]:
         """Runs in a sender thread, and pauses the gate before that thread can take the next request."""
         self.gate.wait_for_turn()
         request.sent_at, request.was_rate_limited = time.monotonic(), False
@@ -117,7 +117,7 @@ class Transport:
         explanation = take_body(body, MAX_REFUSAL_BYTES)
         if response.status == 429:
             request.was_rate_limited = True
-            self._respect_rate_limit(request.target, retry_after(response) or backoff)
+            self._respect_rate_limit(request.target, retry_after(response) or self._backoff(state))
             raise _TooManyRequestsError
         error = refusal(request.target, response, explanation, self._quoted)
         if not isinstance(error, errors.UnavailableError):

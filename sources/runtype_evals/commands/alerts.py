@@ -14,13 +14,12 @@ from ..tables.columns import LOAD_ID, Row
 from ..text import percent
 from ..views import compare_runs
 from ..warehouse.connection import SqlClient
-from ..warehouse.sql import execute, insert_rows, marks, query_rows
+from ..warehouse.sql import execute, id_lists, insert_rows, query_rows
 from .alert_text import compose
 from .history import read
 from .notify import Recipient
 
 _REPORT = "report"
-_IDS_PER_DELETE = 1000
 _FIELDS = [column.name for column in SYNC_ALERTS.columns if column.name != "recipient"]
 _OPEN_AND_KNOWN = f"""
     select cast(null as varchar) as recipient, priority, {", ".join(_FIELDS)} from {{suite_findings}}
@@ -100,9 +99,8 @@ def _record(sql: SqlClient, recipient: str, before: list[Finding], now: list[Fin
         if one.suite_id in changed
     ]
     with sql.begin_transaction():
-        for start in range(0, len(outdated), _IDS_PER_DELETE):
-            some = outdated[start : start + _IDS_PER_DELETE]
-            statement = f"delete from {{_sync_alerts}} where recipient = %s and suite_id in ({marks(some)})"
+        for listed, some in id_lists(outdated):
+            statement = f"delete from {{_sync_alerts}} where recipient = %s and suite_id in {listed}"
             execute(sql, statement, recipient, *some)
         insert_rows(sql, SYNC_ALERTS.name, rows)
 

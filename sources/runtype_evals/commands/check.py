@@ -124,7 +124,6 @@ def _reach_destination(settings: Settings) -> str:
             with warehouse.session(patient=False) as client:
                 if exists := client.sql_client.has_dataset():
                     refuse_foreign_tables(layout := read_layout(client))
-                    # This refuses a newer format and an import that didn't finish.
                     Dataset(warehouse.sql_session, layout).read_held(client.sql_client, with_runs=False)
                     _refuse_tables_named_as_views(client.sql_client)
         tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]

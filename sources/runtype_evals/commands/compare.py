@@ -6,7 +6,7 @@ from typing import Any
 
 from ..api.run_models import IN_FLIGHT
 from ..configuration import load_settings
-from ..errors import SettingsError
+from ..errors import NothingSyncedError, SettingsError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
@@ -15,7 +15,6 @@ from ..views.catalog import PUBLIC_VIEWS
 from ..warehouse.connection import SqlClient
 from ..warehouse.sql import marks
 from .history import (
-    NothingSyncedError,
     alias_of,
     as_json_values,
     by_suite,

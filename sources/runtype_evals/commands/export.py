@@ -5,7 +5,6 @@ from pathlib import Path
 from ..exports.writing import write_export
 from ..settings import Settings
 from ..warehouse.connection import open_warehouse
-from ..warehouse.locks import hold_lock
 from .upkeep import read_dataset, upgraded_dataset
 
 
@@ -13,6 +12,6 @@ def export(settings: Settings, folder: Path) -> dict[str, int]:
     """Returns the rows of each table and view."""
     with open_warehouse(settings) as warehouse:
         read_dataset(warehouse)  # first, because taking the lock can create the dataset
-        with hold_lock(warehouse) as lock:
+        with warehouse.lock() as lock:
             upgraded_dataset(warehouse, lock)
             return write_export(warehouse, folder)

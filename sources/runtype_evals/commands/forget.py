@@ -13,15 +13,13 @@ from ..exports.writing import write_export
 from ..reconcile.people import Kind, Rule
 from ..settings import Ids, Moment, Settings
 from ..tables import DATA_TABLES
-from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.rules import FORGET_RULES
 from ..text import printable
-from ..warehouse.adapters.duckdb_copy import copy_afresh
+from ..warehouse.adapters import dialect_of
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.erasure import Erasure
-from ..warehouse.layout import create_missing, reset_staging
-from ..warehouse.locks import hold_lock
+from ..warehouse.layout import create_missing, drop_staging
 from ..warehouse.rule_rows import read_rules, write_rule, write_traces
 from .upkeep import clear_old_states, read_dataset, upgraded_dataset
 
@@ -78,24 +76,20 @@ def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     """It may be repeated, which finishes one that was cut off."""
     with open_warehouse(settings) as warehouse:
         read_dataset(warehouse)  # first, because taking the lock can create the dataset
-        with hold_lock(warehouse) as lock:
+        with warehouse.lock() as lock:
             dataset = upgraded_dataset(warehouse, lock)
             if not dataset.has(FORGET_RULES):
                 dataset.layout = create_missing(warehouse, [FORGET_RULES])
             with dataset.connect() as sql:
-                # This also waits for merges that a killed sync left running on the server.
-                reset_staging(sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
+                drop_staging(sql)
                 lock.check()
                 warehouse.adapter.allow_compaction(sql, False)
                 with _transaction(sql):
                     outcomes = [_erase(dataset, sql, rule) for rule in rules]
                     clear_old_states(dataset, sql)
-                if warehouse.kind == "postgres":  # its statistics hold samples of each column
-                    tables = [dataset.name(sql, one) for one in DATA_TABLES if one.name in dataset.layout]
-                    sql.execute_sql(f"analyze {', '.join(tables)}")
             try:
-                if warehouse.file:
-                    copy_afresh(warehouse, warehouse.file)
+                erased = [table.name for table in DATA_TABLES if table.name in dataset.layout]
+                warehouse.adapter.after_erasing(warehouse, erased)
             finally:
                 if settings.export:
                     write_export(warehouse, settings.export)
@@ -108,7 +102,7 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
         asked = printable(f"{flag_of(unknown[0].kind)} {unknown[0].value}")
         raise SettingsError(f"There is no rule `{asked}`. `runtype-evals forget --list` shows them all.")
     if is_confirmed:
-        with open_warehouse(settings) as warehouse, hold_lock(warehouse):
+        with open_warehouse(settings) as warehouse, warehouse.lock():
             dataset, _ = read_dataset(warehouse)
             with dataset.connect() as sql, sql.begin_transaction():
                 for rule in rules:
@@ -119,10 +113,7 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
 @contextmanager
 def _transaction(sql: SqlClient) -> Iterator[None]:
     with sql.begin_transaction():
-        if sql.capabilities.sqlglot_dialect == "postgres":
-            sql.execute_sql(
-                "set local jit = off"
-            )  # compiling these statements takes longer than running them
+        dialect_of(sql).prepare_erasure(sql)
         yield
 
 

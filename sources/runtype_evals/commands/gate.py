@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..configuration import load_settings
-from ..errors import SettingsError
+from ..errors import NothingSyncedError, SettingsError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
@@ -13,7 +13,6 @@ from ..views import changed_cases, compare_runs, judge_runs
 from ..warehouse.connection import SqlClient
 from .gate_rules import MISSING, Question, Reason, SuiteFacts, judged_run, reasons_for
 from .history import (
-    NothingSyncedError,
     Reader,
     alias_of,
     as_json_values,

@@ -8,12 +8,14 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
-from ..errors import DestinationError
+from ..errors import NothingSyncedError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
 from ..views.definitions import expand
-from ..warehouse.connection import SqlClient, existing_tables, open_warehouse
+from ..warehouse.adapters import dialect_of
+from ..warehouse.catalog import existing_tables
+from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.sql import marks, query_rows
 
 _CURRENT, _HISTORY = {"suite_findings", "_sync_suites"}, {"_references", "_sync_runs"}
@@ -31,10 +33,6 @@ _RUNS = """
     join {runs} as chosen on chosen.run_id = runs.run_id
     order by runs.suite_id, runs.run_number
 """
-
-
-class NothingSyncedError(DestinationError):
-    """To `gate` this is an answer, and no failure."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,7 @@ def open_views(settings: Settings) -> Iterator[Reader]:
                     raise NothingSyncedError(
                         f"The views of {warehouse} are out of date. Run `runtype-evals sync`."
                     )
-        raise NothingSyncedError(
-            f"Nothing has been synced to {warehouse}. Run `runtype-evals sync`, "
-            "or point --database, --destination and --dataset at your warehouse."
-        )
+        raise warehouse.nothing_synced()
 
 
 def read(sql: SqlClient, query: str, suite_ids: Collection[str] = (), *parameters: str) -> list[Row]:
@@ -67,7 +62,7 @@ def read(sql: SqlClient, query: str, suite_ids: Collection[str] = (), *parameter
     # Naming the suites only lets the warehouse skip work, so a long list is applied here instead.
     named = sorted(suite_ids) if len(suite_ids) <= _IDS_PER_FILTER else []
     query = query.replace("SUITES", f"suite_id in ({marks(named)})" if named else "true")
-    rows = query_rows(sql, expand(query, str(sql.capabilities.sqlglot_dialect)), *named, *parameters)
+    rows = query_rows(sql, expand(query, dialect_of(sql)), *named, *parameters)
     return [row for row in rows if not suite_ids or row["suite_id"] in suite_ids]
 
 

@@ -15,15 +15,15 @@ from ..settings import Settings
 from ..tables.bookkeeping import SYNC_ACCOUNT
 from ..tables.columns import Table
 from ..text import shortened
-from ..views import analyze_tables, update_views
+from ..views import update_views
 from ..views.catalog import PUBLIC_VIEWS
-from ..warehouse.adapters.base import ROWS_AT_A_TIME
+from ..warehouse.adapters import dialect_of
+from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock
 from ..warehouse.batch import MAX_BYTES, arrow_schema
 from ..warehouse.catalog import OUR_TABLES, refuse_foreign_tables
 from ..warehouse.connection import SqlClient, Warehouse, open_warehouse
 from ..warehouse.dataset import IMPORTING
 from ..warehouse.layout import create_missing, read_layout
-from ..warehouse.locks import Lock, hold_lock
 from ..warehouse.package import Package
 from ..warehouse.sql import execute, insert_rows, query_rows
 
@@ -39,7 +39,7 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
     with open_warehouse(settings) as warehouse:
         if warehouse.file == folder / VIEWS_FILE:
             raise ExportError(f"{warehouse.file} is part of the export. Choose another --database.")
-        with hold_lock(warehouse) as lock:
+        with warehouse.lock() as lock:
             _require_empty(warehouse)
             layout = create_missing(warehouse, tables)
             with warehouse.sql_session() as sql:
@@ -52,7 +52,7 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
                 if _count(sql, tables) != expected | {_LAST: 1}:
                     raise DestinationError(f"Something else wrote to {warehouse} meanwhile. Import again.")
                 update_views(sql, set(layout), settings.live_alias)
-                analyze_tables(sql, layout)
+                dialect_of(sql).update_statistics(sql, layout)
                 lock.check()
                 _set_account(sql, parquet.read_table(file_of(folder, _LAST)).to_pylist())
     return expected

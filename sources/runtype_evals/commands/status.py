@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from ..settings import Settings
 from ..tables.columns import Row
-from ..warehouse.connection import existing_tables, open_warehouse
+from ..warehouse.catalog import existing_tables
+from ..warehouse.connection import open_warehouse
 from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
 

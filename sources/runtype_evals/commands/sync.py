@@ -17,11 +17,11 @@ from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.bookkeeping import SYNC_RUNS
-from ..views import analyze_tables, update_views
+from ..views import update_views
+from ..warehouse.adapters import dialect_of
 from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
-from ..warehouse.locks import hold_lock
 from ..warehouse.store import Store
 from ..warehouse.withholding import blank_current_tables
 from .alerts import announce
@@ -54,7 +54,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     with (
         closing(RuntypeClient(settings)) as api,
         open_warehouse(settings) as warehouse,
-        hold_lock(warehouse) as lock,
+        warehouse.lock() as lock,
     ):
         listings = start_listing(api, settings)
         store = Store(warehouse, lock, tables, report)
@@ -131,7 +131,7 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
         if not settings.content:
             blank_current_tables(dataset, sql, store.ledger)
         has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
-        analyze_tables(sql, dataset.layout)
+        dialect_of(sql).update_statistics(sql, dataset.layout)
         # Reading the findings is slow, and an idle sync of everything after a complete one can't move them.
         if recipients or has_new_views or report.errors or not store.is_as_before:
             announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)

@@ -10,12 +10,12 @@ from ..report import SyncReport
 from ..tables import DATA_TABLES
 from ..tables.history import RUN_TABLES, RUNS
 from ..views import update_views
+from ..warehouse.adapters.base import Lock
 from ..warehouse.batch import Batch
 from ..warehouse.catalog import OUR_TABLES, refuse_foreign_tables
 from ..warehouse.connection import SqlClient, Warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.layout import DLT_STATE_TABLE, read_layout
-from ..warehouse.locks import Lock
 from ..warehouse.sql import execute, query_rows
 from ..warehouse.store import Store
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..tables.columns import Row
-from ..warehouse.connection import SqlClient, existing_tables
+from ..warehouse.adapters import dialect_of
+from ..warehouse.catalog import existing_tables
 from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
 
@@ -20,13 +21,6 @@ RELATIONS = [
 _LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
 _RULES = "select count(*) as rules, max(created_at) as newest from {_forget_rules}"
 _NAMES = "select suite_id, name from {suites}"
-# Postgres's information schema hides what a role can't read, which would look like an empty dataset.
-_UNGRANTED = """
-    select current_user as role from pg_class join pg_namespace on pg_namespace.oid = relnamespace
-    where nspname = %s and relname = any(%s)
-        and not (has_schema_privilege(relnamespace, 'usage') and has_table_privilege(pg_class.oid, 'select'))
-    limit 1
-"""
 
 
 @dataclass(frozen=True)
@@ -65,7 +59,7 @@ class Freshness:
 
 def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
     sql = client.sql_client
-    if grants := _lacking_grants(sql):
+    if grants := dialect_of(sql).lacking_grants(sql, RELATIONS):
         return Freshness(place, grants=grants)
     present = frozenset(existing_tables(client, [*RELATIONS, "_forget_rules"]))
     loaded_at = query_rows(sql, _LAST_LOAD)[0]["moment"] if "_dlt_loads" in present else None
@@ -74,14 +68,3 @@ def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
     names = {suite["suite_id"]: suite["name"] for suite in suites}
     rules = query_rows(sql, _RULES) if "_forget_rules" in present else []
     return Freshness(place, present, loaded_at, log, names, rules)
-
-
-def _lacking_grants(sql: SqlClient) -> str | None:
-    if sql.capabilities.sqlglot_dialect == "postgres":
-        for row in query_rows(sql, _UNGRANTED, sql.dataset_name, RELATIONS):
-            schema, role = sql.fully_qualified_dataset_name(), sql.capabilities.escape_identifier(row["role"])
-            return (
-                f"grant usage on schema {schema} to {role};\n"
-                f"grant select on all tables in schema {schema} to {role};"
-            )
-    return None

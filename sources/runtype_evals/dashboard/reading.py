@@ -78,7 +78,8 @@ class Reader:
             if kept and monotonic() < self._trusted_until and ids in kept.pages.get(read_page, {}):
                 return kept.freshness, kept.pages[read_page][ids]
             with open_warehouse(self._settings, read_only=True) as warehouse:
-                place = f"{warehouse.dataset} in {warehouse.file.name if warehouse.file else warehouse.kind}"
+                where = warehouse.file.name if warehouse.file else warehouse.adapter.name
+                place = f"{warehouse.dataset} in {where}"
                 if not warehouse.may_exist:
                     return self._keep_while(Freshness(place)).freshness, None
                 with warehouse.session() as client:

@@ -9,7 +9,8 @@ import dlt
 from ..errors import DestinationError
 from ..settings import Settings
 from ..tables.columns import Row
-from ..warehouse.connection import Warehouse, existing_tables, open_warehouse
+from ..warehouse.catalog import existing_tables
+from ..warehouse.connection import Warehouse, open_warehouse
 from ..warehouse.sql import query_rows
 from ..warehouse.working_folder import working_folder
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..tables.columns import Column, DataType, Table
+from ..warehouse.adapters import dialect_of
 from ..warehouse.adapters.base import ROWS_AT_A_TIME
 from ..warehouse.batch import MAX_BYTES, arrow_schema
 from ..warehouse.connection import SqlClient
@@ -25,19 +26,10 @@ def view_as_table(name: str, columns: Mapping[str, Any]) -> Table:
 
 
 def read_pieces(sql: SqlClient, table: Table) -> Iterator[pa.Table]:
-    dialect, schema = str(sql.capabilities.sqlglot_dialect), arrow_schema(table)
-    columns = ", ".join(_selected(sql, column, dialect) for column in table.columns)
+    columns = ", ".join(_selected(sql, column) for column in table.columns)
     query = f"select {columns} from {sql.make_qualified_table_name(table.name)}"
-    if dialect == "duckdb":
-        reader = sql.native_connection.sql(query).arrow(_rows_at_a_time(schema))
-        yield from in_pieces(one.rename_columns(schema.names).cast(schema) for one in reader)
-    elif dialect == "postgres":  # only a named cursor leaves the rows on the server
-        with sql.begin_transaction(), sql.native_connection.cursor("export") as cursor:
-            sql.execute_sql("set local cursor_tuple_fraction = 1")  # or it plans for a tenth of the rows
-            yield from in_pieces(_batches(cursor, query, schema))
-    else:
-        with sql.native_connection.cursor() as cursor:
-            yield from in_pieces(_batches(cursor, query, schema))
+    schema = arrow_schema(table)
+    return in_pieces(dialect_of(sql).read_batches(sql, query, schema, _rows_at_a_time(schema)))
 
 
 def in_pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -51,21 +43,15 @@ def in_pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(piece)
 
 
-def _batches(cursor: Any, query: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    cursor.execute(query)
-    while rows := cursor.fetchmany(_rows_at_a_time(schema)):
-        yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
-
-
 def _rows_at_a_time(schema: pa.Schema) -> int:
     """A case's input can be a whole conversation."""
     return min(ROWS_AT_A_TIME, 50) if "input" in schema.names else ROWS_AT_A_TIME
 
 
-def _selected(sql: SqlClient, column: Column, dialect: str) -> str:
+def _selected(sql: SqlClient, column: Column) -> str:
     name = sql.escape_column_name(column.name)
-    if column.data_type == "json":  # Snowflake's cast would take the quotes off a JSON string
-        return f"to_json({name})" if dialect == "snowflake" else f"cast({name} as text)"
+    if column.data_type == "json":
+        return dialect_of(sql).json_as_text(name)
     return f"cast({name} as {_CASTS[column.data_type]})" if column.data_type in _CASTS else name
 
 

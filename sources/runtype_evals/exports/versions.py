@@ -8,6 +8,7 @@ from ..tables.bookkeeping import SYNC_RUNS
 from ..tables.columns import LOAD_ID, Table
 from ..tables.rules import FORGET_RULES
 from ..views.definitions import view_queries
+from ..warehouse.adapters import dialect_of
 from ..warehouse.connection import SqlClient
 
 
@@ -19,8 +20,7 @@ def read_versions(sql: SqlClient, tables: list[Table], live_alias: str) -> dict[
     summaries = {row[0]: row[1] for row in found or ()}
     rules = summaries.pop(FORGET_RULES.name, None)
     versions |= {name: fingerprint([summary, rules]) for name, summary in summaries.items()}
-    dialect = str(sql.capabilities.sqlglot_dialect)
-    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect, live_alias):
+    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect_of(sql), live_alias):
         sources = [versions[source] for source in re.findall(r"\0(\w+)\0", query)]
         is_steady = None not in sources and "current_timestamp" not in query
         versions[name] = fingerprint([query, sources]) if is_steady else None

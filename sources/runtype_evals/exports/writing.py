@@ -18,10 +18,11 @@ from ..tables.log import SYNCS
 from ..text import shortened
 from ..views.catalog import PUBLIC_VIEWS
 from ..warehouse.adapters.base import json_columns
+from ..warehouse.adapters.dialect import quoted
+from ..warehouse.adapters.duckdb import NEW_FILE_CONFIG
 from ..warehouse.batch import arrow_schema
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import SqlClient, Warehouse
-from ..warehouse.literals import text_literal
 from ..warehouse.sql import query_rows
 from .manifest import MANIFEST, Entry, Manifest, digest, file_of, stamp
 from .rows import as_stored, read_pieces, view_as_table
@@ -115,9 +116,7 @@ def _export(
     for name in written:
         _move(file_of(work, name), folder)
     if after.views_version != before.views_version or not (folder / VIEWS_FILE).exists():
-        with duckdb.connect(
-            work / VIEWS_FILE, config={"storage_compatibility_version": "v1.0.0"}
-        ) as views_file:
+        with duckdb.connect(work / VIEWS_FILE, config=NEW_FILE_CONFIG) as views_file:
             views_file.execute(";\n".join(statements))
         _move(work / VIEWS_FILE, folder)
     for name in _DESCRIPTIONS.keys() - after.files.keys():
@@ -140,12 +139,12 @@ def _view_statements(manifest: Manifest, folder: Path) -> list[str]:
     schema = f'{NAME}."{manifest.dataset}"'
     statements = [f"create schema if not exists {schema}"]
     for name, entry in manifest.files.items():
-        path = text_literal(glob.escape(str(file_of(folder, name))), "duckdb")
+        path = quoted(glob.escape(str(file_of(folder, name))))
         casts = ", ".join(f'cast("{column}" as json) as "{column}"' for column in entry.json_columns)
         statements += [
             f"create view {schema}.{name} as select *{f' replace ({casts})' * bool(casts)} "
             f"from read_parquet({path}, hive_partitioning = false)",
-            f"comment on view {schema}.{name} is {text_literal(_DESCRIPTIONS[name], 'duckdb')}",
+            f"comment on view {schema}.{name} is {quoted(_DESCRIPTIONS[name])}",
         ]
     return statements
 

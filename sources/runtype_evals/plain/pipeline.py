@@ -15,6 +15,7 @@ from ..tables import DATA_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
 from ..tables.rules import FORGET_RULES
+from ..warehouse.adapters import SUPPORTED
 from ..warehouse.catalog import existing_tables
 from ..warehouse.connection import SqlClient
 from ..warehouse.dataset import Dataset
@@ -56,7 +57,7 @@ def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource])
     if not is_known or getattr(client.sql_client, "dialect_name", "sqlite") != "sqlite":
         raise SettingsError(
             f"Nothing shows that JSON arrives exactly in `{kind_of(destination)}`. "
-            "Use duckdb, postgres, snowflake, or sqlalchemy with SQLite."
+            f"Use {SUPPORTED}, or else sqlalchemy with SQLite."
         )
     names = {table.name: table.name for table in (*DATA_TABLES, *BOOKKEEPING_TABLES)}
     for table, resource in resources.items():

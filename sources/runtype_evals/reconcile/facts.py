@@ -144,15 +144,18 @@ class Held:
     changed_suites: set[str] = field(default_factory=set)
     changed_runs: set[str] = field(default_factory=set)
     rechecked_suites: set[str] = field(default_factory=set)  # only their times have changed
+    last_status: str | None = None  # of the sync before this one
     stored_account: Account = field(default_factory=Account)
     stored_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by bookkeeping table
 
     @classmethod
-    def of(cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run]) -> "Held":
+    def of(
+        cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run], last_status: str | None = None
+    ) -> "Held":
         held = cls(account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs})
         for run in held.runs.values():
             held.runs_by_suite[run.suite_id][run.run_id] = run
-        held.stored_account = account
+        held.stored_account, held.last_status = account, last_status
         held.stored_ids |= {SYNC_SUITES.name: set(held.suites), SYNC_RUNS.name: set(held.runs)}
         return held
 

@@ -10,6 +10,7 @@
 | `{pair}` | In such a part, the columns that identify the pair |
 | `join {each name} as a on a.key = b.key` | A join that Postgres makes by one index lookup for each row |
 | `left join {one name} as a on …` | The same for at most one row, so that Postgres skips it if it is unused |
+| `join {each name within x} as a on …` | The same as `each`, where only the suites in `x` can match |
 
 Postgres can replace a view in place only if its columns keep their names, types and order. So a new column
 goes last, and a building block that changes more than that needs a new name.
@@ -23,9 +24,8 @@ from pathlib import Path
 from ..tables import DATA_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import DataType
-from ..warehouse.literals import sql_type, text_literal
+from ..warehouse.adapters.dialect import Dialect
 from .catalog import PUBLIC_VIEWS
-from .dialects import in_dialect, storable
 
 # Each comes after those that it reads. An underscore marks a building block, which may change.
 VIEWS = (
@@ -79,12 +79,13 @@ _PER_PAIR = re.compile(r"\{(\w+) per (\w+|\{\w+\})\}")
 # The first two are in every partition and group so that a filter on them reaches the tables.
 _PAIR_KEY = "suite_id, is_latest_run, run_id, compared_to"
 _LOOKUP = re.compile(r"\{(each|one) (\w+\??)\} as (\w+) on \3\.(\w+) = ([\w.]+)")
+_WITHIN = re.compile(r"\{each (\w+) within (\w+|\{\w+\})\}")
 _REFERENCE = re.compile(r"\{(has )?(\w+)(\??)\}")
 _LIVE_ALIAS = "live_alias"
 
 
 def view_queries(
-    tables: Collection[str], qualify: Callable[[str], str], dialect: str, live_alias: str = "live"
+    tables: Collection[str], qualify: Callable[[str], str], dialect: Dialect, live_alias: str = "live"
 ) -> Iterator[tuple[str, str]]:
     """The name and query of each view that `tables` can feed."""
     present = set(tables)
@@ -92,27 +93,32 @@ def view_queries(
         text = expand(_read(name), dialect)
         needed = {found for asks, found, optional in _REFERENCE.findall(text) if not asks and not optional}
         if needed - {_LIVE_ALIAS} <= present:
-            yield name, storable(resolve(text, present, qualify, dialect, live_alias), dialect)
+            yield name, dialect.storable(resolve(text, present, qualify, dialect, live_alias))
             present.add(name)
 
 
 @cache
-def expand(text: str, dialect: str) -> str:
+def expand(text: str, dialect: Dialect) -> str:
     """Puts in the parts and the dialect's own forms, and leaves the names of tables and views."""
     text = _with_parts(text, dialect).replace("{pair}", _PAIR_KEY)
-    return in_dialect(_LOOKUP.sub(lambda join: _lookup(join, dialect), text), dialect)
+    text = _WITHIN.sub(lambda join: _within(join, dialect), text)
+    return dialect.translate(_LOOKUP.sub(lambda join: _lookup(join, dialect), text))
 
 
 def resolve(
-    text: str, present: Collection[str], qualify: Callable[[str], str], dialect: str, live_alias: str = "live"
+    text: str,
+    present: Collection[str],
+    qualify: Callable[[str], str],
+    dialect: Dialect,
+    live_alias: str = "live",
 ) -> str:
     def meaning(reference: re.Match[str]) -> str:
         asks, name, _ = reference.groups()
         if asks:
             return str(name in present).lower()
         if name == _LIVE_ALIAS:
-            return text_literal(live_alias, dialect)
-        return qualify(name) if name in present else _no_rows(name, dialect)
+            return dialect.literal(live_alias)
+        return qualify(name) if name in present else dialect.no_rows(_COLUMNS[name])
 
     return _REFERENCE.sub(meaning, text)
 
@@ -123,14 +129,14 @@ def _read(name: str) -> str:
     return re.sub(r"(?m)^ *--.*\n", "", text)
 
 
-def _with_parts(text: str, dialect: str) -> str:
+def _with_parts(text: str, dialect: Dialect) -> str:
     def part(name: str, argument: str, source: str | None = None) -> str:
         body = _read(f"parts/{name}").replace("{input}", argument).replace("{source}", source or "")
         return f"({_with_parts(body, dialect)})"
 
     def per_pair(call: re.Match[str]) -> str:
         name, pairs = call.groups()
-        if dialect != "postgres":  # a filter on a column of the key goes to the left side
+        if not dialect.joins_by_index:  # a filter on a column of the key goes to the left side
             return f"(select * from {part(name, pairs)} as found join {pairs} as pair using ({_PAIR_KEY}))"
         # One pair at a time, so that each sort is small and stays in memory.
         body = part(name, "one_pair").replace("{pair}", "compared_to")
@@ -140,21 +146,23 @@ def _with_parts(text: str, dialect: str) -> str:
     return _PER_PAIR.sub(per_pair, _PART.sub(lambda call: part(*call.groups()), text))
 
 
-def _lookup(join: re.Match[str], dialect: str) -> str:
+def _within(join: re.Match[str], dialect: Dialect) -> str:
+    """Puts the view's query in its place with a filter on its table, since no join reaches into a window."""
+    name, rows = join.groups()
+    if dialect.joins_by_index or rows.startswith("{"):  # reading a view twice would cost more than it saves
+        return f"{{each {name}}}"
+    narrowed = f" as stored where suite_id in (select suite_id from {rows})"
+    return f"({_with_parts(_read(name), dialect).replace(' as stored', narrowed)})"
+
+
+def _lookup(join: re.Match[str], dialect: Dialect) -> str:
     """Postgres can't push a join's key into a window or an aggregate, and would work through every run."""
     kind, name, alias, key, value = join.groups()
     relation = f"{{{name}}}"
-    if dialect == "postgres":
+    if dialect.joins_by_index:
         distinct = f"distinct on ({key}) " if kind == "one" else ""
         wanted = f"found.{key} = {value} and {value} is not null"
         relation = f"lateral (select {distinct}* from {relation} as found where {wanted} offset 0)"
         if kind == "each":  # repeated outside, the condition would make the planner expect too few rows
             return f"{relation} as {alias} on true"
     return f"{relation} as {alias} on {alias}.{key} = {value}"
-
-
-def _no_rows(name: str, dialect: str) -> str:
-    nulls = (
-        f"cast(null as {sql_type(kind, dialect)}) as {column}" for column, kind in _COLUMNS[name].items()
-    )
-    return f"(select {', '.join(nulls)} where false)"

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..tables.columns import Row
+from ..warehouse.adapters import dialect_of
 from ..warehouse.connection import SqlClient
 from ..warehouse.sql import marks
 from .catalog import PUBLIC_VIEWS
@@ -106,6 +107,6 @@ def _read(
 
 
 def _execute(sql: SqlClient, query: str, parameters: Sequence[str]) -> Sequence[Sequence[Any]]:
-    dialect = str(sql.capabilities.sqlglot_dialect)
+    dialect = dialect_of(sql)
     text = resolve(expand(query, dialect), VIEWS, sql.make_qualified_table_name, dialect)
     return sql.execute_sql(text, *parameters) or ()

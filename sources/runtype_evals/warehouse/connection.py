@@ -3,21 +3,20 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import dlt
 from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..configuration import NAME, turn_telemetry_off_by_default
-from ..errors import DestinationError, SettingsError
+from ..errors import DestinationError, NothingSyncedError, SettingsError
 from ..settings import Settings
 from ..text import shortened
 from .adapters import ADAPTERS
-from .adapters.base import Adapter
-from .adapters.base import SqlClient as SqlClient
+from .adapters.base import Adapter, Lock
+from .adapters.dialect import SqlClient as SqlClient
 from .adapters.duckdb import has_content
-from .catalog import existing_tables as existing_tables
 from .destinations import adapted, kind_of, resolve_destination
 from .failures import plain_errors
 from .working_folder import working_folder
@@ -27,7 +26,6 @@ class Warehouse:
     def __init__(self, settings: Settings, pipeline: dlt.Pipeline, adapter: Adapter) -> None:
         self.settings = settings
         self.pipeline = pipeline
-        self.kind = adapter.name
         self.adapter = adapter
         sql = self.new_client().sql_client
         self.dataset = sql.dataset_name
@@ -35,18 +33,22 @@ class Warehouse:
         self.file = adapter.locate(sql)
 
     def __str__(self) -> str:
-        return f"dataset {self.dataset} in {self.file or self.kind}"
+        return f"dataset {self.dataset} in {self.file or self.adapter.name}"
 
     @property
     def may_exist(self) -> bool:
         """Connecting to a DuckDB file that isn't there would create it."""
         return self.file is None or has_content(self.file)
 
-    def nothing_synced(self) -> DestinationError:
-        return DestinationError(
+    def nothing_synced(self) -> NothingSyncedError:
+        return NothingSyncedError(
             f"Nothing has been synced to {self}. Run `runtype-evals sync`, "
             "or point --database, --destination and --dataset at your warehouse."
         )
+
+    def lock(self) -> AbstractContextManager[Lock]:
+        """Admits one writer at a time to the dataset."""
+        return self.adapter.lock(self)
 
     def new_client(self, schema: dlt.Schema | None = None) -> SqlJobClientBase:
         client: Any = self.pipeline._get_destination_clients(schema or dlt.Schema(NAME))[0]

@@ -8,18 +8,18 @@ from typing import Any
 
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
-from ..reconcile.facts import FORMAT, Account, Held, Owner, Run, Suite
+from ..reconcile.facts import FORMAT, Account, Held, Run, Suite
 from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, owner_column
 from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.history import RUN_TABLES, VERSION_TABLES
+from ..tables.log import SYNCS
 from .adapters.base import ROWS_AT_A_TIME
 from .connection import SqlClient
 from .fact_rows import STORED_COLUMNS, account_of, facts_of
 from .layout import Layout
-from .sql import marks
+from .sql import id_lists
 
 IMPORTING = 0  # in place of the format, until an import has finished
-_IDS_PER_QUERY = 900  # SQLite's limit on parameters can be as low as 999
 
 # A full join, written as two left joins because SQLite has it only from 3.39 on.
 _MISMATCHES = """
@@ -63,18 +63,13 @@ class Dataset:
         return sql.make_qualified_table_name(self.renamed.get(table.name, table.name))
 
     def read_held(self, sql: SqlClient, *, with_runs: bool) -> Held:
-        def select(table: Table, columns: Iterable[str]) -> Iterator[Sequence[Sequence[Any]]]:
-            query = f"select {', '.join(map(sql.escape_column_name, columns))} from {self.name(sql, table)}"
-            if self.has(table):
-                with sql.execute_query(query) as cursor:
-                    yield from cursor.iter_fetch(ROWS_AT_A_TIME)
-
-        def facts(kind: type[Owner], table: Table) -> list[Owner]:
-            return [one for rows in select(table, STORED_COLUMNS[kind]) for one in facts_of(kind, rows)]
-
-        account = account_of([row for rows in select(SYNC_ACCOUNT, Account._fields) for row in rows])
+        """Refuses a newer format, and an import that didn't finish."""
+        rows = sql.execute_sql(self._small_tables_query(sql)) or ()
+        suite_start = 1 + len(Account._fields)
+        account = account_of({tuple(row[1:suite_start]) for row in rows if row[1] is not None})
         require_known_format(account.format)
-        return Held.of(account, facts(Suite, SYNC_SUITES), facts(Run, SYNC_RUNS) if with_runs else [])
+        suites = facts_of(Suite, [row[suite_start:] for row in rows if row[suite_start] is not None])
+        return Held.of(account, suites, self._read_runs(sql) if with_runs else [], last_status=rows[0][0])
 
     def mismatches(self, sql: SqlClient, tables: Iterable[Table]) -> list[Mismatch]:
         by_name = {table.name: table for table in tables}
@@ -84,7 +79,7 @@ class Dataset:
 
     def read_rows(self, table: Table, columns: Sequence[str], owner_ids: Collection[str]) -> list[Row]:
         types = {column.name: column.data_type for column in table.columns}
-        present, ids, rows = [one for one in columns if self.has(table, one)], list(owner_ids), list[Row]()
+        present, rows = [one for one in columns if self.has(table, one)], list[Row]()
         if not present:
             return []
         with self.connect() as sql:
@@ -93,13 +88,33 @@ class Dataset:
                 f"cast({text} as text)" if types[name] == "json" else text for name, text in escaped.items()
             )
             query = f"select {', '.join(names)} from {self.name(sql, table)} where {owner_column(table)} in "
-            for some in (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY)):
-                found = sql.execute_sql(f"{query} ({marks(some)})", *some) or ()
+            for listed, some in id_lists(owner_ids):
+                found = sql.execute_sql(query + listed, *some) or ()
                 rows += [dict.fromkeys(columns) | dict(zip(present, row, strict=True)) for row in found]
         for name in (name for name in present if types[name] in _AS_WRITTEN):
             for row in rows:
                 row[name] = row[name] if row[name] is None else _AS_WRITTEN[types[name]](row[name])
         return rows
+
+    def _small_tables_query(self, sql: SqlClient) -> str:
+        """The last sync's status, the account and the suites in one query, to save round trips."""
+        wanted = {SYNCS: ["status"], SYNC_ACCOUNT: Account._fields, SYNC_SUITES: STORED_COLUMNS[Suite]}
+        columns, sources = list[str](), ["(select 1 as one) as one"]
+        for table, names in wanted.items():
+            if not self.has(table):
+                columns += ["null"] * len(names)
+                continue
+            columns += [f"{table.name}.{sql.escape_column_name(name)}" for name in names]
+            newest = " order by started_at desc limit 1" if table is SYNCS else ""
+            sources.append(f"(select * from {self.name(sql, table)}{newest}) as {table.name} on 1 = 1")
+        return f"select {', '.join(columns)} from {' left join '.join(sources)}"
+
+    def _read_runs(self, sql: SqlClient) -> Iterator[Run]:
+        columns = ", ".join(map(sql.escape_column_name, STORED_COLUMNS[Run]))
+        if self.has(SYNC_RUNS):
+            with sql.execute_query(f"select {columns} from {self.name(sql, SYNC_RUNS)}") as cursor:
+                for rows in cursor.iter_fetch(ROWS_AT_A_TIME):
+                    yield from facts_of(Run, rows)
 
     def _mismatch_query(self, sql: SqlClient, table: Table) -> str | None:
         owner, book = owner_column(table), SYNC_RUNS if table in RUN_TABLES else SYNC_SUITES

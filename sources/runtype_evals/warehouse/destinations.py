@@ -11,7 +11,7 @@ from dlt.common.exceptions import DltException
 from ..errors import SettingsError
 from ..settings import Settings
 from ..text import shortened
-from .adapters import ADAPTERS
+from .adapters import ADAPTERS, SUPPORTED
 from .adapters.base import Adapter
 from .adapters.base import AnyDestination as AnyDestination
 
@@ -56,7 +56,7 @@ def require_row_replacement(destination: AnyDestination) -> None:
     ):
         raise SettingsError(
             f"The `{kind}` destination can't replace rows, so stale ones would pile up (the same goes for "
-            "plain files, Delta and Iceberg). Use duckdb, postgres or snowflake."
+            f"plain files, Delta and Iceberg). Use {SUPPORTED}."
         )
 
 
@@ -78,13 +78,13 @@ def resolve_destination(settings: Settings) -> AnyDestination:
             # A connection string put here by mistake holds a password.
             shown = f" `{shortened(name, 60)}`" if name.isidentifier() else ""
             raise SettingsError(
-                f"Unknown destination{shown}. Use duckdb, postgres or snowflake, with the credentials "
+                f"Unknown destination{shown}. Use {SUPPORTED}, with the credentials "
                 "in .dlt/secrets.toml or dlt's environment variables."
             ) from None
     kind = kind_of(destination)
     if kind not in ADAPTERS:
         require_row_replacement(destination)
-        raise SettingsError(f"`sync` supports duckdb, postgres and snowflake, and not `{kind}`.")
+        raise SettingsError(f"`sync` loads into {SUPPORTED}, and not `{kind}`.")
     require_extra(kind, ADAPTERS[kind].driver)
     if settings.database and kind != "duckdb":
         raise SettingsError(

@@ -22,10 +22,10 @@ from ..tables.history import (
 )
 from ..tables.log import SYNC_PROBLEMS
 from ..tables.rules import FORGET_RULES
+from .adapters import dialect_of
 from .catalog import OUR_TABLES
 from .connection import SqlClient
 from .dataset import Dataset
-from .literals import sql_type, text_literal
 
 _NAME_KEY = "suite_id || '/' || md5(coalesce(case_name, ''))"
 _UNREAD = {
@@ -66,8 +66,8 @@ def doubt_suites(dataset: Dataset, sql: SqlClient, condition: str) -> None:
 class Erasure:
     def __init__(self, dataset: Dataset, sql: SqlClient, rule: Rule) -> None:
         self._dataset, self._sql, self._rule = dataset, sql, rule
-        self._dialect = str(sql.capabilities.sqlglot_dialect)
-        self._value = text_literal(rule.value, self._dialect)
+        self._dialect = dialect_of(sql)
+        self._value = self._dialect.literal(rule.value)
         self._is_ours = f"kind = '{rule.kind}' and value = {self._value}"
 
     def count(self) -> dict[str, int]:
@@ -189,7 +189,7 @@ class Erasure:
             if table is GRADERS:
                 yield Change(table, f"{cases} and config is not null", {"config": "null"})
             elif table is CASE_VERSIONS:
-                stand_in = self._json(FORGOTTEN_GRADERS)
+                stand_in = self._dialect.json_literal(FORGOTTEN_GRADERS)
                 values["graders"] = f"case when graders is not null then {stand_in} end"
                 has_graders = f"cast(graders as varchar) <> '{FORGOTTEN_GRADERS}'"
                 yield Change(table, f"{cases} and ({has_content} or {has_graders})", values)
@@ -206,9 +206,7 @@ class Erasure:
         column, value = self._rule.column, self._value
         cases, versions, results = map(self._rows, (CASES, CASE_VERSIONS, CASE_RESULTS))
         stored = f"(select * from {self._rows(FORGET_RULES)} as rules where {self._is_ours})"
-        role = "endUser" if self._rule.kind is Kind.END_USER else "tenant"
-        own = f"((input -> '{role}') ->> 'id')"
-        own = f"cast(input['{role}']['id'] as varchar)" if self._dialect == "snowflake" else own
+        own = self._dialect.id_under("input", "endUser" if self._rule.kind is Kind.END_USER else "tenant")
         defaults = " union ".join(
             f"select suite_id from {self._rows(table)} as found where default_{column} = {value}"
             for table in (SUITES, SUITE_VERSIONS)
@@ -241,22 +239,11 @@ class Erasure:
         """A table that isn't there reads as empty."""
         if table.name in self._dataset.layout:
             return self._name(table)
-        nulls = (
-            f"cast(null as {sql_type(one.data_type, self._dialect)}) as {one.name}" for one in table.columns
-        )
-        return f"(select {', '.join(nulls)} where false)"
+        return self._dialect.no_rows({column.name: column.data_type for column in table.columns})
 
     @property
     def _moment(self) -> str:
         return f"cast({self._value} as timestamptz)"
-
-    def _json(self, text: str) -> str:
-        is_snowflake = self._dialect == "snowflake"
-        return (
-            f"parse_json('{text}')"
-            if is_snowflake
-            else f"cast('{text}' as {sql_type('json', self._dialect)})"
-        )
 
     def _name(self, table: Table) -> str:
         return self._dataset.name(self._sql, table)

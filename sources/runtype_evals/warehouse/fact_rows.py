@@ -19,13 +19,15 @@ STORED_COLUMNS = {
 _CONVERSIONS: dict[type, Callable[[Any], Any]] = {State: {one.value: one for one in State}.get, bool: bool}
 
 
-def account_of(rows: Sequence[Sequence[Any]]) -> Account:
+def account_of(rows: Iterable[Sequence[Any]]) -> Account:
     account = max(starmap(Account, rows), key=lambda one: one.format, default=Account())
     return account._replace(turn=Turn(account.turn) if account.turn in list(Turn) else Turn.USUAL)
 
 
 def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
     """Column by column, which is what keeps a hundred thousand runs quick."""
+    if not rows:
+        return []
     columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
     fields, receipts = columns[: len(kind._fields) - 1], columns[len(kind._fields) - 1 :]
     for position, name in enumerate(kind._fields):

@@ -9,6 +9,8 @@ from dlt.common.schema.utils import new_table, pipeline_state_table
 from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..configuration import NAME
+from ..tables import DATA_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
 from .adapters.base import Adapter
 from .catalog import OUR_TABLES, existing_tables, refuse_foreign_tables
@@ -60,27 +62,23 @@ def create_missing(warehouse: Warehouse, tables: Iterable[Table]) -> Layout:
 
 def describe_tables(adapter: Adapter, sql: SqlClient, layout: Layout) -> None:
     """Puts the descriptions in the catalog, where BI tools look. Older tables get today's too."""
-    statements = []
+    statements, literal = [], adapter.dialect.literal
     for table in (table for table in OUR_TABLES if table.name in layout):
         name = sql.make_qualified_table_name(table.name)
-        statements.append(f"comment on table {name} is {_quoted(table.description)}")
+        statements.append(f"comment on table {name} is {literal(table.description)}")
         statements += [
-            f"comment on column {name}.{sql.escape_column_name(column.name)} is {_quoted(column.description)}"
+            f"comment on column {name}.{sql.escape_column_name(column.name)} is {literal(column.description)}"
             for column in table.stored_columns
             if column.name in layout[table.name] and not adapter.dlt_describes_columns
         ]
     sql.execute_many(statements)
 
 
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def reset_staging(sql: SqlClient, drop: Iterable[Table] = ()) -> None:
-    """Without its version table, dlt looks at the staging tables again instead of assuming them."""
+def drop_staging(sql: SqlClient, tables: Iterable[Table] = (*DATA_TABLES, *BOOKKEEPING_TABLES)) -> None:
+    """This also waits for any merge that a killed sync left running on the server."""
     with sql.with_staging_dataset():
-        if sql.has_dataset():
-            sql.drop_tables("_dlt_version", *(table.name for table in drop))
+        if sql.has_dataset():  # without its version table, dlt makes the staging tables anew
+            sql.drop_tables("_dlt_version", *(table.name for table in tables))
 
 
 def column_hints(table: Table) -> dict[str, TColumnSchema]:

@@ -9,16 +9,11 @@ from .destinations import AnyDestination, adapter_of
 def fit_rows(destination: AnyDestination | None, table: Table, rows: list[Row]) -> list[Problem]:
     """Sets such values to null, in place, and names each."""
     adapter = adapter_of(destination)
-    if adapter is None:
-        return []
     problems = []
-    for row in rows:
-        for column, reason, severity in list(adapter.misfits(table, row)):
-            key = shortened(row.get("case_id") or row[table.key[0]])
-            message = (
-                f"`{table.name}.{column}` of {key} {reason}, so it is loaded as null. "
-                "Change the value in Runtype."
-            )
-            problems.append(Problem(message, row["suite_id"], row.get("run_id"), severity))
-            row[column] = None
+    for row, column, reason, severity in list(adapter.misfits(table, rows)) if adapter else ():
+        key = shortened(row.get("case_id") or row[table.key[0]])
+        value = f"`{table.name}.{column}` of {key}"
+        message = f"{value} {reason}, so it is loaded as null. Change the value in Runtype."
+        problems.append(Problem(message, row["suite_id"], row.get("run_id"), severity))
+        row[column] = None
     return problems

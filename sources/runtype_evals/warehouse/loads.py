@@ -7,8 +7,8 @@ import pyarrow as pa
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, owner_column
 from ..tables.columns import LOAD_ID, Table
 from ..tables.history import VERSION_TABLES
-from .destinations import AnyDestination, kind_of
-from .literals import text_literal
+from .adapters.dialect import quoted
+from .destinations import AnyDestination, adapter_of
 
 
 def with_load_id(rows: pa.Table, load_id: str) -> pa.Table:
@@ -32,6 +32,6 @@ def replacement_scope(
 
 
 def _literal(text: str, destination: AnyDestination) -> str:
-    if kind_of(destination) == "sqlalchemy":  # SQLite, where a colon would start a parameter
-        return text_literal(text, "duckdb").replace(":", "' || char(58) || '")
-    return text_literal(text, kind_of(destination))
+    if adapter := adapter_of(destination):
+        return adapter.dialect.literal(text)
+    return quoted(text).replace(":", "' || char(58) || '")  # to SQLAlchemy, a colon starts a parameter

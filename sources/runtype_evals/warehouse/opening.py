@@ -17,6 +17,7 @@ from ..tables.columns import Table
 from .dataset import Dataset
 from .destinations import AnyDestination
 from .format_1 import migrate, stored_state
+from .layout import drop_staging
 from .limits import fit_rows
 from .rule_rows import read_rules
 
@@ -40,6 +41,9 @@ def open_ledger(
             ledger.read_stored = replace(dataset, connect=lambda: nullcontext(sql)).read_rows
             ledger.rules = Rules(settings.content, since, *read_rules(dataset, sql))
             held = ledger.held = dataset.read_held(sql, with_runs=ledger.has_history)
+            if held.last_status in ("running", "failed"):
+                drop_staging(sql)
+                held = ledger.held = dataset.read_held(sql, with_runs=ledger.has_history)
             for table in tables if held.account.format == FORMAT else ():
                 if table.name in dataset.layout and not dataset.has(table):  # it has lost a column
                     doubt_table(held, table)

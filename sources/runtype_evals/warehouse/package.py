@@ -18,7 +18,7 @@ from ..configuration import NAME
 from ..tables.columns import LOAD_ID, Table
 from .catalog import existing_tables
 from .connection import Warehouse
-from .layout import column_hints, reset_staging
+from .layout import column_hints, drop_staging
 from .loads import replacement_scope, with_load_id
 
 # Under the pipeline's name, where they win over what the user has set for pipelines in general.
@@ -55,7 +55,7 @@ class Package:
             if any(
                 staged.get(one.name) != {column.name for column in one.stored_columns} for one in self._merged
             ):
-                reset_staging(sql, drop=self._merged)
+                drop_staging(sql, self._merged)
         self._schema._bump_version()
         self._storage.new_packages.save_schema(self.load_id, self._schema)
         self._storage.new_packages.save_schema_updates(self.load_id, {})

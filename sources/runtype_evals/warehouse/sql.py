@@ -1,19 +1,28 @@
 """The few plain statements that run beside dlt's loads."""
 
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain
 from typing import Any
+
+from dlt.common.utils import chunks
 
 from ..tables.columns import Row
 from .connection import SqlClient
 
 _ROWS_PER_INSERT = 200
+_IDS_PER_LIST = 900  # SQLite's limit on parameters can be as low as 999
 
 
 def marks(values: Sized) -> str:
     """One parameter mark for each value."""
     return ", ".join(["%s"] * len(values))
+
+
+def id_lists(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """What goes after `in`, and its parameters, in pieces that any warehouse takes."""
+    for some in chunks(list(ids), _IDS_PER_LIST):
+        yield f"({marks(some)})", some
 
 
 def execute(sql: SqlClient, statement: str, *parameters: Any) -> None:
@@ -27,8 +36,7 @@ def query_rows(sql: SqlClient, query: str, *parameters: Any) -> list[Row]:
 
 
 def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> None:
-    for start in range(0, len(rows), _ROWS_PER_INSERT):
-        some = rows[start : start + _ROWS_PER_INSERT]
+    for some in chunks(rows, _ROWS_PER_INSERT):
         names = ", ".join(map(sql.escape_column_name, some[0]))
         values = ", ".join([f"({marks(some[0])})"] * len(some))
         sql.execute_sql(

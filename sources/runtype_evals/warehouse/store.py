@@ -17,6 +17,7 @@ from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.history import RUN_TABLES
+from .adapters.base import Lock
 from .background import Background
 from .batch import Batch, to_arrow
 from .catalog import refuse_foreign_tables
@@ -29,17 +30,13 @@ from .layout import (
     create_missing,
     is_complete,
     read_layout,
-    reset_staging,
 )
 from .loads import emptied
-from .locks import Lock
 from .opening import open_ledger
 from .package import Package
 from .rule_rows import write_traces
-from .sql import execute, insert_rows, marks
-from .sync_log import SyncLog, last_status
-
-_IDS_PER_UPDATE = 5000
+from .sql import execute, id_lists, insert_rows
+from .sync_log import SyncLog
 
 
 class _Cargo(NamedTuple):
@@ -59,7 +56,6 @@ class Store:
         self._warehouse, self._lock, self._report = warehouse, lock, report
         self._log = SyncLog(report)
         self._load_id: str | None = None
-        self._last_status: str | None = None
         self._client: SqlJobClientBase | None = None
         self.background = Background()
         self.dataset = dataset = Dataset(self.session, {})
@@ -67,10 +63,6 @@ class Store:
             if sql and self._client:
                 dataset.layout = read_layout(self._client)
                 refuse_foreign_tables(dataset.layout)
-                self._last_status = last_status(sql) if is_complete(dataset.layout, LOG_TABLES) else None
-                if self._last_status in ("running", "failed"):
-                    # Before the audit: this waits for merges that a killed sync left running on the server.
-                    reset_staging(sql, drop=(*DATA_TABLES, *BOOKKEEPING_TABLES))
             self.ledger = open_ledger(
                 dataset, warehouse.pipeline.destination, warehouse.settings, tables, report
             )
@@ -126,8 +118,9 @@ class Store:
     @property
     def is_as_before(self) -> bool:
         """Whether every suite was checked, and found as the last sync left it on ending well."""
-        suites = [suite for suite in self.ledger.held.suites.values() if not suite.is_gone]
-        return self._last_status == "ok" and not self._load_id and self._report.suites_checked >= len(suites)
+        held = self.ledger.held
+        suites = [suite for suite in held.suites.values() if not suite.is_gone]
+        return held.last_status == "ok" and not self._load_id and self._report.suites_checked >= len(suites)
 
     @property
     def has_tables(self) -> bool:
@@ -192,8 +185,8 @@ class Store:
     def _note_rechecks(self, sql: SqlClient, ids: list[str]) -> None:
         now = self.ledger.now
         statement = "update {_sync_suites} set tried = %s, checked = %s, checked_at = %s where suite_id in"
-        for some in (ids[start : start + _IDS_PER_UPDATE] for start in range(0, len(ids), _IDS_PER_UPDATE)):
-            execute(sql, f"{statement} ({marks(some)})", now, now, moment(now), *some)
+        for listed, some in id_lists(ids):
+            execute(sql, f"{statement} {listed}", now, now, moment(now), *some)
 
     def _note_account(self, sql: SqlClient, account: Account, is_upgrade: bool) -> None:
         """After the load, so that a migration that is cut off is repeated."""

@@ -1,5 +1,6 @@
 """`syncs` and `sync_problems`: writing a report into them, and reading the last one back."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
@@ -34,10 +35,6 @@ def read_last_sync(sql: SqlClient) -> LastSync:
     return LastSync()
 
 
-def last_status(sql: SqlClient) -> str | None:
-    return next((str(last["status"]) for last in query_rows(sql, _LAST_SYNC)), None)
-
-
 class SyncLog:
     """Plain SQL instead of a load, so that `ok` is the very last thing that a sync writes."""
 
@@ -50,7 +47,8 @@ class SyncLog:
         report = self._report
         ids = {"sync_id": report.sync_id, LOAD_ID.name: load_id or report.sync_id}
         problems = report.problems[self._problems_written :]
-        with sql.begin_transaction():
+        is_one_statement = not (self._may_have_row or problems)
+        with nullcontext() if is_one_statement else sql.begin_transaction():
             if self._may_have_row:
                 execute(sql, "delete from {syncs} where sync_id = %s", report.sync_id)
             self._may_have_row = True

@@ -3,13 +3,14 @@
 with compared as (
     select pairs.suite_id, pairs.is_latest_run, pairs.run_id, pairs.compared_to, sides.side,
         case when sides.side = 1 then here.run_id else there.run_id end as side_run_id,
-        case when sides.side = 1 then here.run_at else there.run_at end as run_at,
-        case when sides.side = 1 then here.load_id else there.load_id end as load_id,
+        case when sides.side = 1 then coalesce(here.started_at, here.completed_at)
+            else coalesce(there.started_at, there.completed_at) end as run_at,
+        case when sides.side = 1 then here._dlt_load_id else there._dlt_load_id end as load_id,
         coalesce(here.case_manifest_hash = there.case_manifest_hash, false) as has_same_manifest,
         coalesce(here.evaluator_fingerprint = there.evaluator_fingerprint, false) as has_same_evaluator
     from {input} as pairs
-    join {each _run_counts} as here on here.run_id = pairs.run_id
-    join {each _run_counts} as there on there.run_id = pairs.other_run_id
+    join {each runs} as here on here.run_id = pairs.run_id
+    join {each runs} as there on there.run_id = pairs.other_run_id
     cross join (select 0 as side union all select 1) as sides
 ),
 
@@ -35,7 +36,7 @@ defined as (
         case when periods.case_id is not null then coalesce(periods.graders_hash, '') end as own_graders,
         case when periods.case_id is not null then coalesce(periods.graders_hash, suite_graders) end as graders
     from results
-    left join {each _case_periods} as periods on periods.case_id = results.doubted_case_id
+    left join {each _case_periods within {input}} as periods on periods.case_id = results.doubted_case_id
         and periods.suite_id = results.suite_id and {in_force(results)}
 ),
 

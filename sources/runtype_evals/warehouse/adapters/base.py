@@ -8,19 +8,17 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+import pyarrow as pa
 from dlt.common.destination import Destination, TLoaderFileFormat
-from dlt.destinations.sql_client import SqlClientBase
 
 from ...errors import RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
+from .dialect import Dialect, SqlClient
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from ..connection import Warehouse
 
 AnyDestination = Destination[Any, Any]
-SqlClient = SqlClientBase[Any]
 
 ESCAPE_THE_PASSWORD = "In a URL, escape the password's special characters: @ as %40, / as %2F, ? as %3F."
 ROWS_AT_A_TIME = 1000  # how many a file writer turns into Python objects at once
@@ -39,6 +37,7 @@ class LoadFile(NamedTuple):
 class Misfit(NamedTuple):
     """A value that the warehouse can't hold."""
 
+    row: Row
     column: str
     reason: str
     severity: Literal["error", "warning"] = "error"
@@ -54,6 +53,7 @@ class Adapter(ABC):
 
     name: ClassVar[str]  # of dlt's destination, and of the extra that installs the driver
     driver: ClassVar[str]  # the module to import
+    dialect: ClassVar[Dialect]
     poll_seconds: ClassVar[float] = 0.2  # between tries for a lock
     has_ddl_transactions: ClassVar[bool] = True
     dlt_describes_columns: ClassVar[bool] = False  # in the catalog, as it creates them
@@ -66,7 +66,7 @@ class Adapter(ABC):
         self.adapts_clients = False  # it stays so in a user's own pipeline, whose clients are dlt's
 
     @abstractmethod
-    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
         """Writes the rows in a format that the warehouse reads exactly, for dlt to import as it is.
 
         dlt's general routes alter values: its JSON rewrites some text and spreads scalars into variant
@@ -90,7 +90,7 @@ class Adapter(ABC):
         """Better words for a failure whose remedy is known."""
         return None
 
-    def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
+    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
         return iter(())
 
     def locate(self, sql: SqlClient) -> Path | None:
@@ -110,3 +110,6 @@ class Adapter(ABC):
 
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:  # noqa: B027
         """Whether the coming load may spend memory on tidying the storage."""
+
+    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:  # noqa: B027
+        """Removes the copies of erased text that the warehouse keeps outside the tables."""

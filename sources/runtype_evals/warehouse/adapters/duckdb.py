@@ -8,21 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import duckdb
+import pyarrow as pa
 from dlt.common.exceptions import DltException
 from dlt.destinations.impl.duckdb.exceptions import InvalidInMemoryDuckdbCredentials
 from filelock import FileLock, Timeout
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Table
-from .base import Adapter, LoadFile, Lock, SqlClient
+from .base import Adapter, LoadFile, Lock
+from .dialect import SqlClient
+from .duckdb_copy import copy_afresh
+from .duckdb_dialect import DuckDbDialect
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from ..connection import Warehouse
 
 # By default DuckDB 2 writes files that no 1.x client opens, and most BI drivers are 1.x.
-_NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
+NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
 _ROW_GROUP_BYTES = 8 * 2**20
 _NEEDS_A_FILE = (
     "A sync needs a DuckDB file, and can't load into a database in memory. Give a path as --database."
@@ -32,10 +34,11 @@ _FILE_HOLDER = re.compile(r"Could not set lock on file(?:.*?is held in (.+?\(PID
 
 class DuckDb(Adapter):
     name = driver = "duckdb"
+    dialect = DuckDbDialect()
     # dlt's threads would open and close cursors on one shared connection, which isn't thread-safe.
     capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
 
-    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
         from pyarrow import parquet
 
         path = folder / "rows.parquet"
@@ -93,7 +96,7 @@ class DuckDb(Adapter):
         try:
             if not self.read_only and not has_content(file):
                 file.unlink(missing_ok=True)  # DuckDB refuses an empty file, which a kill can leave
-                duckdb.connect(file, config=_NEW_FILE_CONFIG).close()
+                duckdb.connect(file, config=NEW_FILE_CONFIG).close()
             sql.open_connection()
         except (DltException, duckdb.Error) as error:
             said = str(error.__cause__ or error)
@@ -114,6 +117,10 @@ class DuckDb(Adapter):
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
         # Merging row groups takes hundreds of MB, so it is done one merge at a time.
         sql.execute_sql(f"set max_vacuum_tasks = {int(is_allowed)}")
+
+    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:
+        assert warehouse.file
+        copy_afresh(warehouse, warehouse.file)
 
 
 def has_content(file: Path) -> bool:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ...errors import DestinationError
 from ...text import shortened
-from ..literals import text_literal
+from .dialect import quoted
 
 if TYPE_CHECKING:
     from ..connection import Warehouse
@@ -60,7 +60,7 @@ def _copy(connection: duckdb.DuckDBPyConnection, copy: Path) -> None:
     def copy_with(options: str) -> None:
         connection.execute("detach database if exists _fresh_copy")
         _remove(copy)
-        connection.execute(f"attach {text_literal(str(copy), 'duckdb')} as _fresh_copy ({options})")
+        connection.execute(f"attach {quoted(str(copy))} as _fresh_copy ({options})")
         connection.execute(f"copy from database {source} to _fresh_copy")
         connection.execute("checkpoint _fresh_copy; detach _fresh_copy")
 

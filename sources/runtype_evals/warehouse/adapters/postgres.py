@@ -8,16 +8,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
 from dlt.common.data_writers.writers import InsertValuesWriter
 from dlt.common.exceptions import DltException
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
-from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
+from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, json_columns
+from .dialect import SqlClient
+from .postgres_dialect import PostgresDialect
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from ..connection import Warehouse
 
 # `jsonb` keeps numbers as `numeric`, which takes this many digits before and after the point.
@@ -54,8 +55,9 @@ _LACKING_RIGHTS = """
 class Postgres(Adapter):
     name = "postgres"
     driver = "psycopg2"
+    dialect = PostgresDialect()
 
-    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
         if self.adapts_clients:
             _write_csv(path := folder / "rows.csv", rows)
             return LoadFile(path, "csv")
@@ -84,10 +86,11 @@ class Postgres(Adapter):
 
         return ExactClient(client, self.max_wait)
 
-    def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
+    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
         for name in json_columns(table):
-            if (text := row.get(name)) and _has_number_out_of_range(text):
-                yield Misfit(name, "holds a number beyond the range of Postgres's `jsonb`")
+            for row in rows:
+                if (text := row.get(name)) and _has_number_out_of_range(text):
+                    yield Misfit(row, name, "holds a number beyond the range of Postgres's `jsonb`")
 
     def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
         wanted = {table.name: [column.name for column in table.stored_columns] for table in tables}
@@ -142,6 +145,10 @@ class Postgres(Adapter):
         for (name,) in lacking or ():
             sql.execute_sql(f"alter table {sql.make_qualified_table_name(name)} replica identity full")
 
+    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:
+        with warehouse.sql_session() as sql:  # the planner's statistics hold samples of each column
+            sql.execute_sql(f"analyze {', '.join(map(sql.make_qualified_table_name, tables))}")
+
 
 class _AdvisoryLock(Lock):
     """Held by an open transaction, which even a pooler in transaction mode keeps on one server connection.
@@ -174,9 +181,8 @@ class _AdvisoryLock(Lock):
         )
 
 
-def _write_csv(path: Path, rows: "pa.Table") -> None:
+def _write_csv(path: Path, rows: pa.Table) -> None:
     """Arrow quotes every text and no null, which is how COPY tells "" from NULL."""
-    import pyarrow as pa
     from pyarrow import compute, csv
 
     for index, field in enumerate(rows.schema):

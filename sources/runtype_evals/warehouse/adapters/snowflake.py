@@ -7,17 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import pyarrow as pa
 from dlt.destinations.exceptions import DatabaseException
 from pydantic_core import to_json
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
-from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, SqlClient, json_columns
+from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, json_columns
+from .dialect import SqlClient
 from .lease import hold_lease
+from .snowflake_dialect import SnowflakeDialect
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from ..connection import Warehouse
 
 MAX_TEXT_BYTES = 16_777_216  # a VARCHAR's default size
@@ -32,6 +33,7 @@ _UNREADABLE_KEY = (
 class Snowflake(Adapter):
     name = "snowflake"
     driver = "snowflake.connector"
+    dialect = SnowflakeDialect()
     has_ddl_transactions = False
     dlt_describes_columns = True
     poll_seconds = 5  # each try is a login
@@ -41,7 +43,7 @@ class Snowflake(Adapter):
     shares_connection = False
     known_schemas: set[str]  # those that the shared session has found
 
-    def write_file(self, folder: Path, table: Table, rows: "pa.Table") -> LoadFile:
+    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
         path, unquoted = folder / "rows.jsonl", json_columns(table)
         encode = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat()).encode
         with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
@@ -73,12 +75,15 @@ class Snowflake(Adapter):
 
         return SharingClient(client, self)
 
-    def misfits(self, table: Table, row: Row) -> Iterator[Misfit]:
+    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
+        return (misfit for row in rows for misfit in self._misfits_in(table, row))
+
+    def _misfits_in(self, table: Table, row: Row) -> Iterator[Misfit]:
         texts = {name: value for name, value in row.items() if isinstance(value, str)}
         if not self.adapts_clients:  # then COPY keeps its default NULL_IF
             for name, text in texts.items():
                 if text == (r'"\\N"' if name in json_columns(table) else r"\N"):
-                    yield Misfit(name, r"is \N, which only `sync` can load into Snowflake", "warning")
+                    yield Misfit(row, name, r"is \N, which only `sync` can load into Snowflake", "warning")
         if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= MAX_TEXT_BYTES:
             return
         sizes = {}
@@ -89,11 +94,13 @@ class Snowflake(Adapter):
             elif size <= MAX_TEXT_BYTES:
                 sizes[name] = len(to_json(text))
             else:
-                yield Misfit(name, f"has {size:,} bytes, and Snowflake takes {MAX_TEXT_BYTES:,} in a text")
+                yield Misfit(
+                    row, name, f"has {size:,} bytes, and Snowflake takes {MAX_TEXT_BYTES:,} in a text"
+                )
         while sum(sizes.values()) > MAX_ROW_BYTES:
             name = max(sizes, key=sizes.__getitem__)
             yield Misfit(
-                name, f"has {sizes.pop(name):,} bytes, and Snowflake takes {MAX_ROW_BYTES:,} in a row"
+                row, name, f"has {sizes.pop(name):,} bytes, and Snowflake takes {MAX_ROW_BYTES:,} in a row"
             )
 
     def locate(self, sql: SqlClient) -> None:

@@ -1,0 +1,107 @@
+"""The SQL in which warehouses differ. The defaults are what DuckDB and Postgres share."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import pyarrow as pa
+from dlt.destinations.sql_client import SqlClientBase
+
+from ...tables.columns import DataType
+
+SqlClient = SqlClientBase[Any]
+
+# The forms in the views' SQL files that a warehouse may have its own words for.
+SEEMS_RARE = r"seems_rare\(([\w.]+)\)"  # always true, and only a hint to the planner
+LISTS_OVERLAP = r"lists_overlap\(([\w.]+), ([\w.]+)\)"
+ITEM_TEXT = r"item_text\((\w+), (\w+), ('\w+')\)"
+REPLACE_ALL = r"replace_all\((.+, '#')\)"
+
+_USUAL_FORMS = {
+    SEEMS_RARE: "true",
+    LISTS_OVERLAP: r"(string_to_array(\1, ', ') && string_to_array(\2, ', '))",
+    ITEM_TEXT: r"((\1 -> cast(\2 as integer)) ->> \3)",
+    REPLACE_ALL: r"regexp_replace(\1, 'g')",
+}
+_TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
+
+
+def quoted(text: str) -> str:
+    """A literal of standard SQL, in which a backslash means nothing."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+class ViewDefinition(NamedTuple):
+    name: str  # qualified
+    query: str
+    description: str
+    columns: Mapping[str, str]  # name to description
+    exists: bool
+
+
+class Dialect:
+    json_type: ClassVar[str] = "json"
+    own_forms: ClassVar[Mapping[str, str]] = {}  # a pattern in the views' SQL, and its replacement
+    joins_by_index: ClassVar[bool] = False  # whether the views should look up one run's rows at a time
+
+    def literal(self, text: str) -> str:
+        return quoted(text)
+
+    def json_literal(self, text: str) -> str:
+        return f"cast({self.literal(text)} as {self.json_type})"
+
+    def json_as_text(self, column: str) -> str:
+        return f"cast({column} as text)"
+
+    def id_under(self, column: str, key: str) -> str:
+        """The text at `key.id` in a JSON column."""
+        return f"(({column} -> '{key}') ->> 'id')"
+
+    def no_rows(self, columns: Mapping[str, DataType]) -> str:
+        types = {**_TYPES, "json": self.json_type}
+        nulls = (f"cast(null as {types.get(kind, kind)}) as {name}" for name, kind in columns.items())
+        return f"(select {', '.join(nulls)} where false)"
+
+    def translate(self, query: str) -> str:
+        for form, replacement in {**_USUAL_FORMS, **self.own_forms}.items():
+            query = re.sub(form, replacement, query)
+        return query
+
+    def storable(self, query: str) -> str:
+        """The query as a view should keep it."""
+        return query
+
+    def create_view(self, view: ViewDefinition) -> list[str]:
+        return [
+            f"create or replace view {view.name} as {view.query}",
+            f"comment on view {view.name} is {self.literal(view.description)}",
+            *(
+                f"comment on column {view.name}.{column} is {self.literal(text)}"
+                for column, text in view.columns.items()
+            ),
+        ]
+
+    def create_indexes(self, sql: SqlClient, tables: Collection[str]) -> None:
+        """Adds whatever the views need in order to be fast."""
+
+    def update_statistics(self, sql: SqlClient, tables: Collection[str]) -> None:
+        """Call it after a load."""
+
+    def prepare_erasure(self, sql: SqlClient) -> None:
+        """Called first in a transaction of `forget`."""
+
+    def lacking_grants(self, sql: SqlClient, relations: Collection[str]) -> str | None:
+        """The statements that this role needs before it can read, where their lack would go unnoticed."""
+        return None
+
+    def read_batches(
+        self, sql: SqlClient, query: str, schema: pa.Schema, size: int
+    ) -> Iterator[pa.RecordBatch]:
+        with sql.native_connection.cursor() as cursor:
+            yield from fetch_batches(cursor, query, schema, size)
+
+
+def fetch_batches(cursor: Any, query: str, schema: pa.Schema, size: int) -> Iterator[pa.RecordBatch]:
+    cursor.execute(query)
+    while rows := cursor.fetchmany(size):
+        yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)

@@ -1,0 +1,88 @@
+"""Postgres's SQL, and the indexes and statistics that its planner needs."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import ClassVar
+
+import pyarrow as pa
+
+from .dialect import SEEMS_RARE, Dialect, SqlClient, fetch_batches, quoted
+
+# The columns by which the views look rows up.
+_INDEXES = (
+    ("cases", "suite_id"),
+    ("runs", "run_id"),
+    ("runs", "suite_id"),
+    ("case_results", "run_id"),
+    ("grader_results", "run_id"),
+    ("run_steps", "run_id"),
+    ("tool_calls", "run_id"),
+    ("suite_versions", "suite_id"),
+    ("suite_versions", "version_id"),
+    ("case_versions", "case_id"),
+)
+# Autovacuum would do the same, but can take a minute to come by.
+_OUTGROWN = """
+    select relname from pg_class join pg_namespace on pg_namespace.oid = relnamespace
+    where nspname = %s and relkind = 'r' and pg_has_role(relowner, 'usage') and (
+        pg_relation_size(pg_class.oid) > 1.1 * relpages * current_setting('block_size')::bigint
+        or not exists (select from pg_stats where schemaname = nspname and tablename = relname)
+    ) and pg_relation_size(pg_class.oid) > 0
+"""
+# Postgres's information schema hides what a role can't read, which would look like an empty dataset.
+_UNGRANTED = """
+    select current_user as role from pg_class join pg_namespace on pg_namespace.oid = relnamespace
+    where nspname = %s and relname = any(%s)
+        and not (has_schema_privilege(relnamespace, 'usage') and has_table_privilege(pg_class.oid, 'select'))
+    limit 1
+"""
+
+
+class PostgresDialect(Dialect):
+    json_type = "jsonb"
+    joins_by_index = True
+    # Postgres expects few rows to pass this test. Without it, it overrates the cost of the lookups for each
+    # run, and spends seconds on compiling a query that takes less than one.
+    own_forms: ClassVar[Mapping[str, str]] = {SEEMS_RARE: r"\1 + 0 = \1"}
+
+    def literal(self, text: str) -> str:
+        """The E form means the same under either value of `standard_conforming_strings`."""
+        return "E" + quoted(text.replace("\\", "\\\\")) if "\\" in text else quoted(text)
+
+    def create_indexes(self, sql: SqlClient, tables: Collection[str]) -> None:
+        if "runs" not in tables:
+            return
+        owned = sql.execute_sql(
+            "select tablename from pg_tables where schemaname = %s and pg_has_role(tableowner, 'usage')",
+            sql.dataset_name,
+        )
+        present = sql.execute_sql("select indexname from pg_indexes where schemaname = %s", sql.dataset_name)
+        for table, column in _INDEXES:
+            name = f"_{table}_by_{column}"
+            if (table,) in (owned or ()) and (name,) not in (present or ()):
+                sql.execute_sql(f"create index {name} on {sql.make_qualified_table_name(table)} ({column})")
+
+    def update_statistics(self, sql: SqlClient, tables: Collection[str]) -> None:
+        """Of the tables that have none, or have grown by a tenth."""
+        outgrown = [name for (name,) in sql.execute_sql(_OUTGROWN, sql.dataset_name) or () if name in tables]
+        if names := ", ".join(map(sql.make_qualified_table_name, outgrown)):
+            sql.execute_sql(f"analyze (skip_locked) {names}")
+
+    def prepare_erasure(self, sql: SqlClient) -> None:
+        sql.execute_sql("set local jit = off")  # compiling those statements takes longer than running them
+
+    def lacking_grants(self, sql: SqlClient, relations: Collection[str]) -> str | None:
+        for (name,) in sql.execute_sql(_UNGRANTED, sql.dataset_name, list(relations)) or ():
+            schema, role = sql.fully_qualified_dataset_name(), sql.capabilities.escape_identifier(name)
+            return (
+                f"grant usage on schema {schema} to {role};\n"
+                f"grant select on all tables in schema {schema} to {role};"
+            )
+        return None
+
+    def read_batches(
+        self, sql: SqlClient, query: str, schema: pa.Schema, size: int
+    ) -> Iterator[pa.RecordBatch]:
+        # Only a named cursor leaves the rows on the server.
+        with sql.begin_transaction(), sql.native_connection.cursor("export") as cursor:
+            sql.execute_sql("set local cursor_tuple_fraction = 1")  # or it plans for a tenth of the rows
+            yield from fetch_batches(cursor, query, schema, size)
