@@ -113,12 +113,12 @@ def resolve(
     live_alias: str = "live",
 ) -> str:
     def meaning(reference: re.Match[str]) -> str:
-        asks, name, _ = reference.groups()
+        asks, name, optional = reference.groups()
         if asks:
             return str(name in present).lower()
         if name == _LIVE_ALIAS:
             return dialect.literal(live_alias)
-        return qualify(name) if name in present else dialect.no_rows(_COLUMNS[name])
+        return dialect.no_rows(_COLUMNS[name]) if optional and name not in present else qualify(name)
 
     return _REFERENCE.sub(meaning, text)
 
@@ -149,7 +149,8 @@ def _with_parts(text: str, dialect: Dialect) -> str:
 def _within(join: re.Match[str], dialect: Dialect) -> str:
     """Puts the view's query in its place with a filter on its table, since no join reaches into a window."""
     name, rows = join.groups()
-    if dialect.joins_by_index or rows.startswith("{"):  # reading a view twice would cost more than it saves
+    is_cheap = f"{rows} as materialized" in join.string  # anything else would be worked out a second time
+    if dialect.joins_by_index or not is_cheap:
         return f"{{each {name}}}"
     narrowed = f" as stored where suite_id in (select suite_id from {rows})"
     return f"({_with_parts(_read(name), dialect).replace(' as stored', narrowed)})"
