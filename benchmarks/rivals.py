@@ -98,6 +98,23 @@ def floor():
             database.execute(f"create table runtype.{name} as from {reader}")
 
 
+def validating():
+    """Not a rival: this package's share before any row is made. It imports, fetches and validates."""
+    import gc
+    from contextlib import closing
+
+    gc.set_threshold(100_000)  # as the command does
+    from runtype_evals.api.client import RUN_LIST, RuntypeClient
+    from runtype_evals.configuration import load_settings
+
+    with closing(RuntypeClient(load_settings())) as api:
+        suite_ids = api.list_suites({}).result().items
+        run_ids = RUN_LIST.read(api.transport.get, {}).items if HISTORY else ()
+        for read, ids in ((api.get_suite, suite_ids), (api.get_results, run_ids), (api.get_scores, run_ids)):
+            assert not any(isinstance(answer, Exception) for _, answer in api.each(read, ids))
+    gc.freeze()
+
+
 def plain():
     """Not a rival: this package's source in a pipeline of the user's own."""
     from runtype_evals import runtype_evals_source
@@ -109,6 +126,7 @@ RIVALS = {
     "stock": lambda: declarative(tuned=False),
     "tuned": lambda: declarative(tuned=True),
     "floor": floor,
+    "validating": validating,
     "plain": plain,
 }
 

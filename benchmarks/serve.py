@@ -24,8 +24,8 @@ class LargeAccount(Account):
             suite = self.add_suite(f"Suite {number}")
             for index in range(shape.cases):
                 self._add_case(suite, index, shape.messages)
-            for _ in range(shape.runs):
-                run = self.run_suite(suite, failing=["Case 3"])
+            for index in range(shape.runs):
+                run = self.run_suite(suite, failing=["Case 3"], version=f"agentver_{index % 2}")
                 self._runs_by_suite[suite["id"]].append(run)
                 if shape.steps > 1:
                     run.steps = {key: _agent_steps(step, shape) for key, [step] in run.steps.items()}

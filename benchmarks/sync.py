@@ -44,9 +44,8 @@ def ours(shape, *flags, idle=False):
 
 def rival(shape, name, idle=False):
     command = (PYTHON, ROOT / "benchmarks/rivals.py", name, *(["--history"] if shape.runs else []))
-    return Script(
-        dict.fromkeys([name, f"{name}, idle"] if idle else [name], command), counts(shape, _QUERIES[name])
-    )
+    expected = counts(shape, _QUERIES[name]) if name in _QUERIES else {}
+    return Script(dict.fromkeys([name, f"{name}, idle"] if idle else [name], command), expected)
 
 
 class Scenarios:
@@ -58,7 +57,9 @@ class Scenarios:
     def no_history(self):
         """300 suites of 100 cases, 100 ms a request, `--no-history`"""
         shape = Shape(self._scaled(300), 100, delay=0.1)
-        return self._race(shape, {"tuned": "at least 2.3", "floor": "at most 1.15"}, "--no-history")
+        return self._race(
+            shape, {"tuned": "at least 2.3", "floor": "at most 1.15", "validating": ""}, "--no-history"
+        )
 
     def default(self):
         """300 suites of 100 cases, 100 ms a request, default settings"""
@@ -66,7 +67,12 @@ class Scenarios:
 
     def backfill(self):
         """1,000 runs of 50 cases, no latency"""
-        return self._race(Shape(self._scaled(100), 50, 10), {"tuned": "at least 2.5", "floor": "at most 1.7"})
+        targets = {"tuned": "at least 2.5", "floor": "at most 1.7", "validating": ""}
+        return self._race(Shape(self._scaled(100), 50, 10), targets)
+
+    def slow_backfill(self):
+        """300 runs of 50 cases, 100 ms a request"""
+        return self._race(Shape(self._scaled(30), 50, 10, delay=0.1), {"tuned": "", "floor": ""})
 
     def postgres(self):
         """1,000 runs of 50 cases into Postgres, no latency"""
@@ -121,13 +127,20 @@ class Scenarios:
         """50 runs of 20 cases, each of 15 steps with 3 tool calls"""
         return self._race(Shape(self._scaled(10), 20, 5, steps=15), {"tuned": ""})
 
-    def plain(self):
-        """The plain source beside `sync`, and the commands that only read: 200 runs of 50 cases"""
-        shape = Shape(self._scaled(20), 50, 10)
-        own = ours(shape, idle=True)
-        own.commands.update({f"`{word}`": (COMMAND, word) for word in ("status", "check", "--help")})
-        found = measure(shape, [own, rival(shape, "plain", idle=True)], self._repeats)
-        return [("plain / ours", found["plain"].seconds / found["ours"].seconds, "")]
+    def commands(self):
+        """The plain source and every command, on 10 and on 3,000 runs of 50 cases"""
+        words = [
+            *("status", "check", "gate", "compare agentver_0 agentver_1", "export out", "sync --export out"),
+            *("import out --dataset copy", "forget --tenant tenant_3 --yes", "--help"),
+        ]
+        ratios = []
+        for shape in (Shape(2, 50, 5), Shape(self._scaled(100), 50, 30)):
+            print(f"| {shape.suites * shape.runs:,} runs | | | | |")
+            own = ours(shape, idle=True)
+            own.commands.update({f"`{one}`": (COMMAND, *one.split()) for one in words})
+            found = measure(shape, [own, rival(shape, "plain", idle=True)], self._repeats)
+            ratios.append(("plain / ours", found["plain"].seconds / found["ours"].seconds, ""))
+        return ratios
 
     def stock(self):
         """300 suites of 100 cases, 100 ms a request, against dlt's REST source as it comes"""
@@ -139,7 +152,7 @@ class Scenarios:
     def _race(self, shape, targets, *flags):
         scripts = [ours(shape, *flags), *(rival(shape, name) for name in targets)]
         seconds = {name: one.seconds for name, one in measure(shape, scripts, self._repeats).items()}
-        pairs = {name: ("ours", name) if name == "floor" else (name, "ours") for name in targets}
+        pairs = {name: (name, "ours") if name in ("tuned", "stock") else ("ours", name) for name in targets}
         return [(f"{a} / {b}", seconds[a] / seconds[b], targets[name]) for name, (a, b) in pairs.items()]
 
     def _peak(self, name, shape):

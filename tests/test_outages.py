@@ -1,5 +1,6 @@
 """The API is down, or so much of it that a sync stops asking."""
 
+import threading
 from contextlib import suppress
 
 import pytest
@@ -134,3 +135,21 @@ def test_a_run_list_that_recovers_gets_its_turn_among_those_that_do_not(api, acc
         api.on(f"/batches.*{suite['id']}", back_in_ten_minutes)
 
     sync_until_loaded(db, account.runs_of(recovering["id"])[0], 4, concurrency=1)
+
+
+def test_a_listing_whose_later_pages_are_down_is_no_outage(api, account, db):
+    suite, *_ = [account.add_suite(f"Suite {number}") for number in range(401)]
+    all_are_asked_for = threading.Barrier(4)
+
+    def fail_together(request):
+        all_are_asked_for.wait(20)
+        back_in_ten_minutes(request)
+
+    api.on(r"offset=[1-9]", fail_together)
+
+    report = db.sync(history=False)
+
+    assert not all_are_asked_for.broken
+    assert (report.status, report.suites_checked) == ("partial", 100)
+    assert ["New suites may be missing" in problem.message for problem in report.errors] == [True]
+    assert db.value(f"select name from suites where suite_id = '{suite['id']}'") == "Suite 0"

@@ -117,7 +117,7 @@ def test_a_sync_works_in_one_session_that_begins_after_the_lease_is_taken(api, a
     snowflake.sync()
     logins, statements = snowflake.emulator.logins, snowflake.statements
 
-    for change in (lambda: None, lambda: account.run_suite(suite)):
+    for change, most_statements in ((lambda: None, 9), (lambda: account.run_suite(suite), 60)):
         change()
         logins.clear()
         assert snowflake.sync().status == "ok"
@@ -125,6 +125,7 @@ def test_a_sync_works_in_one_session_that_begins_after_the_lease_is_taken(api, a
         lease, work = logins
         assert all("_SYNC_LEASE" in statements[position] for position in lease)
         assert lease[0] < work[0] < work[-1] < lease[-1]
+        assert len(lease) + len(work) <= most_statements
     assert_up_to_date(snowflake, account)
 
 

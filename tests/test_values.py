@@ -198,7 +198,7 @@ def test_a_timestamp_is_the_same_instant_in_every_spelling(moment, quarter_hours
     text = moment.astimezone(timezone(timedelta(minutes=15 * quarter_hours))).isoformat(separator)
     spelled = text[:-6] + text[-6:].replace(*respelling)
 
-    assert Suite.model_validate({"id": "s", "cases": [], "updatedAt": spelled}).updated_at == moment
+    assert Suite.from_parsed({"id": "s", "cases": [], "updatedAt": spelled}).updated_at == moment
 
 
 @seed(2)

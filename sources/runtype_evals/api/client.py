@@ -27,7 +27,7 @@ Model = TypeVar("Model", bound=ApiModel)
 
 def listed_facts(item: dict[str, Any]) -> tuple[float, str | None]:
     """A listed run's start, or 0, and its status if it has ended. Nothing promises either."""
-    run = Results.model_validate({"resultsByRecord": {}} | {name: item.get(name) for name in _LISTED_FIELDS})
+    run = Results.from_parsed({"resultsByRecord": {}} | {name: item.get(name) for name in _LISTED_FIELDS})
     return run.started_at.timestamp() if run.started_at else 0, run.status if run.has_ended else None
 
 

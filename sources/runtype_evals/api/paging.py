@@ -10,7 +10,7 @@ from ..errors import ApiError, BadResponseError
 
 MAX_PAGES = 1000
 _PAGES_AHEAD = 8
-# One per pass. They differ so that an item lost at a page's edge falls inside a page the next time.
+# A list that shifts is read again with another page size, so that the pages' edges fall elsewhere.
 _PAGE_SIZES = (100, 97, 89)
 
 Get = Callable[[str], Any]

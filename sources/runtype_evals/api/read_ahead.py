@@ -22,7 +22,10 @@ def wait_for_room(size: int) -> None:
 
 
 class ReadAhead(Generic[Item]):
-    """An item's answers count until the caller is done with it. The oldest item never waits."""
+    """An item's answers take up room until the caller releases it.
+
+    The item that has held room longest never waits, so an answer of any size gets through.
+    """
 
     def __init__(self) -> None:
         self._sizes: dict[Item, int] = {}

@@ -35,7 +35,7 @@ class Converted(type):
     """The metaclass of a field type whose JSON value goes through that type's `from_json`."""
 
     def __instancecheck__(cls, value: object) -> bool:
-        return True  # msgspec checks the result, which need not be of the field type itself
+        return True  # msgspec would otherwise insist that `from_json` gives the field type itself
 
 
 class ApiModel(Struct, rename="camel", forbid_unknown_fields=True, dict=True):
@@ -48,13 +48,12 @@ class ApiModel(Struct, rename="camel", forbid_unknown_fields=True, dict=True):
 
     @classmethod
     def from_json(cls, body: bytes) -> Self:
-        # Taken apart at once, since a whole answer nearly always has a field that we don't know.
+        # A whole answer nearly always has a field that we don't know, so the strict pass is not tried on it.
         model: Self = json_text.parse(body, _object_reader(cls))
         return model
 
     @classmethod
-    def model_validate(cls, value: Mapping[str, Any]) -> Self:
-        """From JSON that is parsed already."""
+    def from_parsed(cls, value: Mapping[str, Any]) -> Self:
         return cls.from_json(str(json_text.dump(value)).encode())
 
     def bad_fields(self) -> list[str]:
@@ -84,7 +83,7 @@ def _reader(annotation: Any) -> _Reader:
 def _tolerant_reader(annotation: Any) -> _Reader | None:
     """What to try when the strict pass fails, or None if there is nothing to try."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):  # always `X | None`, and a null has passed already
+    if origin in (Union, UnionType):  # always `X | None`, and the strict pass takes a null
         return _tolerant_reader(arguments[0])
     if origin is list:
         read = _reader(arguments[0])

@@ -24,7 +24,7 @@ from .refusals import MAX_REFUSAL_BYTES, refusal, retry_after
 
 ATTEMPTS = 5
 BACKOFF_SECONDS = 0.5
-TIMEOUTS = (10.0, 20.0, 30.0)  # the first is short to leave a stall early; later ones let a slow answer in
+TIMEOUTS = (10.0, 20.0, 30.0)  # by attempt: a stall is left early, and a slow answer gets in later
 RETRY_SECONDS = 55.0  # how long the failed attempts of one request may take together
 
 _Parse = Callable[[bytes], Any]
@@ -102,8 +102,9 @@ class Transport:
             request.failures += 1
             request.seconds_left -= time.monotonic() - request.sent_at
             request.last_failure = error
+            resource = request.target.partition("&offset=")[0]  # one broken list is no outage of the API
             self.gate.note_failure(
-                request.target, str(error), sent_at=request.sent_at, is_lasting=request.is_down_for_long
+                resource, str(error), sent_at=request.sent_at, is_lasting=request.is_down_for_long
             )
             raise
 

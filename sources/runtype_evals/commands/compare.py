@@ -127,7 +127,7 @@ def _runs_named(name: str, runs: list[Row]) -> tuple[str, list[Row]]:
             f"The warehouse has no run, version or alias `{shortened(name, 80)}`. {candidates(name, known)}"
         )
     [(kind, found)] = meanings.items()
-    if kind in ("version", "alias"):  # a trial of another model speaks for them only if nothing else does
+    if kind in ("version", "alias"):  # a run with another model is used only in a suite that has no other
         plain = [run for run in found if not (run["has_overrides"] or run["track"].startswith("model:"))]
         covered = {run["suite_id"] for run in plain}
         found = plain + [run for run in found if run["suite_id"] not in covered]

@@ -70,7 +70,7 @@ class GateResult:
         return _EXIT_CODES[self.status]
 
     def __bool__(self) -> bool:
-        """Or `assert gate()` would always pass."""
+        """Without this, `assert gate()` would always pass."""
         return self.status == "passed"
 
     def to_dict(self) -> dict[str, Any]:
@@ -148,7 +148,7 @@ def _read_suites(reader: Reader, question: Question) -> tuple[list[SuiteFacts], 
     names = dict.fromkeys(findings) | names  # a suite that could never be read has only a finding
     doubts += [unknown_suite(suite_id, names) for suite_id in asked if suite_id not in names]
     runs_of, waiting = by_suite(runs), by_suite(read(sql, _WAITING, asked) if reader.has_history else [])
-    # Only a run that isn't loaded makes it matter how far back the references reach.
+    # The references show whether a missing run is recent enough to matter.
     gaps = {one for one, rows in waiting.items() if any(row["reason"] in MISSING for row in rows)}
     references = by_suite(read(sql, _REFERENCES, gaps) if gaps else [])
     suites = [

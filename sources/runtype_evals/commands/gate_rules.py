@@ -87,7 +87,7 @@ def _nothing_to_judge(suite: SuiteFacts, question: Question) -> Reason:
 def _findings(suite: SuiteFacts, question: Question) -> Iterator[Reason]:
     for one in suite.findings:
         details = (one["finding"], one["message"], one["run_id"], one["other_run_id"])
-        # The others are about `main`. A pull request that repairs it must be able to pass.
+        # All findings but `stale` are about `main`, and a pull request that repairs it must be able to pass.
         if question.is_of_chosen_runs and one["finding"] != "stale":
             continue
         if one["severity"] == "critical":
@@ -173,7 +173,7 @@ def _gaps(suite: SuiteFacts, run: Row | None) -> Iterator[Reason]:
         return
     held = (run or suite.health or {}).get("run_id")
     reached = {held, *(one["other_run_id"] for one in suite.references if one["run_id"] == held)}
-    # The references stop short of a run that is loaded, so they would stop short of any older one.
+    # If a loaded run is too old to be a reference, then so is any missing run that is older.
     beyond = 0.0
     for one in suite.runs:
         if one["run_id"] in reached:

@@ -74,7 +74,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         except AccountChangedError:
             raise
         except BaseException as error:  # Airflow's timeout, for one, is no Exception
-            with suppress(Exception):  # before the report says `failed`, and before the lock is released
+            # A load under way must end before the report says `failed` and the lock is released.
+            with suppress(Exception):
                 store.background.wait()
             report.requests = api.transport.requests
             store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
@@ -95,7 +96,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
 def _load_in_batches(
     steps: Iterator[None], store: Store, settings: Settings, on_step: Callable[[], None]
 ) -> Batch:
-    """So that memory stays flat and a kill loses little. Returns the last batch, which is still to load."""
+    """Batches keep memory flat, and a kill loses at most one. Returns the last, which isn't loaded yet."""
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     is_new = not store.dataset.layout
     try:
@@ -110,7 +111,7 @@ def _load_in_batches(
                 store.start_commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     except ApiError:
-        # Rows fetched before a key was revoked, and the word that the known suites could not be read.
+        # Keep the rows that were read before the error, and record that the other suites are stale.
         if any(suite.was_loaded for suite in store.ledger.held.suites.values()):
             store.commit(batch)
         raise
@@ -132,8 +133,8 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
             blank_current_tables(dataset, sql, store.ledger)
         has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
         dialect_of(sql).update_statistics(sql, dataset.layout)
-        # Reading the findings is slow, and an idle sync of everything after a complete one can't move them.
-        if recipients or has_new_views or report.errors or not store.is_as_before:
+        # Reading the findings is slow, and an idle sync has not changed them.
+        if recipients or has_new_views or report.errors or not store.is_idle:
             announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)
         report.finish("partial" if report.errors else "ok")
         store.write_log()

@@ -13,7 +13,7 @@ from ..warehouse.connection import SqlClient
 
 
 def read_versions(sql: SqlClient, tables: list[Table], live_alias: str) -> dict[str, str | None]:
-    """None for what is small, or changes at every sync or with the clock."""
+    """A version for each table and view. None means that it is written at every export."""
     versions: dict[str, str | None] = {table.name: None for table in tables}
     followed = [table for table in tables if table in (*DATA_TABLES, SYNC_RUNS, FORGET_RULES)]
     found = sql.execute_sql(" union all ".join(_summary(sql, one) for one in followed))

@@ -24,32 +24,34 @@ class AccountGuard:
     def __init__(self, held: Held, api: RuntypeClient, settings: Settings) -> None:
         self._held, self._api, self._settings = held, api, settings
         self._known = [suite for suite in held.suites.values() if suite.was_loaded]
-        self._is_open = settings.full_refresh or not self._known  # to any account
-        self._must_note = self._is_open or held.account.organization is None
-        self._must_note |= held.account.api_url != settings.api_url
+        self._takes_any_account = settings.full_refresh or not self._known
+        is_recorded = held.account.organization is not None and held.account.api_url == settings.api_url
+        self._must_record = self._takes_any_account or not is_recorded
         self._asked: Future[str | None] | None = None
-        self.answers: Answers = {}  # of the suites that it read as evidence
-        if self._must_note:
-            self._organization()  # now, so that it shares its wait with the listing
+        self.answers: Answers = {}  # of the known suites that it has tried, which the sync then reuses
+        if self._must_record:
+            self._organization()  # sends the request now, while the listing is on its way
 
     def confirm(self, selection: Selection, suites: SuiteReader) -> bool:
         """Raises for another account. Returns False if the API is too broken to tell."""
         live = [suite for suite in self._known if not suite.is_gone]
-        if not (self._is_open or any(suite.suite_id in selection.listed for suite in live)):
+        if not (self._takes_any_account or any(suite.suite_id in selection.listed for suite in live)):
             selected = set(selection.suite_ids)
             live.sort(key=lambda one: (one.suite_id not in selected, one.state is State.FAILED, one.tried))
             if not self._is_vouched_for([suite.suite_id for suite in live], selected, suites):
                 return False
-        if self._must_note:
+        if self._must_record:
             account = self._held.account
             organization = self._organization().result()
-            if organization in _UNKNOWN and not self._is_open:
+            if organization in _UNKNOWN and not self._takes_any_account:
                 organization = account.organization or organization
             self._held.account = account._replace(api_url=self._settings.api_url, organization=organization)
         return True
 
     def _is_vouched_for(self, suite_ids: list[str], selected: set[str], suites: SuiteReader) -> bool:
-        first = int(bool(suite_ids) and suite_ids[0] in selected)  # a request that the sync makes anyway
+        """Whether a known suite still answers, or the URL and the organization are the stored ones."""
+        # A selected suite is tried first, because the sync would send that request anyway.
+        first = 1 if suite_ids and suite_ids[0] in selected else 0
         if self._finds_any(suite_ids[:first], suites):
             return True
         account = self._held.account

@@ -27,7 +27,7 @@ class State(StrEnum):
     """How the last read of one endpoint went. The more pressing states come first."""
 
     FAILED = auto()
-    REFUSED = auto()  # by the rate limit, once, which says nothing about the read itself
+    REFUSED = auto()  # it met the rate limit once, which need not be this read's fault
     UNREAD = auto()
     IN_FLIGHT = auto()
     NOT_FOUND = auto()
@@ -43,7 +43,7 @@ _URGENCY = {state: position for position, state in enumerate(State)}
 
 
 class Turn(StrEnum):
-    """The order of the next sync. A usual one that is cut short gives the next to what it left out."""
+    """The order of a sync's reads. After one is cut short, the next starts with what was left out."""
 
     USUAL = auto()
     HISTORY_FIRST = auto()
@@ -58,6 +58,8 @@ class Account(NamedTuple):
 
 
 class Suite(NamedTuple):
+    """A row of `_sync_suites`. tables/bookkeeping.py describes each field."""
+
     suite_id: str
     state: State = State.UNREAD
     tried: float = 0
@@ -81,6 +83,10 @@ class Suite(NamedTuple):
     receipts: Receipts = NO_SUITE_ROWS
 
     @property
+    def id(self) -> str:
+        return self.suite_id
+
+    @property
     def is_gone(self) -> bool:
         return self.state is State.NOT_FOUND
 
@@ -90,6 +96,8 @@ class Suite(NamedTuple):
 
 
 class Run(NamedTuple):
+    """A row of `_sync_runs`."""
+
     run_id: str
     suite_id: str
     scores: State = State.UNREAD
@@ -109,12 +117,16 @@ class Run(NamedTuple):
     receipts: Receipts = NO_RUN_ROWS
 
     @property
+    def id(self) -> str:
+        return self.run_id
+
+    @property
     def state(self) -> State:
         return self.scores if _URGENCY[self.scores] <= _URGENCY[self.results] else self.results
 
     @property
     def next_try(self) -> float:
-        """At every sync for a day. Then the pause is as long as the wait so far, which doubles it."""
+        """Due at every sync for the first day, and then at doubling intervals of up to a week."""
         waited = self.tried - self.waiting
         return self.tried + (min(waited, WEEK) if self.state in WAITING and waited >= DAY else 0)
 

@@ -62,11 +62,11 @@ class Ledger:
         if table not in self.tables:
             receipt = before._replace(mark=None)  # so that it is written once the table is selected
         elif table is RUNS:
-            earlier = self.run_writes.get(owner[0])
+            earlier = self.run_writes.get(owner.id)
             replaces = earlier.replaces if earlier else before.rows > 0
-            self.run_writes[owner[0]] = Write(table, owner[0], rows, replaces)
+            self.run_writes[owner.id] = Write(table, owner.id, rows, replaces)
         elif rows or before.rows:
-            self.writes.append(Write(table, owner[0], rows, before.rows > 0))
+            self.writes.append(Write(table, owner.id, rows, before.rows > 0))
         return with_receipt(owner, table, receipt)
 
     def storable(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> list[Problem]:
@@ -75,7 +75,10 @@ class Ledger:
         return [problem for table in rows if table in self.tables for problem in self.fit(table, rows[table])]
 
     def time_of_try(self, errors: Iterable[ApiError], before: float) -> float:
-        """A read that the rate limit refuses keeps its place in the queue, unless it had been put first."""
+        """A read that the rate limit refuses keeps its old time, and so its place in the queue.
+
+        If it was sent out of turn, it goes to the back, or it could block every such turn.
+        """
         is_refused = all(isinstance(error, HaltedError) for error in errors)
         return before if is_refused and not self.is_out_of_turn else self.now
 
@@ -87,14 +90,14 @@ class Ledger:
 
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""
-        found: dict[str, list[Row]] = {owner[0]: [] for owner in owners if owner.receipts.of(table).rows}
+        found: dict[str, list[Row]] = {owner.id: [] for owner in owners if owner.receipts.of(table).rows}
         key: str = owner_column(table)
         for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found) if found else ():
             found[row[key]].append(row)
         return found
 
     def run_rows(self, runs: Sequence[Run]) -> dict[str, Row]:
-        """Their rows in `runs`, loaded or not."""
+        """Their rows in `runs`: from this sync if it has written one, else from the warehouse."""
         loaded = [run for run in runs if run.run_id not in self.run_writes]
         found = self.stored(RUNS, [column.name for column in RUNS.columns], loaded)
         found |= {run.run_id: one.rows for run in runs if (one := self.run_writes.get(run.run_id))}
@@ -106,7 +109,7 @@ class Ledger:
         self.report.problems += self.storable({RUNS: [row]})
         started = row["started_at"].timestamp() if row["started_at"] else run.started
         run = run._replace(started=started)
-        if self.rules.forgets(run):  # its suite still points to it
+        if self.rules.forgets(run):  # a forgotten run can still be its suite's `latestRun`
             return run._replace(is_skipped=True)
         return self.write(run, RUNS, [row], fingerprint(row))
 

@@ -38,7 +38,7 @@ from .suites import SuiteAnswer, SuiteReader
 
 Answer = TypeVar("Answer")
 
-_RUNS_AT_A_TIME = 500
+_RUNS_AT_A_TIME = 500  # whose stored rows one query looks up
 _UNFINISHED = {State.FAILED, *FIRST_READS}
 
 

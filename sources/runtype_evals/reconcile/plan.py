@@ -117,7 +117,7 @@ def review_gap(held: Held, suite: Suite) -> tuple[int, int]:
 def _suites(held: Held, scope: Scope, tried: Tried) -> list[str]:
     def urgency(suite_id: str) -> tuple[bool, bool, float]:
         suite = held.suite(suite_id)
-        if suite.state is State.FAILED:  # last, because a few that stall end the sync
+        if suite.state is State.FAILED:  # these go last, because three that stall would end the sync
             return True, True, _past(suite.tried, scope.now)
         is_unchanged = suite.checked > 0 and suite.listed_as == scope.listed.get(suite_id)
         return False, is_unchanged, _past(suite.checked, scope.now)

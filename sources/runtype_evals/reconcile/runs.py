@@ -15,7 +15,7 @@ from ..tables.counts import count_mismatch
 from ..tables.current import CASES
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
-from .facts import DAY, FIRST_READS, WEEK, Run, State, fingerprint, with_mark
+from .facts import DAY, WAITING, WEEK, Run, State, fingerprint, with_mark
 from .identities import IDENTITY, keep_identities
 from .ledger import Ledger, is_own_fault, state_after
 from .people import RunCases
@@ -63,7 +63,8 @@ class RunReader:
         wants_scores = run.scores is not State.DONE or is_for_reviews
         is_put_off = run.results is State.NEW_FIELDS and self._step is not Step.NEW_FIELDS
         wants_results = (run.results is not State.DONE and not is_put_off) or run.scores is State.UNSETTLED
-        if wants_scores and run.results in _FAILING:  # first, or results that stop every sync would hide them
+        # A request for results that failed before may halt this sync too, so the scores go first.
+        if wants_scores and run.results in _FAILING:
             ask("scores")
         if wants_results:
             ask("results")
@@ -72,7 +73,9 @@ class RunReader:
             stored = run.receipts.of(CASE_RESULTS).rows
             lacks_cases = (answer.results.total_records or 0) > stored
             wants_scores |= self._step is not Step.NEW_FIELDS or lacks_cases
-        is_needless = answer.results and (answer.results.status in IN_FLIGHT or self._is_old(run, answer))
+        is_needless = answer.results and (
+            answer.results.status in IN_FLIGHT or self._start_if_skipped(run, answer)
+        )
         if wants_scores and not (answer.scores or "scores" in answer.errors or is_needless):
             ask("scores")
         return answer
@@ -90,12 +93,12 @@ class RunReader:
             seen=min(before.seen, now),
             waiting=min(before.waiting, now),
         )
-        if started := self._is_old(run, answer):
+        if started := self._start_if_skipped(run, answer):
             ledger.held.put_run(run._replace(started=started, is_skipped=True))
             return True
         run = self._after_errors(run, answer)
         if ledger.rules.people and answer.scores and not self._cases_for(run, answer.scores)[1]:
-            # It waits for its suite, which says whose its cases are.
+            # Without the suite's cases, a forgotten person's results can't be told from the others.
             ledger.held.put_run(run._replace(scores=State.UNREAD))
             return True
         if answer.results:
@@ -114,8 +117,8 @@ class RunReader:
         ledger.held.put_run(self._with_wait(run, before, row))
         return True
 
-    def _is_old(self, run: Run, answer: RunAnswer) -> float:
-        """The start of a run whose results are the first to show that it is to be skipped, else 0."""
+    def _start_if_skipped(self, run: Run, answer: RunAnswer) -> float:
+        """0, unless the results are the first to give the run's start, and the rules skip that time."""
         if run.started or not (answer.results and answer.results.started_at):
             return 0
         dated = run._replace(started=answer.results.started_at.timestamp())
@@ -222,7 +225,7 @@ class RunReader:
 
     def _with_wait(self, run: Run, before: Run, row: Row) -> Run:
         """Starts the clock by which the run is read again, and restarts it when its rows change."""
-        if run.state is State.DONE or run.state in (*_FAILING, *FIRST_READS, State.NEW_FIELDS):
+        if run.state not in WAITING:
             return run
         if not run.waiting:
             ended = row.get("completed_at")

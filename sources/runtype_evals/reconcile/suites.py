@@ -35,12 +35,21 @@ class SuiteAnswer(NamedTuple):
     missing_cases: int
 
 
+class _Versions(NamedTuple):
+    """A suite's definitions as they are now, some of which may be stored already."""
+
+    suite_id: str
+    table: Table
+    rows: list[Row]
+    mark: str
+
+
 class SuiteReader:
     def __init__(self, ledger: Ledger, api: RuntypeClient) -> None:
         self._ledger = ledger
         self._api = api
         self._cases: dict[str, bytes] = {}
-        self._versions: list[tuple[str, Table, list[Row], str]] = []
+        self._versions: list[_Versions] = []
         self._waiting_bytes = 0
 
     def cases_of(self, suite_id: str) -> list[CaseIdentity] | None:
@@ -99,32 +108,31 @@ class SuiteReader:
             suite = suite._replace(state=State.DONE, checked=ledger.now)
         for table, mark in marks.items():
             suite = ledger.write(suite, table, answer.rows[table], mark)
-        was_clear = not self._versions
+        is_alone = not self._versions
         for table in (table for table in VERSION_TABLES if table in ledger.tables):
             if suite.receipts.of(table).mark != answer.marks[table]:
                 suite = with_mark(suite, [table], None)
-                self._versions.append((suite_id, table, answer.rows[table], answer.marks[table]))
+                self._versions.append(_Versions(suite_id, table, answer.rows[table], answer.marks[table]))
                 self._waiting_bytes += rough_size(answer.rows[table])
         if ledger.has_history and listed_as != suite.listed_as:
-            listed_as = None  # until its pointers are followed, so that `recheck_after` can't skip them
+            # `follow_pointers` sets it. After a kill before that, `recheck_after` must not skip the suite.
+            listed_as = None
         targets = {name: row[name] or getattr(suite, name) for name in ("agent_id", "flow_id")}
         ledger.held.put_suite(suite._replace(tried=ledger.now, listed_as=listed_as, **targets))
         ledger.report.suites_changed += len(ledger.writes) > writes_before
         ledger.report.problems += answer.problems
         ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
         needs_query = any(suite.receipts.of(table).rows for table in VERSION_TABLES)
-        if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME or (was_clear and not needs_query):
+        if self._waiting_bytes >= _VERSION_BYTES_AT_A_TIME or (is_alone and not needs_query):
             self.add_new_versions()
 
     def add_new_versions(self) -> None:
         """For many suites at once, since it takes a query to tell which versions are new."""
         ledger, held = self._ledger, self._ledger.held
-        stored = {
-            table: ledger.stored(
-                table, ["version_id"], [held.suites[one[0]] for one in self._versions if one[1] is table]
-            )
-            for table in VERSION_TABLES
-        }
+        stored = {}
+        for table in VERSION_TABLES:
+            suites = [held.suites[one.suite_id] for one in self._versions if one.table is table]
+            stored[table] = ledger.stored(table, ["version_id"], suites)
         for suite_id, table, rows, mark in self._versions:
             known = {row["version_id"] for row in stored[table].get(suite_id, ())}
             new = [row for row in rows if row["version_id"] not in known]
@@ -151,7 +159,9 @@ class SuiteReader:
             ledger.held.put_suite(suite._replace(state=State.NOT_FOUND, tried=ledger.now, is_running=False))
             if len(ledger.writes) > writes_before:
                 name = "".join(f' ("{row["name"]}")' for row in names.get(suite.suite_id, ()) if row["name"])
-                ledger.warn(f"It was deleted in Runtype{name}, and has left the current tables.", suite[0])
+                ledger.warn(
+                    f"It was deleted in Runtype{name}, and has left the current tables.", suite.suite_id
+                )
                 ledger.report.suites_changed += 1
                 ledger.report.suites_deleted.append(suite.suite_id)
 

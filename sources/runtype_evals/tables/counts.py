@@ -30,7 +30,7 @@ def count_mismatch(run: Row, results: Sequence[Row]) -> str | None:
 
 
 def _scored_cases(run: Row, passed: int, total: int) -> int:
-    """The score's denominator, by the same rule as views/scored_cases.sql."""
+    """The score's denominator, by the same rule as views/parts/counts.sql."""
     score, aborted = run.get("score"), run.get("platform_aborted_cases")
     if aborted is not None and (
         score is None or (total > aborted and abs(passed / int(total - aborted) - score) <= _ROUNDING)

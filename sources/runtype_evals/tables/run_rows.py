@@ -45,7 +45,7 @@ def facts_from_extra(extra: str | None) -> Row:
     """The columns of `runs` that format 1 kept only inside `extra`. None where it doesn't say."""
     fields = parse(extra.encode()) if extra else None
     known = fields if isinstance(fields, dict) else {}
-    facts = _late_facts(Results.model_validate({**known, "resultsByRecord": {}}))
+    facts = _late_facts(Results.from_parsed({**known, "resultsByRecord": {}}))
     return facts if "evalConfig" in known else facts | {"has_overrides": None}
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Raw
+
 from ..api.json_text import dump, dump_canonical
 from ..api.suite_models import (
     Case,
@@ -173,7 +175,8 @@ def _case_row(case: Case, suite_id: str, suite_definition: Row) -> Row:
 
 
 def _case_version_row(case: Case, suite_id: str) -> Row:
-    definition, (case_input, expected) = _case_definition(case, suite_id), case.parsed_content()
+    definition = _case_definition(case, suite_id)
+    case_input, expected = (Raw(dump_canonical(value)) for value in case.parsed_content())  # hashed twice
     return {
         **definition,
         "version_id": _hash(

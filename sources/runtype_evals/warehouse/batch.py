@@ -50,13 +50,8 @@ class Part:
     def add(self, write: Write) -> None:
         if write.owner_id in self.replaces:  # read twice in one sync
             rows = self.rows()
-            self._pieces = [
-                rows.filter(
-                    pa.array(
-                        [one != write.owner_id for one in rows[owner_column(self.table)].to_pylist()], "bool"
-                    )
-                )
-            ]
+            is_kept = [one != write.owner_id for one in rows[owner_column(self.table)].to_pylist()]
+            self._pieces = [rows.filter(pa.array(is_kept, "bool"))]
         self.replaces.setdefault(write.owner_id, write.replaces)
         self._loose.append(write.rows)
         self._loose_bytes += rough_size(write.rows)

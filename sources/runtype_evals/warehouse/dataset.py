@@ -127,7 +127,7 @@ class Dataset:
         return _MISMATCHES.format(
             name=table.name,
             owner=owner,
-            # Versions are only added, so their count says it all, and a wrong clock can't upset that.
+            # Versions are only added, so their count is enough. Load ids would depend on the clock.
             load_id="cast(null as text)" if table in VERSION_TABLES else f"max({LOAD_ID.name})",
             table=self.name(sql, table) if has_rows else no_rows,
             book=self.name(sql, book) if self.has(book) else no_receipts,

@@ -119,7 +119,7 @@ class Erasure:
                 yield Change(table, f"suite_id = {self._value}")
 
     def _of_runs(self) -> Iterator[Change]:
-        """`runs` goes late, since the other conditions read it."""
+        """`runs` is changed last, since the other conditions read it."""
         theirs = f"run_id = {self._value}"
         if self._rule.kind is Kind.BEFORE:
             seconds = datetime.fromisoformat(self._rule.value).timestamp()

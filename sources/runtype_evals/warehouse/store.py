@@ -39,7 +39,9 @@ from .sql import execute, id_lists, insert_rows
 from .sync_log import SyncLog
 
 
-class _Cargo(NamedTuple):
+class _Commit(NamedTuple):
+    """A batch, with the bookkeeping as it stood when the batch was closed."""
+
     load_id: str
     batch: Batch
     facts: dict[Table, list[Row]]
@@ -70,7 +72,7 @@ class Store:
 
     @contextmanager
     def session(self, *, patient: bool = True) -> Iterator[SqlClient]:
-        """The one that is open already, if there is one."""
+        """Waits for the background load. Inside another session, it reuses that connection."""
         self.background.wait()
         outer = self._client
         with nullcontext(outer) if outer else self._warehouse.session(patient=patient) as self._client:
@@ -81,11 +83,11 @@ class Store:
 
     def commit(self, batch: Batch, *, is_last: bool = False) -> None:
         self.background.wait()
-        self._ship(self._pack(batch), is_last)
+        self._write(self._take(batch), is_last)
 
     def start_commit(self, batch: Batch) -> None:
-        self.background.wait()  # first, so that only one batch at a time is on its way
-        self.background.start(partial(self._ship, self._pack(batch), False))
+        self.background.wait()  # so that only one batch at a time is in memory beside the next
+        self.background.start(partial(self._write, self._take(batch), False))
 
     def verify(self) -> None:
         with self.session() as sql:
@@ -111,13 +113,13 @@ class Store:
                 if table in BOOKKEEPING_TABLES:
                     sql.truncate_tables(table.name)  # it was read as empty
                 elif table in DATA_TABLES and is_current and dataset.has(book):
-                    # First, because once the lost column is back, nothing shows that it is empty.
+                    # Its rows are marked for rewriting first. Once the lost column is back, it looks whole.
                     execute(sql, f"update {{{book.name}}} set {table.name}_mark = null")
             dataset.layout = create_missing(self._warehouse, self._tables)
 
     @property
-    def is_as_before(self) -> bool:
-        """Whether every suite was checked, and found as the last sync left it on ending well."""
+    def is_idle(self) -> bool:
+        """Whether the last sync ended well, and this one has checked every suite and loaded nothing."""
         held = self.ledger.held
         suites = [suite for suite in held.suites.values() if not suite.is_gone]
         return held.last_status == "ok" and not self._load_id and self._report.suites_checked >= len(suites)
@@ -128,7 +130,7 @@ class Store:
 
     @property
     def _tables(self) -> list[Table]:
-        """Those that exist but aren't selected get their new columns too, since the views read them."""
+        """The tables to keep complete. That includes unselected ones that exist, since views read them."""
         data = [one for one in DATA_TABLES if one in self.ledger.tables or one.name in self.dataset.layout]
         books = [one for one in BOOKKEEPING_TABLES if one is not SYNC_RUNS or set(data) & set(RUN_TABLES)]
         return [*data, *books, *LOG_TABLES, SYNC_ALERTS]
@@ -137,7 +139,7 @@ class Store:
         self.background.wait()
         return self.dataset.read_rows(table, columns, owner_ids)
 
-    def _pack(self, batch: Batch) -> _Cargo:
+    def _take(self, batch: Batch) -> _Commit:
         """Takes all that has changed from the ledger, which may then move on."""
         ledger, held, load_id = self.ledger, self.ledger.held, create_load_id()
         batch.add(ledger.take_writes(ends_load=True))
@@ -148,35 +150,35 @@ class Store:
         }
         rechecked, held.rechecked_suites = sorted(held.rechecked_suites), set()
         traces = ledger.rules.people.take_new_traces()
-        return _Cargo(load_id, batch, facts, merged, rechecked, traces, held.account)
+        return _Commit(load_id, batch, facts, merged, rechecked, traces, held.account)
 
-    def _ship(self, cargo: _Cargo, is_last: bool) -> None:
+    def _write(self, commit: _Commit, is_last: bool) -> None:
         stored = self.ledger.held.stored_account
-        is_upgrade = cargo.account.format > stored.format
+        is_upgrade = commit.account.format > stored.format
         with self.session() as sql:
             self.create_tables()
-            write_traces(sql, cargo.traces)
-            if cargo.batch.parts or cargo.facts or is_upgrade:
+            write_traces(sql, commit.traces)
+            if commit.batch.parts or commit.facts or is_upgrade:
                 self._lock.check()
                 self._warehouse.adapter.allow_compaction(sql, is_last and self._load_id is None)
-                self._log.write(sql, self._load_id)  # first, or a kill could lose a problem
-                self._load(cargo)
-            self._note_rechecks(sql, cargo.rechecked)
-            if cargo.account != stored:
-                self._note_account(sql, cargo.account, is_upgrade)
+                self._log.write(sql, self._load_id)  # before the rows, or a kill could lose a warning on them
+                self._load(commit)
+            self._note_rechecks(sql, commit.rechecked)
+            if commit.account != stored:
+                self._note_account(sql, commit.account, is_upgrade)
 
-    def _load(self, cargo: _Cargo) -> None:
-        package, written = Package(self._warehouse, load_id=cargo.load_id), {}
-        while cargo.batch.parts:
-            table, part = cargo.batch.parts.popitem()
+    def _load(self, commit: _Commit) -> None:
+        package, written = Package(self._warehouse, load_id=commit.load_id), {}
+        while commit.batch.parts:
+            table, part = commit.batch.parts.popitem()
             rows = part.rows()
             written[table.name] = len(rows)
             if part.replaced:
                 package.replace(table, rows, emptied(table, part.replaced, rows))
             else:
                 package.append(table, rows)
-        for book, facts in cargo.facts.items():
-            (package.replace if book in cargo.merged else package.append)(book, to_arrow(book, facts))
+        for book, facts in commit.facts.items():
+            (package.replace if book in commit.merged else package.append)(book, to_arrow(book, facts))
         package.load(self._client)
         self._load_id = package.load_id
         for name, count in written.items():

@@ -63,7 +63,7 @@ class Adapter(ABC):
         self.destination = destination
         self.max_wait = max_wait
         self.read_only = read_only
-        self.adapts_clients = False  # it stays so in a user's own pipeline, whose clients are dlt's
+        self.adapts_clients = False  # true under `sync`; a user's own pipeline keeps dlt's clients
 
     @abstractmethod
     def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
