@@ -17,7 +17,7 @@ from runtype_evals.views.catalog import PUBLIC_VIEWS
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
 from .support.api import history_requests
-from .support.changes import populate
+from .support.changes import add_suites, populate
 from .support.commands import answer_of, invoke
 from .support.environments import MACHINE, UV
 from .support.oracle import assert_up_to_date, snapshot
@@ -53,6 +53,7 @@ def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, 
     db.sync()
     answer_of(db, "forget", "--tenant", "tenant_b", "--yes")
     db.sync(export=tmp_path / "first")
+    monkeypatch.setattr(rows, "RESULTS_AT_A_TIME", 1)
     for module in (rows, import_):  # several pieces to a table, and several loads
         monkeypatch.setattr(module, "ROWS_AT_A_TIME", 10)
         monkeypatch.setattr(module, "MAX_BYTES", 8000 if module is import_ else 1000)
@@ -97,6 +98,26 @@ def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(ap
         with pytest.raises(UnauthorizedError):
             db.sync(export=folder)
         assert tool.sql("select max_by(status, started_at) from runtype.syncs").fetchall() == [("failed",)]
+
+
+@pytest.mark.slow
+def test_a_view_that_is_read_some_suites_at_a_time_arrives_whole(api, account, db, tmp_path, monkeypatch):
+    add_suites(account, 5, runs=2)
+    add_suites(account, 3)
+    monkeypatch.setattr(rows, "RESULTS_AT_A_TIME", 1)
+
+    db.sync(export=tmp_path / "out")
+
+    exported = DuckDb(tmp_path / "out" / "runtype_evals.duckdb")
+    for name, suites in {
+        "case_changes": 5,
+        "run_comparisons": 5,
+        "case_facts": 5,
+        "case_stability": 8,
+    }.items():
+        query = f"select * from {name} order by all"
+        assert exported.query(query) == db.query(query)
+        assert exported.value(f"select count(distinct suite_id) from {name}") == suites
 
 
 def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db, tmp_path, monkeypatch):
