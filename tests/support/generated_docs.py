@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 from runtype_evals.tables import ALL_TABLES, CURRENT_TABLES, HISTORY_TABLES, LOG_TABLES
 from runtype_evals.tables.log import SYNCS
@@ -84,7 +85,7 @@ def dbt_sources():
 
 
 def views_page():
-    """The page's own prose, with its list of views and each view's table of columns written afresh."""
+    """The page's own prose, with its tables of views and columns written afresh."""
 
     def with_rows(page, start, rows):
         pattern = rf"(?s)({start}.*?\|---\|\n)(?:\|[^\n]*\n)*"
@@ -97,10 +98,15 @@ def views_page():
     page = with_rows(
         page, "# Views", [f"[`{one.name}`](#{one.name}) | {one.grain} | {one.question}" for one in views]
     )
+    # A column with the same name and meaning in several views is described once.
+    uses = Counter(column for view in views for column in view.columns.items())
+    common = {name: text for (name, text), count in uses.most_common()[::-1] if count > 1}
+    page = with_rows(page, "## Common columns\n", [f"`{name}` | {common[name]}" for name in sorted(common)])
     for view in views:
-        page = with_rows(
-            page, f"## {view.name}\n", [f"`{name}` | {text}" for name, text in view.columns.items()]
-        )
+        shared = [name for name, text in view.columns.items() if common.get(name) == text]
+        rows = [f"{', '.join(f'`{name}`' for name in shared)} | See [common columns](#common-columns)."]
+        rows += [f"`{name}` | {text}" for name, text in view.columns.items() if name not in shared]
+        page = with_rows(page, f"## {view.name}\n", rows)
     return page
 
 
