@@ -100,8 +100,8 @@ def views_page():
     )
     # A column with the same name and meaning in several views is described once.
     uses = Counter(column for view in views for column in view.columns.items())
-    common = {name: text for (name, text), count in uses.most_common()[::-1] if count > 1}
-    page = with_rows(page, "## Common columns\n", [f"`{name}` | {common[name]}" for name in sorted(common)])
+    common = {name: text for (name, text), count in uses.items() if count > 1}
+    page = with_rows(page, "## Common columns\n", [f"`{name}` | {text}" for name, text in common.items()])
     for view in views:
         shared = [name for name, text in view.columns.items() if common.get(name) == text]
         rows = [f"{', '.join(f'`{name}`' for name in shared)} | See [common columns](#common-columns)."]
