@@ -45,7 +45,7 @@ def test_someone_elses_table_is_refused_before_any_write(api, account, warehouse
 
 @pytest.mark.parametrize("table", ALL_TABLES, ids=lambda table: table.name)
 def test_our_tables_are_told_from_others_by_their_columns(table):
-    ours = [column.name for column in table.stored_columns]
+    ours = [*(column.name for column in table.columns), "_dlt_load_id"]
     users = {f"mine_{number}" for number in range(20)}
 
     for columns in (*(set(ours) - {lost} | users for lost in ours), {ours[0], ours[-1]}):
@@ -81,7 +81,7 @@ def test_descriptions_reach_the_catalog_also_when_an_old_table_is_repaired(api, 
 def test_a_table_with_the_name_of_a_view_fails_the_check(api, db):
     db.query("create schema runtype; create table runtype.suite_health (id int)")
 
-    assert "has a table `suite_health`" in db.check().detail
+    assert "someone else's table `suite_health`" in db.check().detail
 
 
 @pytest.mark.parametrize("name", ["評価", "evals.", "a.b", "évals", "evals_", "evals-", "a;b", "-"])

@@ -107,7 +107,15 @@ class TestFormat1:
         assert set(warehouse.sync().rows.values()) == {0}
         assert scores_read(api) == set()
 
-    def test_so_does_the_plain_source(self, api, db, stored, tmp_path):
+    def test_its_columns_end_up_in_the_order_of_a_new_dataset(self, db, stored, tmp_path):
+        restore(tmp_path / "sync.duckdb", db)
+        db.sync()
+        db.sync(dataset="fresh")
+
+        for table in FORMAT_1_TABLES:
+            assert db.query(f"describe runtype.{table}") == db.query(f"describe fresh.{table}")
+
+    def test_the_plain_source_migrates_it_too(self, api, db, stored, tmp_path):
         restore(tmp_path / "plain.duckdb", db)
         before = snapshot(db, FORMAT_1_TABLES)
         pipeline = dlt.pipeline(

@@ -220,6 +220,19 @@ def test_a_users_table_of_the_same_name_is_left_alone(suite, db):
     assert db.value("select note from run_summary") == "mine"
 
 
+def test_a_users_view_of_the_same_name_is_left_alone(suite, warehouse):
+    warehouse.sync(history=False)
+    warehouse.query("create view runtype.failure_causes as select 1 as mine")
+
+    with pytest.raises(DestinationError, match="someone else's view `failure_causes`"):
+        warehouse.sync()
+
+    assert "`failure_causes`" in warehouse.check().detail
+    assert warehouse.rows("select * from failure_causes") == [{"mine": 1}]
+    warehouse.query("drop view runtype.failure_causes")
+    assert warehouse.sync().status == "ok"
+
+
 def test_the_plain_source_gets_the_views_too(suite, warehouse):
     pipeline = dlt.pipeline("runtype_evals", destination=warehouse.kind, dataset_name="runtype")
     pipeline.run(runtype_evals_source(history=True))

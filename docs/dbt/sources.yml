@@ -188,6 +188,10 @@ sources:
             description: "Runtype's hash of the cases that ran."
           - name: evaluator_fingerprint
             description: "Runtype's hash of the graders that judged."
+          - name: extra
+            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
           - name: agent_target_resolution
             description: "How it chose the version: `alias`, `version` or other."
           - name: total_records
@@ -200,10 +204,6 @@ sources:
             description: "The models that those overrides name, separated by commas."
           - name: models
             description: "The models that its steps used, separated by commas. Null until it ends."
-          - name: extra
-            description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
-          - name: _dlt_load_id
-            description: "The dlt load that wrote the row."
       - name: case_results
         description: "One row per case in a graded run."
         columns:
@@ -231,14 +231,14 @@ sources:
             description: "The case's tenant when the result was first loaded."
           - name: end_user_id
             description: "The case's end user when the result was first loaded."
-          - name: has_error
-            description: "Whether it came with an error. Kept under `--no-content`."
-          - name: abort_signs
-            description: "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."
           - name: extra
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: has_error
+            description: "Whether it came with an error. Kept under `--no-content`."
+          - name: abort_signs
+            description: "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."
       - name: grader_results
         description: "One row per outcome of a grader on a case in a run."
         columns:
@@ -322,14 +322,14 @@ sources:
             description: "Why it failed."
           - name: executed_at
             description: "When it ran."
-          - name: record_id
-            description: "The record's id: its key in `resultsByRecord`."
-          - name: execution_session_id
-            description: "The execution that the step belongs to."
           - name: extra
             description: "Originals of values that had the wrong type. No prompts."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: record_id
+            description: "The record's id: its key in `resultsByRecord`."
+          - name: execution_session_id
+            description: "The execution that the step belongs to."
       - name: tool_calls
         description: "One row per call of a tool in a step, without its input or output."
         columns:
@@ -417,10 +417,10 @@ sources:
             description: "What a right answer holds."
           - name: graders
             description: "The case's own graders. Null where it uses the suite's."
-          - name: content_hash
-            description: "A hash of `input` and `expected`. Kept under `--no-content`."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: content_hash
+            description: "A hash of `input` and `expected`. Kept under `--no-content`."
       - name: syncs
         description: "One row per sync."
         # Rows change only when Runtype does, so the last complete sync dates every table.

@@ -9,14 +9,14 @@ from typing import Literal
 from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
 from ..api.suite_models import Suite
 from ..configuration import settings_in_force
-from ..errors import SKIP_HISTORY, DestinationError, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from ..errors import SKIP_HISTORY, NotFoundError, RuntypeEvalsError, UnauthorizedError
 from ..settings import Settings
 from ..tables import ALL_TABLES, HISTORY_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
-from ..views.definitions import VIEWS
+from ..views.install import refuse_taken_names
 from ..warehouse.catalog import refuse_foreign_tables
-from ..warehouse.connection import SqlClient, open_warehouse
+from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.layout import read_layout
 from .notify import recipients_of
@@ -34,12 +34,12 @@ class Check:
 
 def run_checks(settings: Settings) -> Iterator[Check]:
     with closing(RuntypeClient(settings)) as api:
-        in_force = (f"{name}={json.dumps(value)}" for name, value in settings_in_force(settings).items())
-        yield Check("settings", "ok", ", ".join(in_force))
         yield from _check_api(api, settings)
     yield _attempt("destination", lambda: _reach_destination(settings))
     if settings.notify_urls:
         yield _attempt("alerts", lambda: _read_urls(settings))
+    in_force = (f"{name}={json.dumps(value)}" for name, value in settings_in_force(settings).items())
+    yield Check("settings", "ok", ", ".join(in_force))
 
 
 def _attempt(subject: str, action: Callable[[], str], *, is_history: bool = False) -> Check:
@@ -125,23 +125,9 @@ def _reach_destination(settings: Settings) -> str:
                 if exists := client.sql_client.has_dataset():
                     refuse_foreign_tables(layout := read_layout(client))
                     Dataset(warehouse.sql_session, layout).read_held(client.sql_client, with_runs=False)
-                    _refuse_tables_named_as_views(client.sql_client)
+                    refuse_taken_names(client.sql_client)
         tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]
         is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES, SYNC_ALERTS])
         state = "exists" if exists else "will be created by the first sync"
         doubt = "" if is_verified else ", but this role's grants could not be read"
         return f"{warehouse} {state}{doubt}"
-
-
-def _refuse_tables_named_as_views(sql: SqlClient) -> None:
-    tables = sql.execute_sql(
-        "select lower(table_name) from information_schema.tables "
-        "where table_catalog = current_database() and table_schema = %s and table_type = 'BASE TABLE'",
-        sql.capabilities.casefold_identifier(sql.dataset_name),
-    )
-    for (name,) in tables or ():
-        if name in VIEWS:
-            raise DestinationError(
-                f"The dataset has a table `{name}`, where a sync puts a view. Rename it, or choose "
-                "another --dataset."
-            )

@@ -13,6 +13,7 @@ class Column:
     data_type: DataType
     description: str
     is_content: bool = False  # left null under --no-content
+    since: int = 1  # the format that added it to its table
 
 
 LOAD_ID = Column("_dlt_load_id", "text", "The dlt load that wrote the row.")
@@ -37,7 +38,8 @@ class Table:
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:
-        return (*self.columns, LOAD_ID)
+        """Later columns go last, so that a new dataset has the same order as a migrated one."""
+        return tuple(sorted((*self.columns, LOAD_ID), key=lambda column: column.since))
 
 
 def rough_size(rows: list[Row]) -> int:

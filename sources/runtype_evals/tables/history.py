@@ -28,12 +28,29 @@ RUNS = Table(
         Column("agent_target_alias", "text", "The alias that chose the version, such as `live`."),
         Column("case_manifest_hash", "text", "Runtype's hash of the cases that ran."),
         Column("evaluator_fingerprint", "text", "Runtype's hash of the graders that judged."),
-        Column("agent_target_resolution", "text", "How it chose the version: `alias`, `version` or other."),
-        Column("total_records", "bigint", "Records that the run set out to process, one per case."),
-        Column("failed_records", "bigint", "Records that could not be processed."),
-        Column("has_overrides", "bool", "Whether its `evalConfig` overrides the model or another setting."),
-        Column("override_model", "text", "The models that those overrides name, separated by commas."),
-        Column("models", "text", "The models that its steps used, separated by commas. Null until it ends."),
+        Column(
+            "agent_target_resolution",
+            "text",
+            "How it chose the version: `alias`, `version` or other.",
+            since=2,
+        ),
+        Column("total_records", "bigint", "Records that the run set out to process, one per case.", since=2),
+        Column("failed_records", "bigint", "Records that could not be processed.", since=2),
+        Column(
+            "has_overrides",
+            "bool",
+            "Whether its `evalConfig` overrides the model or another setting.",
+            since=2,
+        ),
+        Column(
+            "override_model", "text", "The models that those overrides name, separated by commas.", since=2
+        ),
+        Column(
+            "models",
+            "text",
+            "The models that its steps used, separated by commas. Null until it ends.",
+            since=2,
+        ),
         EXTRA,
     ),
 )
@@ -54,8 +71,13 @@ CASE_RESULTS = Table(
         Column("execution_engine", "text", "What ran the case, such as `runtime`."),
         Column("tenant_id", "text", "The case's tenant when the result was first loaded."),
         Column("end_user_id", "text", "The case's end user when the result was first loaded."),
-        Column("has_error", "bool", "Whether it came with an error. Kept under `--no-content`."),
-        Column("abort_signs", "bigint", "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."),
+        Column("has_error", "bool", "Whether it came with an error. Kept under `--no-content`.", since=2),
+        Column(
+            "abort_signs",
+            "bigint",
+            "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`.",
+            since=2,
+        ),
         EXTRA,
     ),
 )
@@ -112,8 +134,8 @@ RUN_STEPS = Table(
         Column("tool_call_count", "bigint", "Tools that it called."),
         Column("error_message", "text", "Why it failed.", is_content=True),
         Column("executed_at", "timestamp", "When it ran."),
-        Column("record_id", "text", "The record's id: its key in `resultsByRecord`."),
-        Column("execution_session_id", "text", "The execution that the step belongs to."),
+        Column("record_id", "text", "The record's id: its key in `resultsByRecord`.", since=2),
+        Column("execution_session_id", "text", "The execution that the step belongs to.", since=2),
         _BAD_VALUES,
     ),
 )
@@ -159,7 +181,9 @@ CASE_VERSIONS = Table(
         _FIRST_UPDATED_AT,
         *CASE_DEFINITION,
         Column("graders", "json", "The case's own graders. Null where it uses the suite's."),
-        Column("content_hash", "text", "A hash of `input` and `expected`. Kept under `--no-content`."),
+        Column(
+            "content_hash", "text", "A hash of `input` and `expected`. Kept under `--no-content`.", since=2
+        ),
     ),
 )
 

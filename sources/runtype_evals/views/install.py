@@ -1,7 +1,8 @@
 """Creates the views that are missing, and replaces those whose definition changed."""
 
 import hashlib
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 import dlt
@@ -15,8 +16,13 @@ from ..warehouse.adapters.dialect import ViewDefinition
 from ..warehouse.connection import SqlClient
 from ..warehouse.destinations import kind_of
 from .catalog import PUBLIC_VIEWS
-from .definitions import SOURCE_TABLES, view_queries
+from .definitions import SOURCE_TABLES, VIEWS, view_queries
 
+_VERSION = re.compile("version_[0-9a-f]{16}", re.IGNORECASE)
+_TAKEN = (
+    "The dataset has someone else's {kind} `{name}`, where a sync puts a view. Rename it, or choose "
+    "another --dataset."
+)
 _BUILDING_BLOCK = "A building block, which may change."
 # The building blocks of format 1, each before those that it reads.
 _RETIRED = ("_case_pairs", "_comparisons", "_failure_reasons", "_run_facts")
@@ -49,6 +55,7 @@ def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "liv
             outdated[name] = _definition(sql, name, f"(\n{query}) as {version}", name in installed)
     if not outdated:
         return False
+    _refuse_others_views(installed, outdated)
     dialect.create_indexes(sql, tables)
     for name, view in outdated.items():
         try:
@@ -59,10 +66,24 @@ def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "liv
                 f"The tables are loaded, but the view {name} can't be installed: {cause}. "
                 "Allow this role to create views, or rename what else has that name, and sync again."
             ) from None
-    for name in (name for name in _RETIRED if name in installed):
+    for name in (name for name in _RETIRED if _VERSION.search(installed.get(name) or "")):
         with suppress(DatabaseException):  # a user's view may be built on it
             sql.execute_sql(f"drop view {sql.make_qualified_table_name(name)}")
     return True
+
+
+def refuse_taken_names(sql: SqlClient) -> None:
+    """Raises if someone else's table or view has the name of one of ours."""
+    _refuse_others_views(_catalog(sql, "views", "view_definition"), VIEWS)
+    for name, kind in _catalog(sql, "tables", "table_type").items():
+        if name in VIEWS and kind == "BASE TABLE":
+            raise DestinationError(_TAKEN.format(kind="table", name=name))
+
+
+def _refuse_others_views(installed: Mapping[str, str | None], names: Iterable[str]) -> None:
+    for name in names:
+        if (definition := installed.get(name)) and not _VERSION.search(definition):
+            raise DestinationError(_TAKEN.format(kind="view", name=name))
 
 
 def _definition(sql: SqlClient, name: str, source: str, exists: bool) -> ViewDefinition:

@@ -30,7 +30,7 @@ def refuse_foreign_tables(layout: Mapping[str, Set[str]]) -> None:
     if names:
         raise DestinationError(
             f"The dataset already has someone else's {', '.join(names)}, with other columns than "
-            "the table of that name that a sync writes. Choose another --dataset."
+            "the table of that name that a sync writes. Rename it, or choose another --dataset."
         )
 
 

@@ -102,7 +102,7 @@ class Dataset:
         columns, sources = list[str](), ["(select 1 as one) as one"]
         for table, names in wanted.items():
             if not self.has(table):
-                columns += ["null"] * len(names)
+                columns += [f"null as {table.name}_{name}" for name in names]
                 continue
             columns += [f"{table.name}.{sql.escape_column_name(name)}" for name in names]
             newest = " order by started_at desc limit 1" if table is SYNCS else ""
