@@ -40,9 +40,10 @@ from .pipeline import (
     loading_pipeline,
     open_dataset,
     replacing,
+    require_selected,
     tables_to_be_emptied,
 )
-from .steps import Parcel, gathered
+from .steps import Parcel, gathered, routed
 
 _NO_CONNECTION: Any = None
 
@@ -54,6 +55,8 @@ class Extraction:
         with suppress(CurrentSourceNotAvailable):
             for resource in dlt.current.source().resources.extracted:
                 resources |= {one: resource for one in tables if one is getattr(resource, "table", None)}
+        if self._pipeline:
+            require_selected(resources.values())
         self._tables = tuple(table for table in tables if table in resources) or tables
         # Iterating outside a pipeline shows everything, and marks nothing as loaded.
         self._dataset = (
@@ -130,7 +133,8 @@ class Extraction:
         for owner_id in (one for one in written if written[one] != loaded[one]):
             self._ledger.recount(part.table, owner_id, written[owner_id], loaded[owner_id])
         self._under_way -= 1
-        return self._items(part, rows, resource, is_last=self._is_complete and not self._under_way)
+        is_last = self._is_complete and not self._under_way
+        return routed(rows, self._items(part, rows, resource, is_last=is_last))
 
     def _items(self, part: Part, rows: pa.Table, resource: DltResource, *, is_last: bool) -> Iterator[Any]:
         assert self._pipeline

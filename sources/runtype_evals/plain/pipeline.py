@@ -1,6 +1,6 @@
 """What the plain source has to know of the pipeline that runs it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -47,6 +47,19 @@ def replacing(
 ) -> Any:
     scope = replacement_scope(table, destination, emptied_ids)
     return {"disposition": "merge", "strategy": "delete-insert", "destination_scope": scope}
+
+
+def require_selected(resources: Iterable[DltResource]) -> None:
+    """Refuses a resource that runs only to feed a transformer, because dlt would not load its table."""
+    for resource in resources:
+        if resource not in dlt.current.source().resources.selected.values():
+            name = resource.name
+            raise SettingsError(
+                f"`{name}` feeds a transformer but is not loaded itself, and only its table can show which "
+                f"rows have changed. To load both, call `source.resources.add(source.{name} | transformer)` "
+                f"and run the source with `{name}` selected. To give the transformer every row on every run, "
+                f"and load only its output, run `list(source.{name}) | transformer`."
+            )
 
 
 def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource]) -> Dataset:

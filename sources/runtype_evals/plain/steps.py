@@ -7,7 +7,10 @@ from typing import Any, Self
 
 import pyarrow as pa
 from dlt.extract import DltResource
+from dlt.extract.items import DataItemWithMeta, ResolvablePipeItem
 from dlt.extract.items_transform import FilterItem, ItemTransform, MapItem, MetricsItem, YieldMapItem
+from dlt.extract.pipe import ForkPipe
+from dlt.extract.state import get_current_pipe
 
 from ..api import json_text
 from ..errors import SettingsError
@@ -115,6 +118,19 @@ class _UserStep(ItemTransform[Any, dict[str, Any]]):
         return (
             self._step(item, meta) if isinstance(self._step, ItemTransform) else self._step(item, meta=meta)
         )
+
+
+def routed(rows: pa.Table, to_load: Iterable[DataItemWithMeta]) -> Iterator[ResolvablePipeItem]:
+    """Sends `rows` only to the user's transformers, and `to_load` only to the destination.
+
+    dlt would send both to both, but `to_load` holds files and bookkeeping, which are of no use to a
+    transformer. Where there are transformers, dlt has added a last step that forks to each of them.
+    """
+    pipe: Any = get_current_pipe()
+    if isinstance(pipe.tail, ForkPipe) and len(rows):
+        yield from (branch for branch in pipe.tail(rows) if branch.pipe is not pipe)
+    for item in to_load:
+        yield ResolvablePipeItem(item.data, len(pipe) - 1, pipe, item.meta)
 
 
 def gathered(parcel: Parcel) -> pa.Table:
