@@ -152,3 +152,16 @@ def test_a_transformer_can_be_iterated_outside_a_pipeline(api, account):
     populate(account)
 
     assert sorted(row["name"] for row in runtype_evals_source().cases | case_names()) == NAMES
+
+
+@pytest.mark.parametrize("start", [lambda cases: cases, iter], ids=["in the run", "before the run"])
+def test_iterating_while_a_pipeline_extracts_is_refused(api, account, db, start):
+    @dlt.resource
+    def mine():
+        yield from cases
+
+    populate(account)
+    cases = start(runtype_evals_source().cases)
+
+    with pytest.raises(PipelineStepFailed, match=r"list\(source\.cases\)"):
+        pipeline_for(db).run(mine)

@@ -1,10 +1,11 @@
 """What the plain source has to know of the pipeline that runs it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import dlt
+from dlt.common.exceptions import ResourceNameNotAvailable
 from dlt.common.pipeline import current_pipeline
 from dlt.common.schema.typing import TColumnSchema
 from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
@@ -36,6 +37,12 @@ def loading_pipeline() -> dlt.Pipeline | None:
             "The source reads its tables to see what is loaded. Give the pipeline a destination."
         )
     return pipeline
+
+
+def is_inside_a_resource() -> bool:
+    with suppress(ResourceNameNotAvailable):
+        return bool(dlt.current.resource_name())
+    return False
 
 
 def load_id() -> str:

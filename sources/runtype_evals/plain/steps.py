@@ -17,6 +17,7 @@ from ..errors import SettingsError
 from ..tables.bookkeeping import owner_column
 from ..tables.columns import LOAD_ID, Row, Table
 from ..warehouse.batch import Part, arrow_schema
+from .pipeline import is_inside_a_resource, loading_pipeline
 
 _FORMS = (
     "`add_map` and `add_yield_map` get an Arrow table, and may give back tables, data frames or dicts. "
@@ -58,13 +59,25 @@ class TableResource(DltResource):
 
 
 class Arrival(ItemTransform[Any, dict[str, Any]]):
+    """A resource's last step, which hands each parcel back to the extraction that made it."""
+
     placement_affinity = 10  # after every step that a user adds
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, *, is_iterated: bool = False) -> None:
         super().__init__(self.__call__)
-        self.table = table
+        self.table, self._is_iterated = table, is_iterated
+
+    def bind(self, pipe: Any) -> "Arrival":
+        """dlt calls this when a pipeline starts to extract the resource, or a user starts to iterate it."""
+        return Arrival(self.table, is_iterated=is_inside_a_resource() or not loading_pipeline())
 
     def __call__(self, item: Any, meta: Any = None) -> Any:
+        if self._is_iterated and loading_pipeline():  # the user's loop would get bookkeeping in place of rows
+            name = self.table.name
+            raise SettingsError(
+                f"`{name}` can't be iterated while a pipeline extracts. "
+                f"Read it before the run, with `list(source.{name})`, or pipe it into a transformer."
+            )
         return item.on_arrival(item)
 
 
