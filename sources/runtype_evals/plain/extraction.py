@@ -1,8 +1,8 @@
-"""One pass of the sync's loop inside a user's pipeline, whose single load takes all that it finds."""
+"""Runs the sync's loop inside a user's pipeline. All the rows and their bookkeeping go into one load."""
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,6 @@ import dlt
 import pyarrow as pa
 from dlt.common.libs.pyarrow import py_arrow_to_table_schema_columns
 from dlt.extract import DltResource
-from dlt.extract.exceptions import CurrentSourceNotAvailable
 
 from ..api.client import RuntypeClient
 from ..errors import PartialSyncError, SettingsError
@@ -41,6 +40,7 @@ from .pipeline import (
     open_dataset,
     replacing,
     require_selected,
+    running_resources,
     tables_to_be_emptied,
 )
 from .steps import Parcel, gathered, routed
@@ -51,20 +51,17 @@ _NO_CONNECTION: Any = None
 class Extraction:
     def __init__(self, settings: Settings, tables: tuple[Table, ...]) -> None:
         self._settings, self._pipeline = settings, loading_pipeline()
-        resources: dict[Table, DltResource] = {}
-        with suppress(CurrentSourceNotAvailable):
-            for resource in dlt.current.source().resources.extracted:
-                resources |= {one: resource for one in tables if one is getattr(resource, "table", None)}
+        resources = running_resources(tables)
+        self._tables = tuple(table for table in tables if table in resources) or tables
         if self._pipeline:
             require_selected(resources.values())
-        self._tables = tuple(table for table in tables if table in resources) or tables
-        # Iterating outside a pipeline shows everything, and marks nothing as loaded.
-        self._dataset = (
-            open_dataset(self._pipeline, resources) if self._pipeline else Dataset(_NO_CONNECTION, {})
-        )
-        self._cleared = tables_to_be_emptied(self._dataset, resources) if self._pipeline else set()
-        self._emptied: dict[Table, set[str]] = {table: set() for table in tables}
-        self._under_way, self._is_complete = 0, False
+            self._dataset = open_dataset(self._pipeline, resources)
+            self._cleared = tables_to_be_emptied(self._dataset, resources)
+        else:  # iterating outside a pipeline gives every row, and marks nothing as loaded
+            self._dataset, self._cleared = Dataset(_NO_CONNECTION, {}), set()
+        self._emptied: dict[Table, set[str]] = {table: set() for table in tables}  # owners left with no rows
+        self._under_way = 0  # parcels that are still in the user's steps
+        self._is_complete = False
 
     def batches(self) -> Iterator[dict[Table, Parcel]]:
         report, batch = SyncReport(), Batch()
@@ -77,7 +74,7 @@ class Extraction:
                     yield self._parcels(batch)
                     batch = Batch()
         if not report.errors:
-            self._keep_to_the_rules()
+            self._apply_privacy_rules()
         for problem in report.problems:
             dlt.common.logger.warning(str(problem))
         if report.errors:
@@ -86,10 +83,10 @@ class Extraction:
                 "runtype_evals.sync() loads what can be read."
             )
         batch.add(self._ledger.take_writes(ends_load=True))
-        # An empty part creates its table, and there must be one part for the bookkeeping to follow.
-        for table in [one for one in self._tables if not self._dataset.has(one)] if self._pipeline else ():
-            batch.part(table)
-        if not batch.parts:
+        for table in self._tables:
+            if self._pipeline and not self._dataset.has(table):
+                batch.part(table)  # even an empty part makes dlt create the table
+        if not batch.parts:  # the bookkeeping is sent after the last part, so there must be one
             batch.part(self._tables[0])
         self._is_complete = True
         yield self._parcels(batch)
@@ -103,13 +100,14 @@ class Extraction:
         self._ledger = open_ledger(dataset, destination, self._settings, self._tables, report, state)
         held = self._ledger.held
         held.account = held.account._replace(turn=Turn.USUAL)
-        if self._cleared:  # the bookkeeping may be dropped with them
+        if self._cleared:  # dlt may empty the bookkeeping tables too, so write all their rows again
             held.changed_suites, held.changed_runs = set(held.suites), set(held.runs)
-        for table in self._tables if pipeline and has_pending_loads(pipeline) else ():
-            if table in CURRENT_TABLES:
+        if pipeline and has_pending_loads(pipeline):  # those will overwrite the rows that were just checked
+            for table in set(self._tables) & set(CURRENT_TABLES):
                 doubt_table(held, table)
 
-    def _keep_to_the_rules(self) -> None:
+    def _apply_privacy_rules(self) -> None:
+        """Records new cases of forgotten people, and blanks stored text if `content` is off."""
         traces = self._ledger.rules.people.take_new_traces()
         if self._dataset.layout and (traces or not self._settings.content):
             with self._dataset.connect() as sql:
@@ -126,12 +124,15 @@ class Extraction:
         }
 
     def _arrive(self, parcel: Parcel) -> Iterator[Any]:
+        """Takes a parcel back from the user's steps, and corrects the row counts that they changed."""
         if not self._pipeline:
             return iter(parcel.items)
         part, rows, resource = parcel.part, gathered(parcel), dlt.current.resource()
-        written, loaded = (Counter(one[owner_column(part.table)].to_pylist()) for one in (part.rows(), rows))
-        for owner_id in (one for one in written if written[one] != loaded[one]):
-            self._ledger.recount(part.table, owner_id, written[owner_id], loaded[owner_id])
+        owner = owner_column(part.table)
+        loaded = Counter(rows[owner].to_pylist())
+        for owner_id, written in Counter(part.rows()[owner].to_pylist()).items():
+            if written != loaded[owner_id]:
+                self._ledger.recount(part.table, owner_id, written, loaded[owner_id])
         self._under_way -= 1
         is_last = self._is_complete and not self._under_way
         return routed(rows, self._items(part, rows, resource, is_last=is_last))
@@ -144,12 +145,11 @@ class Extraction:
             rows, added = self._with_own_columns(table, rows)
             hints = dlt.mark.make_hints(columns=hints_for(added, destination))
             disposition = resource.write_disposition
-            if (
-                isinstance(disposition, dict) and "destination_scope" in disposition
-            ):  # unless the user chose another
+            # A write disposition that the user has set has no scope, and is left as it is.
+            if isinstance(disposition, dict) and "destination_scope" in disposition:
                 hints["write_disposition"] = replacing(table, destination, self._emptied[table])
-            if not self._dataset.has(table):  # a new hint makes dlt look again at a table that it has made
-                hints["additional_table_hints"] = {"x-created-by-load": load_id()}
+            if not self._dataset.has(table):
+                hints["additional_table_hints"] = _recreating()
             rows = with_load_id(rows, load_id())
             if adapter := adapter_of(destination):
                 with TemporaryDirectory(dir=self._pipeline.working_dir) as folder:
@@ -179,7 +179,7 @@ class Extraction:
         return rows.rename_columns([column.name for column in table.columns]), table
 
     def _bookkeeping(self, resource: DltResource) -> Iterator[Any]:
-        """As further tables of whichever resource ends last, so that it comes with any selection."""
+        """Sends the `_sync_` tables through the resource that ends last, since any may be deselected."""
         assert self._pipeline
         held, destination = self._ledger.held, self._pipeline.destination
         books = bookkeeping_rows(held, self._ledger.take_changes(load_id(), with_rechecks=True))
@@ -189,20 +189,26 @@ class Extraction:
             is_missing = not self._dataset.has(book) and (book is not SYNC_RUNS or self._ledger.has_history)
             if rows or is_missing:
                 variant: Any = {"table_name": book.name, "create_table_variant": True}
+                # A variant starts with the resource's own hints, so clear those first.
                 resource.apply_hints(
                     **variant, columns={}, primary_key=(), merge_key=(), schema_contract="evolve"
                 )
-                renewal: Any = {"x-created-by-load": load_id()} if is_missing else None
                 resource.apply_hints(
                     **variant,
                     columns=hints_for(book, destination),
                     write_disposition=replacing(book),
-                    additional_table_hints=renewal,
+                    additional_table_hints=_recreating() if is_missing else None,
                 )
                 yield dlt.mark.with_table_name(with_load_id(to_arrow(book, rows), load_id()), book.name)
+        # Format 1 kept its bookkeeping in dlt's state. Remove that once the tables have taken over.
         state = dlt.current.source_state()
         if held.account.format == FORMAT and state != {"format": FORMAT}:
             for own in state.get("resources", {}).values():
                 own.pop("marks", None)
             state.pop("memory", None)
             state["format"] = FORMAT
+
+
+def _recreating() -> Any:
+    """A hint that differs in every load. dlt looks for missing tables only when its schema has changed."""
+    return {"x-created-by-load": load_id()}

@@ -10,6 +10,7 @@ from dlt.common.pipeline import current_pipeline
 from dlt.common.schema.typing import TColumnSchema
 from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
 from dlt.extract import DltResource
+from dlt.extract.exceptions import CurrentSourceNotAvailable
 
 from ..errors import SettingsError
 from ..tables import DATA_TABLES
@@ -56,6 +57,15 @@ def replacing(
     return {"disposition": "merge", "strategy": "delete-insert", "destination_scope": scope}
 
 
+def running_resources(tables: Collection[Table]) -> dict[Table, DltResource]:
+    """The resources of these tables that are selected, or feed a transformer that is."""
+    try:
+        resources = dlt.current.source().resources.extracted
+    except CurrentSourceNotAvailable:
+        return {}
+    return {table: one for one in resources for table in tables if table is getattr(one, "table", None)}
+
+
 def require_selected(resources: Iterable[DltResource]) -> None:
     """Refuses a resource that runs only to feed a transformer, because dlt would not load its table."""
     for resource in resources:
@@ -98,7 +108,7 @@ def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource])
 
 
 def tables_to_be_emptied(dataset: Dataset, resources: Mapping[Table, DltResource]) -> set[Table]:
-    """dlt carries out `refresh` and `replace` only after the extract, so their rows are still there."""
+    """The tables that `refresh` or `replace` will empty. dlt does that only after the extract."""
     state = dlt.current.load_package_state()["state"]
     names = {one["name"] for one in (*state.get("dropped_tables", ()), *state.get("truncated_tables", ()))}
     replaced = {table for table, resource in resources.items() if _disposition(resource) == "replace"}
@@ -114,8 +124,9 @@ def has_pending_loads(pipeline: dlt.Pipeline) -> bool:
 def hints_for(table: Table, destination: AnyDestination) -> dict[str, TColumnSchema]:
     """SQLite keeps JSON as text, and SQLAlchemy would encode it a second time in a JSON column."""
     hints = column_hints(table)
-    for hint in hints.values() if kind_of(destination) == "sqlalchemy" else ():
-        hint["data_type"] = "text" if hint["data_type"] == "json" else hint["data_type"]
+    for hint in hints.values():
+        if hint["data_type"] == "json" and kind_of(destination) == "sqlalchemy":
+            hint["data_type"] = "text"
     return hints
 
 

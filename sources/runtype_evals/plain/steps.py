@@ -1,4 +1,8 @@
-"""A resource whose maps and filters change rows, but can't lose the word of what those rows replace."""
+"""Runs the user's maps, filters and transformers on the source's resources.
+
+Rows travel in a `Parcel`, together with the ids of the suites or runs whose stored rows they replace. The
+user's steps see only the rows, so a filter that drops them all still removes the stored ones.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -32,10 +36,12 @@ class Parcel:
 
     part: Part
     items: list[Any]
-    on_arrival: Callable[["Parcel"], Iterator[Any]]  # gives what dlt is to load
+    on_arrival: Callable[["Parcel"], Iterator[Any]]  # called after the last of the user's steps
 
 
 class TableResource(DltResource):
+    """Wraps every step that a user adds in `_UserStep`. dlt's own `add_*` methods bypass `add_step`."""
+
     @property
     def table(self) -> Table:
         """Kept in a step, which survives a copy of the resource under another name."""
@@ -92,18 +98,25 @@ class _TableMap(MapItem):
         self._constants = getattr(getattr(function, "__code__", None), "co_consts", ())
 
     def __call__(self, item: Any, meta: Any = None) -> Any:
-        result, apply = super().__call__(item, meta), super().__call__
-        if isinstance(item, pa.Table) and (result is item or result is None):
-            is_for_rows = False
-            with suppress(Exception):  # a function of a table fails on a row
-                rows = item.to_pylist() if any(name in self._constants for name in item.column_names) else ()
-                is_for_rows = any(apply(dict(row), meta) != (result and row) for row in rows)
-            if is_for_rows:
-                raise TypeError("it is a function of one row")
+        result = super().__call__(item, meta)
+        is_all_or_nothing = isinstance(item, pa.Table) and (result is item or result is None)
+        if is_all_or_nothing and self._differs_by_row(item, meta, is_kept=result is item):
+            raise TypeError("it is a function of one row")
         return result
+
+    def _differs_by_row(self, table: pa.Table, meta: Any, *, is_kept: bool) -> bool:
+        """Whether the function names a column, and treats some row differently from the whole table."""
+        if any(name in self._constants for name in table.column_names):
+            with suppress(Exception):  # a function of a table fails on a row
+                for row in table.to_pylist():
+                    if super().__call__(dict(row), meta) != (row if is_kept else None):
+                        return True
+        return False
 
 
 class _UserStep(ItemTransform[Any, dict[str, Any]]):
+    """Applies one of the user's steps to the items inside a parcel."""
+
     def __init__(self, step: Any) -> None:
         super().__init__(self.__call__)
         self._step = step
@@ -125,12 +138,9 @@ class _UserStep(ItemTransform[Any, dict[str, Any]]):
     def _apply(self, item: Any, meta: Any) -> Any:
         if isinstance(self._step, FilterItem) and not isinstance(item, dict):
             rows = _as_arrow(item)
-            return rows.filter(
-                pa.array([self._step(row, meta) is not None for row in rows.to_pylist()], "bool")
-            )
-        return (
-            self._step(item, meta) if isinstance(self._step, ItemTransform) else self._step(item, meta=meta)
-        )
+            keep = [self._step(row, meta) is not None for row in rows.to_pylist()]
+            return rows.filter(pa.array(keep, "bool"))
+        return self._step(item, meta=meta)
 
 
 def routed(rows: pa.Table, to_load: Iterable[DataItemWithMeta]) -> Iterator[ResolvablePipeItem]:
@@ -152,12 +162,7 @@ def gathered(parcel: Parcel) -> pa.Table:
     try:
         pieces = [_as_arrow(item) for item in parcel.items if not isinstance(item, dict)]
         pieces += _from_dicts(table, [item for item in parcel.items if isinstance(item, dict)])
-        typed = [
-            piece.cast(
-                pa.schema(schema.field(one.name) if one.name in schema.names else one for one in piece.schema)
-            )
-            for piece in pieces
-        ]
+        typed = [_with_declared_types(piece, schema) for piece in pieces]
         rows = pa.concat_tables([schema.empty_table(), *typed], promote_options="permissive")
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise SettingsError(
@@ -170,6 +175,11 @@ def gathered(parcel: Parcel) -> pa.Table:
         )
     unusable = [one.name for one in rows.schema if one.name == LOAD_ID.name or pa.types.is_null(one.type)]
     return rows.drop_columns(unusable)
+
+
+def _with_declared_types(rows: pa.Table, declared: pa.Schema) -> pa.Table:
+    fields = [declared.field(one.name) if one.name in declared.names else one for one in rows.schema]
+    return rows.cast(pa.schema(fields))
 
 
 def _flat(result: Any) -> Iterator[Any]:
@@ -187,9 +197,8 @@ def _as_arrow(item: Any) -> pa.Table:
 
 def _from_dicts(table: Table, rows: list[Row]) -> Iterable[pa.Table]:
     as_json = {column.name for column in table.columns if column.data_type == "json"}
-    columns = {
-        name: [row.get(name) for row in rows] for name in dict.fromkeys(key for one in rows for key in one)
-    }
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = {name: [row.get(name) for row in rows] for name in names}
     for name in as_json & columns.keys():
         columns[name] = [
             value if isinstance(value, str) else json_text.dump(value) for value in columns[name]
