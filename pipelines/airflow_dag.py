@@ -31,7 +31,7 @@ FINDINGS = ("findings_opened", "findings_closed")
 def list_accounts() -> list[str]:
     listed = Variable.get("runtype_connections", "runtype")
     connection_ids = list(dict.fromkeys(listed.replace(",", " ").split()))
-    if not connection_ids:  # mapping over nothing would end in a green run
+    if not connection_ids:  # with no account to sync, the run would succeed and load nothing
         raise AirflowFailException("The Variable `runtype_connections` names no connection.")
     return connection_ids
 
@@ -66,7 +66,8 @@ def sync_account(connection_id: str) -> dict[str, Any]:
 
     result = report.to_dict()
     context["ti"].xcom_push("report", result)
-    # A sync lists a change only once, and a retry clears XComs. So changes wait in a Variable for the event.
+    # A sync reports each opened or closed finding only once, and a retry clears XComs.
+    # So they are kept in a Variable until `publish` has put them in the asset event.
     waiting_in = f"runtype_findings_{connection_id}"
     waiting = Variable.get(waiting_in, {}, deserialize_json=True)
     findings = {name: waiting.get(name, []) + result[name] for name in FINDINGS}

@@ -51,7 +51,7 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
         return templates.get_template(f"{template}.html").render(values)
 
     def render(template: str, status: int, **values: Any) -> Response:
-        """On a large history the findings take seconds after a load. The rest of the page doesn't wait."""
+        """Sends the page at once and its findings afterwards, since those can take seconds to read."""
         html = fill(template, values | {"is_pending": not reader.has_kept(read_findings)})
         start, has_findings, end = html.partition(_FINDINGS_GO_HERE)
         if not has_findings:
@@ -75,7 +75,7 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
                 reader.clear()
                 return RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303)
             if request.headers.get("cache-control") in ("max-age=0", "no-cache"):  # the browser's reload
-                reader.doubt_freshness()
+                reader.recheck_freshness()
             # Postgres refuses a NUL, and no stored id has one.
             asked = {name: value.replace("\0", "\ufffd") for name, value in request.query_params.items()}
             try:
@@ -101,7 +101,7 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
             route("/case", "case", read_case, "suite", "id", "run", "result"),
             Mount("/static", StaticFiles(directory=_FOLDER / "static")),
         ],
-        # Or a website could point its own name at this address and read the pages.
+        # Other host names are refused, so that no website can read the pages by DNS rebinding.
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
         exception_handlers={404: no_such_page},
     )

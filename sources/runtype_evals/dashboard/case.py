@@ -1,4 +1,4 @@
-"""The third level: one case, what it asks, and how it fared in one run and in all of them."""
+"""The case page: its definition, its edits, and its results in one run and in all of them."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
@@ -56,7 +56,7 @@ _COMPARED |= {"enabled": "enabled", "notes": "notes", "origin": "origin"}
 def read_case(
     dataset: Dataset, suite_id: str | None, case_id: str | None, run_id: str | None, index: str | None
 ) -> Page | None:
-    """A case is named by its id. One that has none is named by a run and its position there."""
+    """Finds the case by its id or, for a result without a case id, by `run_id` and its `index` there."""
     if suite_id is None:
         return None
     pointed = None
@@ -113,7 +113,7 @@ def read_case(
 
 
 def _own_results(found: list[Row], case_id: str | None, others: set[str], is_name_unique: bool) -> list[Row]:
-    """As the views match cases: by id, else by a name that is unique on both sides."""
+    """Each run's results for this case: by id, or else by a name that no other case or result has."""
     by_run = defaultdict(list)
     for result in found:
         by_run[result["run_id"]].append(result)
@@ -127,6 +127,7 @@ def _own_results(found: list[Row], case_id: str | None, others: set[str], is_nam
 
 
 def _choose(results: list[Row], run_id: str | None) -> Row | None:
+    """The result in the run that was asked for. By default, prefers the latest run and then `main`."""
     if run_id:
         return next((result for result in results if result["run_id"] == run_id), None)
     return min(results, key=lambda one: (not one["is_latest_run"], one["track"] != "main"), default=None)
@@ -146,7 +147,10 @@ def _is_behind(dataset: Dataset, suite: Row) -> bool:
 
 
 def _is_edited_since(dataset: Dataset, result: Row, edits: list[Row]) -> bool:
-    """By Runtype's clock where the edit moved `updatedAt`, and otherwise by the order of the loads."""
+    """Whether the input or expected value was edited after the result's run started.
+
+    An edit that didn't move `updatedAt` has no time, so the order of the loads decides.
+    """
     return any(
         edit["at"] > result["started_at"]
         if edit["is_dated"] and result["started_at"]
@@ -159,7 +163,7 @@ def _is_edited_since(dataset: Dataset, result: Row, edits: list[Row]) -> bool:
 def _verdicts(dataset: Dataset, result: Row) -> list[Row]:
     reviews = {row["score_id"]: row["human_verdict"] for row in dataset.rows(_REVIEWS, result["run_id"])}
     verdicts = dataset.rows(_VERDICTS, result["run_id"], result["result_index"])
-    # `case_facts` labels one miss, without its position. Its kind and reasoning find it.
+    # `case_facts` has a label for one failed grader but not its index, so match it by kind and reasoning.
     explained = [
         one
         for one in verdicts
@@ -177,7 +181,7 @@ def _verdicts(dataset: Dataset, result: Row) -> list[Row]:
 
 
 def _tool_calls(dataset: Dataset, result: Row) -> list[Row] | None:
-    """None where they can't be told from another case's, because a step names only its record."""
+    """Steps are tied to a case only by its name, so this is None if the name is not unique in the run."""
     place = result["run_id"], result["case_name"]
     namesakes = dataset.row(_NAMESAKES, *place)
     is_unique = namesakes and namesakes["results"] == 1 and len(dataset.rows(_RECORDS, *place)) <= 1
@@ -185,15 +189,16 @@ def _tool_calls(dataset: Dataset, result: Row) -> list[Row] | None:
 
 
 def _edits(versions: list[Row], suite_versions: list[Row]) -> list[Row]:
-    """Newest first. The suite's graders count while the case has none of its own."""
+    """Newest first. Includes edits to the suite's graders made while the case had none of its own."""
     edits = []
     for before, after in pairwise(versions):
         changed = [(label, before[name], after[name]) for name, label in _COMPARED.items()]
-        changed = [field for field in changed if field[1] != field[2]]
+        changed = [(label, old, new) for label, old, new in changed if old != new]
         # Under --no-content the text is gone, and only the hash shows an edit.
         if any(one["input"] is None and one["expected"] is None for one in (before, after)):
             changed = [field for field in changed if field[0] not in ("input", "expected value", "notes")]
-            if len({before["content_hash"], after["content_hash"]} - {None}) == 2:
+            old_hash, new_hash = before["content_hash"], after["content_hash"]
+            if old_hash and new_hash and old_hash != new_hash:
                 changed.append(("input or expected value", None, None))
         edits.append(_edit(before, after, changed))
     for before, after in pairwise(suite_versions):

@@ -14,7 +14,7 @@ from .formats import dollars, duration, latency, moment
 MAX_RUNS = 200
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, *(1440 * days for days in (1, 2, 4, 7, 14, 28)))
 _MAX_TICKS = 4  # as many as fit on a phone
-_MARGIN = 3
+_MARGIN = 3  # percent of the width, on each side
 
 
 class Mark(NamedTuple):
@@ -118,10 +118,9 @@ def _changes(runs: list[Row], axis: _TimeAxis) -> list[Mark]:
     marks = []
     for before, run in pairwise(runs):
         x = axis.x(run["started_at"])
-        if run["evaluator_fingerprint"] != before["evaluator_fingerprint"] or (
-            bool(run["strict"]) != bool(before["strict"])
-        ):
-            title = f"New evaluator: {run['evaluator_fingerprint']}{', strict' * bool(run['strict'])}"
+        has_new_strictness = bool(run["strict"]) != bool(before["strict"])
+        if has_new_strictness or run["evaluator_fingerprint"] != before["evaluator_fingerprint"]:
+            title = f"New evaluator: {run['evaluator_fingerprint']}{', strict' if run['strict'] else ''}"
             marks.append(Mark(x, 0, title, "evaluator"))
         if run["agent_version_id"] != before["agent_version_id"]:
             marks.append(Mark(x, 0, f"New agent version: {run['agent_version_id'] or 'unknown'}", "version"))

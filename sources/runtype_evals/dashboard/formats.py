@@ -1,4 +1,4 @@
-"""How values read on a page. These are the templates' filters."""
+"""The templates' filters, which format values for display."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -27,7 +27,7 @@ def ago(at: datetime) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def number(count: int | None) -> str:
@@ -39,7 +39,8 @@ def dollars(cost: float | None) -> str:
         return ""
     if cost == 0 or abs(cost) >= 0.1:
         return f"${cost:,.2f}"
-    return f"${float(f'{cost:.2g}'):.10f}".rstrip("0").ljust(5, "0")  # two significant digits
+    rounded = float(f"{cost:.2g}")  # to two significant digits
+    return f"${rounded:.10f}".rstrip("0").ljust(len("$0.00"), "0")
 
 
 def duration(milliseconds: float | None) -> str:

@@ -11,7 +11,7 @@ from ..warehouse.catalog import existing_tables
 from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
 
-# All that the pages read.
+# Every table and view that the pages read.
 RELATIONS = [
     *("_dlt_loads", "syncs", "sync_problems", "suites", "cases", "suite_versions", "case_versions"),
     *("grader_results", "reviews", "run_steps", "tool_calls", "suite_findings", "suite_health"),
@@ -25,12 +25,12 @@ _NAMES = "select suite_id, name from {suites}"
 
 @dataclass(frozen=True)
 class Freshness:
-    """Two of these are equal for as long as neither a sync nor `forget` writes."""
+    """Also the key of the page cache: it changes whenever a sync or `forget` writes."""
 
     place: str
     present: frozenset[str] = frozenset()
     loaded_at: datetime | None = None
-    log: LastSync = field(default_factory=LastSync)  # empty where the plain source loads
+    log: LastSync = field(default_factory=LastSync)  # empty for the plain source, which keeps no log
     suite_names: dict[str, str | None] = field(default_factory=dict)  # read only if there are problems
     rules: list[Row] = field(default_factory=list)  # `forget` changes rows without a load
     grants: str | None = None  # the statements that this role needs before it can read

@@ -1,4 +1,4 @@
-"""The first level: every suite in the order of `suite_findings`, and the tenants behind failing cases."""
+"""The front page: every suite in the order of `suite_findings`, and the tenants behind failing cases."""
 
 from collections import Counter, defaultdict
 
@@ -28,12 +28,12 @@ _NO_HEALTH: Row = dict.fromkeys(
 
 def read_overview(dataset: Dataset) -> Page:
     health = {suite["suite_id"]: describe(suite["suite_id"], suite) for suite in dataset.rows(_SUITES)}
-    names, labels = (
-        Counter(_label(suite)[0] for suite in health.values()),
-        Counter(map(_label, health.values())),
-    )
+    # Suites with the same name are told apart by their target, and if that is the same too, by their id.
+    labels = Counter(_name_and_target(suite) for suite in health.values())
+    names = Counter(name for name, _ in labels.elements())
     for suite in health.values():
-        suite |= {"has_namesake": names[_label(suite)[0]] > 1, "has_twin": labels[_label(suite)] > 1}
+        name, target = _name_and_target(suite)
+        suite |= {"shares_name": names[name] > 1, "shares_name_and_target": labels[name, target] > 1}
     return {"health": health, "tenant_scores": dataset.rows(_TENANTS)}
 
 
@@ -51,7 +51,8 @@ def describe(suite_id: str, health: Row | None) -> Row:
 
 
 def in_order(health: dict[str, Row], findings: dict[str, list[Row]]) -> list[Row]:
-    # Without history, a run in flight hides the last score. Such a suite isn't known to be well.
+    """Suites with findings, then those with no score, then the healthy ones."""
+    # Without history, a suite has no score while a run is in flight, so it may be failing.
     unknown = [suite_id for suite_id, suite in health.items() if suite["score"] is None]
     suites = []
     for suite_id in dict.fromkeys([*findings, *unknown, *health]):
@@ -65,7 +66,7 @@ def in_order(health: dict[str, Row], findings: dict[str, list[Row]]) -> list[Row
 
 
 def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row], list[Row]]:
-    """The suites that have every word, and the tenants that fail in them or have every word themselves."""
+    """The suites and tenants that match every word, plus those suites' tenants and those tenants' suites."""
     words = query.casefold().split()
 
     def matches(*texts: str | None) -> bool:
@@ -75,23 +76,25 @@ def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row]
     def texts_of(suite: Row) -> list[str | None]:
         findings = (f"{one['severity']} {one['finding']} {one['message']}" for one in suite["findings"])
         names = (suite[name] for name in ("name", "suite_id", "target_name", "target_id"))
-        return [*names, *findings, "running" * suite["is_running"]]
+        return [*names, *findings, "running" if suite["is_running"] else None]
 
     found = {suite["suite_id"] for suite in suites if matches(*texts_of(suite))}
     # A whole id means that tenant, and not also those whose ids begin with it.
     named = [tenant for tenant in tenants if tenant["tenant_id"] == query] or [
         tenant for tenant in tenants if matches(tenant["tenant_id"])
     ]
-    theirs = {suite["suite_id"] for tenant in named for suite in tenant["suites"]}
-    return [suite for suite in suites if suite["suite_id"] in found or suite["suite_id"] in theirs], [
-        tenant
-        for tenant in tenants
-        if any(one["suite_id"] in found for one in tenant["suites"]) or tenant in named
-    ]
+    shown = found.union(*map(_suite_ids, named))
+    return (
+        [suite for suite in suites if suite["suite_id"] in shown],
+        [tenant for tenant in tenants if tenant in named or found & _suite_ids(tenant)],
+    )
 
 
-def _label(suite: Row) -> tuple[str | None, ...]:
-    """A namesake shares the first part, and a twin both. Only its id tells a twin apart."""
+def _suite_ids(tenant: Row) -> set[str]:
+    return {suite["suite_id"] for suite in tenant["suites"]}
+
+
+def _name_and_target(suite: Row) -> tuple[str, str | None]:
     return " ".join((suite["name"] or "").split()), suite["target_name"] or suite["target_id"]
 
 

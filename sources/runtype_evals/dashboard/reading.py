@@ -15,8 +15,8 @@ from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.sql import query_rows
 from .freshness import RELATIONS, Freshness, read_freshness
 
-FRESHNESS_SECONDS = 30
-KEPT_SECONDS = 3600  # even without a load, because a suite turns stale by the clock
+FRESHNESS_SECONDS = 30  # how long a cached page is served without asking the warehouse for changes
+KEPT_SECONDS = 3600  # the cache expires even without a load, because suites turn stale as time passes
 _MAX_PAGES = 50
 
 Page = dict[str, Any]  # the values for a template
@@ -27,12 +27,12 @@ Read = Callable[..., Page | None]  # takes a `Dataset` and ids, and gives None i
 class Dataset:
     sql: SqlClient
     present: frozenset[str]
-    answers: dict[tuple[Any, ...], list[Row]]  # kept, so that another comparison doesn't read its suite again
+    answers: dict[tuple[Any, ...], list[Row]]  # rows by query and parameters, shared by pages of one kind
 
     def rows(self, query: str, *parameters: Any) -> list[Row]:
-        """Empty if the query needs what the dataset lacks, as it lacks history under --no-history."""
+        """Empty if a table or view in the query doesn't exist, as under --no-history."""
         needed = set(re.findall(r"\{(\w+)\}", query))
-        assert needed.issubset(RELATIONS), "a name that is never looked for would always read as empty"
+        assert needed.issubset(RELATIONS), "add the name to RELATIONS, or the query will always give no rows"
         if not needed <= self.present:
             return []
         if (key := (query, *parameters)) not in self.answers:
@@ -46,7 +46,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class _Kept:
-    """All that was read since the dataset last changed, by reader and ids."""
+    """The cache: the pages and query results read since the dataset last changed, by kind of page."""
 
     freshness: Freshness
     since: float
@@ -62,7 +62,7 @@ class Reader:
         self._kept: _Kept | None = None
         self._trusted_until = -math.inf
 
-    def doubt_freshness(self) -> None:
+    def recheck_freshness(self) -> None:
         self._trusted_until = -math.inf
 
     def clear(self) -> None:
@@ -81,21 +81,21 @@ class Reader:
                 where = warehouse.file.name if warehouse.file else warehouse.adapter.name
                 place = f"{warehouse.dataset} in {where}"
                 if not warehouse.may_exist:
-                    return self._keep_while(Freshness(place)).freshness, None
+                    return self._cache_for(Freshness(place)).freshness, None
                 with warehouse.session() as client:
-                    kept = self._keep_while(read_freshness(client, place))
+                    kept = self._cache_for(read_freshness(client, place))
                     pages = kept.pages.setdefault(read_page, {})
                     answers = kept.answers.setdefault(read_page, {})
                     if len(pages) >= _MAX_PAGES:
                         pages.clear()
                         answers.clear()
                     if kept.freshness.is_ready and ids not in pages:
-                        pages[ids] = read_page(
-                            Dataset(client.sql_client, kept.freshness.present, answers), *ids
-                        )
+                        dataset = Dataset(client.sql_client, kept.freshness.present, answers)
+                        pages[ids] = read_page(dataset, *ids)
             return kept.freshness, pages.get(ids)
 
-    def _keep_while(self, freshness: Freshness) -> _Kept:
+    def _cache_for(self, freshness: Freshness) -> _Kept:
+        """Starts an empty cache if the dataset has changed or the old cache has expired."""
         kept = self._kept
         if not kept or kept.freshness != freshness or monotonic() > kept.since + KEPT_SECONDS:
             kept = self._kept = _Kept(freshness, monotonic())

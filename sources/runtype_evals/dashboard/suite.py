@@ -1,4 +1,4 @@
-"""The second level: one suite, its failing cases, its trend, and a comparison of two of its runs."""
+"""The suite page: its failing cases, its trend, and a comparison of two of its runs."""
 
 from ..tables.columns import Row
 from ..views import changed_cases, compare_runs
@@ -29,7 +29,7 @@ _JUDGES = """
     select * from {judge_agreement} where suite_id = %s and reviewed > 0
     order by reviewed desc, evaluator_fingerprint, grader_index
 """
-# Unless another run is asked for: against `main` for an experiment, and otherwise against the run before.
+# By default an experiment is compared with `main`, and any other run with the one before it.
 _USUAL_COMPARISON = """
     select * from {run_comparisons} where suite_id = %s and run_id = %s
         and compared_to in ('main', 'previous') order by compared_to
@@ -82,11 +82,7 @@ def read_suite(
 
 
 def _compare(
-    dataset: Dataset,
-    scored: list[Row],
-    latest: Row | None,
-    run_id: str | None,
-    other_id: str | None,
+    dataset: Dataset, scored: list[Row], latest: Row | None, run_id: str | None, other_id: str | None
 ) -> Row:
     by_id = {run["run_id"]: run for run in scored}
     unknown = [one for one in (run_id, other_id) if one and one not in by_id]

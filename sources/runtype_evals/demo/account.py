@@ -15,7 +15,7 @@ DEFAULT_GRADERS: list[Any] = [
 
 
 class Account:
-    """No change moves a suite's `updatedAt`, which is the harder case for a sync."""
+    """Changes leave a suite's `updatedAt` as it is, so that a sync can't rely on it to notice them."""
 
     def __init__(self, seed: int = 0, start: datetime = datetime(2026, 1, 5, 9, tzinfo=UTC)) -> None:
         self.random = random.Random(seed)
@@ -108,7 +108,7 @@ class Account:
         aborted: Collection[str] = (),
         errored: Collection[str] = (),
     ) -> Run:
-        """These hold case names. An errored case counts as a failure, and an aborted one doesn't count."""
+        """Cases are given by name. An errored case counts as a failure, and an aborted one isn't scored."""
         self.clock += timedelta(minutes=3)
         run.finish(self.tick(), failing, aborted, self.random, errored)
         return run

@@ -45,7 +45,7 @@ def join_customers(settings: Settings) -> Answers:
 
 
 def _load(warehouse: Warehouse, customers: list[Row]) -> None:
-    """With a pipeline of its own, which leaves the sync's state alone."""
+    """Uses a pipeline of its own, so that the sync's state stays as it is."""
     with working_folder() as folder:
         pipeline = dlt.pipeline(
             TABLE, str(folder), destination=warehouse.pipeline.destination, dataset_name=warehouse.dataset

@@ -27,7 +27,7 @@ class Run:
     suite_id: str | None
     started_at: str
     planned: list[Json]  # each enabled case as it was at the start, with the graders in force
-    version: Json  # what both endpoints say about what ran
+    version: Json  # the agent version and fingerprints, which `scores` and `results` both report
     strict: bool
     model: str = _USUAL_MODEL
     eval_config: Json | None = None

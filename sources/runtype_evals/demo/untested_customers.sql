@@ -1,4 +1,4 @@
--- One row per large customer that no case speaks for.
+-- One row per large customer that has no eval case.
 select customers.customer, customers.plan, customers.annual_revenue
 from {sample_customers} as customers
 left join {cases} as cases on cases.tenant_id = customers.tenant_id
