@@ -1,14 +1,16 @@
 """What the plain source has to know of the pipeline that runs it."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import dlt
+from dlt.common.exceptions import ResourceNameNotAvailable
 from dlt.common.pipeline import current_pipeline
 from dlt.common.schema.typing import TColumnSchema
 from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
 from dlt.extract import DltResource
+from dlt.extract.exceptions import CurrentSourceNotAvailable
 
 from ..errors import SettingsError
 from ..tables import DATA_TABLES
@@ -38,6 +40,12 @@ def loading_pipeline() -> dlt.Pipeline | None:
     return pipeline
 
 
+def is_inside_a_resource() -> bool:
+    with suppress(ResourceNameNotAvailable):
+        return bool(dlt.current.resource_name())
+    return False
+
+
 def load_id() -> str:
     return dlt.current.load_package_state()["load_id"]
 
@@ -47,6 +55,28 @@ def replacing(
 ) -> Any:
     scope = replacement_scope(table, destination, emptied_ids)
     return {"disposition": "merge", "strategy": "delete-insert", "destination_scope": scope}
+
+
+def running_resources(tables: Collection[Table]) -> dict[Table, DltResource]:
+    """The resources of these tables that are selected, or feed a transformer that is."""
+    try:
+        resources = dlt.current.source().resources.extracted
+    except CurrentSourceNotAvailable:
+        return {}
+    return {table: one for one in resources for table in tables if table is getattr(one, "table", None)}
+
+
+def require_selected(resources: Iterable[DltResource]) -> None:
+    """Refuses a resource that runs only to feed a transformer, because dlt would not load its table."""
+    for resource in resources:
+        if resource not in dlt.current.source().resources.selected.values():
+            name = resource.name
+            raise SettingsError(
+                f"`{name}` feeds a transformer but is not loaded itself, and only its table can show which "
+                f"rows have changed. To load both, call `source.resources.add(source.{name} | transformer)` "
+                f"and run the source with `{name}` selected. To give the transformer every row on every run, "
+                f"and load only its output, run `list(source.{name}) | transformer`."
+            )
 
 
 def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource]) -> Dataset:
@@ -78,7 +108,7 @@ def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource])
 
 
 def tables_to_be_emptied(dataset: Dataset, resources: Mapping[Table, DltResource]) -> set[Table]:
-    """dlt carries out `refresh` and `replace` only after the extract, so their rows are still there."""
+    """The tables that `refresh` or `replace` will empty. dlt does that only after the extract."""
     state = dlt.current.load_package_state()["state"]
     names = {one["name"] for one in (*state.get("dropped_tables", ()), *state.get("truncated_tables", ()))}
     replaced = {table for table, resource in resources.items() if _disposition(resource) == "replace"}
@@ -94,8 +124,9 @@ def has_pending_loads(pipeline: dlt.Pipeline) -> bool:
 def hints_for(table: Table, destination: AnyDestination) -> dict[str, TColumnSchema]:
     """SQLite keeps JSON as text, and SQLAlchemy would encode it a second time in a JSON column."""
     hints = column_hints(table)
-    for hint in hints.values() if kind_of(destination) == "sqlalchemy" else ():
-        hint["data_type"] = "text" if hint["data_type"] == "json" else hint["data_type"]
+    for hint in hints.values():
+        if hint["data_type"] == "json" and kind_of(destination) == "sqlalchemy":
+            hint["data_type"] = "text"
     return hints
 
 
