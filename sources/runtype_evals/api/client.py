@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -36,6 +37,8 @@ class RuntypeClient:
         self.transport = Transport(settings)
         # More threads than connections, so that no connection is idle while its answer is parsed.
         self.pool = ThreadPoolExecutor(2 * settings.concurrency, thread_name_prefix="runtype")
+        # Were the workers to run further ahead, they would keep the GIL from the caller and from the load.
+        self._window = 4 * settings.concurrency
 
     def close(self) -> None:
         self.transport.close()
@@ -73,16 +76,22 @@ class RuntypeClient:
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
         """Yields answers as they arrive. The requests go out in the order of the items."""
         ahead, finished = ReadAhead[Item](), SimpleQueue[Future[Answer]]()
-        running = {self.pool.submit(ahead.read, read, item): item for item in items}
-        for future in running:
-            future.add_done_callback(finished.put)
+        waiting, running = iter(items), dict[Future[Answer], Item]()
+
+        def submit(count: int) -> None:
+            for item in islice(waiting, count):
+                running[future := self.pool.submit(ahead.read, read, item)] = item
+                future.add_done_callback(finished.put)
+
         try:
+            submit(self._window)
             while running:
                 future = finished.get()
                 item, error = running.pop(future), future.exception()
                 yield item, error if isinstance(error, ApiError) else future.result()
                 del future
                 ahead.release(item)
+                submit(1)
         finally:
             ahead.close()
             for future in running:

@@ -103,11 +103,11 @@ def _load_in_batches(
         for _ in steps:
             batch.add(store.ledger.take_writes(ends_load=False))
             on_step()
-            store.background.check()
             if is_new and batch.parts:  # now, while the first sync is waiting for the API anyway
                 store.background.start(partial(_set_up, store, settings))
                 is_new = False
-            if batch.is_full or time.monotonic() >= commit_at:
+            # While the last load is still under way, it is quicker to read on than to wait for it.
+            if batch.is_full(times=2 if store.background.is_busy() else 1) or time.monotonic() >= commit_at:
                 store.start_commit(batch)
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     except ApiError:

@@ -70,7 +70,7 @@ class Extraction:
             self._open_ledger(report)
             for _ in Sync(self._ledger, api, self._settings).steps(listings):
                 batch.add(self._ledger.take_writes(ends_load=False))
-                if batch.is_full:
+                if batch.is_full():
                     yield self._parcels(batch)
                     batch = Batch()
         if not report.errors:
@@ -153,7 +153,7 @@ class Extraction:
             rows = with_load_id(rows, load_id())
             if adapter := adapter_of(destination):
                 with TemporaryDirectory(dir=self._pipeline.working_dir) as folder:
-                    path, file_format = adapter.write_file(Path(folder), added, rows)
+                    path, file_format, _ = adapter.write_file(Path(folder), added, rows)
                     yield dlt.mark.with_file_import(str(path), file_format, len(rows), hints)
             else:
                 yield dlt.mark.with_hints(rows, hints)

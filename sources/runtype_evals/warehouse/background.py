@@ -19,10 +19,11 @@ class Background:
         self._running = pool.submit(work)
         pool.shutdown(wait=False)
 
-    def check(self) -> None:
-        """Raises what work that has ended raised."""
+    def is_busy(self) -> bool:
+        """Raises if the last piece of work has failed."""
         if self._running and self._running.done():
             self.wait()
+        return self._running is not None
 
     def wait(self) -> None:
         if self._running and threading.current_thread() is self._caller:

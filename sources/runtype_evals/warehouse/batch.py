@@ -73,9 +73,8 @@ class Batch:
     def __init__(self) -> None:
         self.parts: dict[Table, Part] = {}
 
-    @property
-    def is_full(self) -> bool:
-        return sum(part.size for part in self.parts.values()) >= MAX_BYTES
+    def is_full(self, times: int = 1) -> bool:
+        return sum(part.size for part in self.parts.values()) >= times * MAX_BYTES
 
     def add(self, writes: Iterable[Write]) -> None:
         for write in writes:

@@ -5,7 +5,6 @@ dlt's extract and normalize steps would only move such files, and take longer th
 
 from collections.abc import Collection
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import dlt
@@ -33,7 +32,11 @@ class Package:
         self._merged: list[Table] = []
         folder = LoadStorageConfiguration(load_volume_path=str(Path(self._pipeline.working_dir, "load")))
         self._storage = LoadStorage(True, [], folder)
-        self._storage.new_packages.create_package(self.load_id)
+        packages = self._storage.new_packages
+        packages.create_package(self.load_id)
+        self._jobs = Path(
+            packages.storage.storage_path, packages.get_job_state_folder_path(self.load_id, "new_jobs")
+        )
 
     def append(self, table: Table, rows: pa.Table) -> None:
         """The quicker way, since it needs no staging table."""
@@ -74,14 +77,8 @@ class Package:
         columns: Any = [{**hint, "description": ""} for hint in column_hints(table).values()]
         declared: Any = new_table(table.name, columns=columns) | {"x-normalizer": {"seen-data": True}} | hints
         self._schema.update_table(declared, normalize_identifiers=False)
-        with TemporaryDirectory(dir=self._pipeline.working_dir) as folder:
-            stamped = rows if LOAD_ID.name in rows.column_names else with_load_id(rows, self.load_id)
-            path, file_format = self._warehouse.adapter.write_file(Path(folder), table, stamped)
-            with path.open("rb") as file:
-                is_compressed = file.read(2) == b"\x1f\x8b"
-            job = ParsedLoadJobFileName(
-                table.name, ParsedLoadJobFileName.new_file_id(), 0, file_format, is_compressed
-            )
-            self._storage.new_packages.import_job(
-                self.load_id, str(path.rename(path.with_name(job.file_name())))
-            )
+        stamped = rows if LOAD_ID.name in rows.column_names else with_load_id(rows, self.load_id)
+        file = self._warehouse.adapter.write_file(self._jobs, table, stamped)
+        job_id = ParsedLoadJobFileName.new_file_id()
+        job = ParsedLoadJobFileName(table.name, job_id, 0, file.file_format, file.is_compressed)
+        file.path.rename(self._jobs / job.file_name())

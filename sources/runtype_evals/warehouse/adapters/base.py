@@ -32,6 +32,7 @@ def json_columns(table: Table) -> tuple[str, ...]:
 class LoadFile(NamedTuple):
     path: Path
     file_format: TLoaderFileFormat
+    is_compressed: bool = False
 
 
 class Misfit(NamedTuple):

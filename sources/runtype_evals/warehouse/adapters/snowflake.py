@@ -56,7 +56,7 @@ class Snowflake(Adapter):
                         if value is not None
                     )
                     file.write(f"{{{','.join(fields)}}}\n")
-        return LoadFile(path, "jsonl")
+        return LoadFile(path, "jsonl", is_compressed=True)
 
     @contextmanager
     def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
