@@ -143,7 +143,7 @@ def test_a_password_with_an_unescaped_at_sign_gets_advice_and_is_not_shown(api, 
 def test_check_shows_the_settings_in_force_and_not_the_key(api, db, monkeypatch):
     monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__CONCURRENCY", "3")
 
-    shown = next(run_checks(load_settings(dataset="evals")))
+    *_, shown = run_checks(load_settings(dataset="evals"))
 
     assert {'dataset="evals"', "concurrency=3", 'api_key="(set)"'} <= set(shown.detail.split(", "))
     assert API_KEY not in shown.detail
