@@ -1,6 +1,7 @@
 """When views are created and replaced, and what survives that."""
 
 import lzma
+import re
 from dataclasses import replace
 from uuid import uuid4
 
@@ -144,6 +145,26 @@ def test_postgres_has_its_indexes_and_statistics_after_a_first_load(suite, postg
 
     assert postgres.value("select reltuples from pg_class where oid = 'case_results'::regclass") == 5
     assert postgres.value("select count(*) from pg_indexes where indexname = '_case_results_by_run_id'") == 1
+
+
+def test_postgres_tests_only_the_suite_whose_findings_are_asked_for(api, account, postgres):
+    suites = [account.add_suite(name) for name in "ABC"]
+    for suite in suites:
+        for name in "abcdefgh":
+            account.add_case(suite, name)
+        account.run_suite(suite)
+        account.run_suite(suite, failing=list("abcdefgh"))
+    postgres.sync()
+    query = "select suite_name from suite_findings where finding = 'regressed'"
+    filtered = f"{query} and suite_id = '{suites[1]['id']}'"
+
+    def pairs_tested(query):
+        plan = "\n".join(line for (line,) in postgres.query(f"explain analyze {query}"))
+        rows, loops = re.search(r"CTE tested\n.*rows=([\d.]+) loops=(\d+)", plan).groups()
+        return float(rows) * int(loops)
+
+    assert postgres.query(filtered) == [("B",)]
+    assert (pairs_tested(filtered), pairs_tested(query)) == (1, 3)
 
 
 def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, warehouse):

@@ -6,6 +6,7 @@
 | `{name?}` | One that reads as empty where it doesn't |
 | `{has name}` | Whether it exists |
 | `{part(x, y)}` | The file of that name in parts/, with `x` as its `{input}` and any `y` as its `{source}` |
+| `{part(view) by suite}` | The part for the view's rows, which Postgres works out for one suite at a time |
 | `{part per x}` | The pairs of runs in `x`, joined to what the part gives for them |
 | `{pair}` | In such a part, the columns that identify the pair |
 | `join {each name} as a on a.key = b.key` | A join that Postgres makes by one index lookup for each row |
@@ -75,6 +76,7 @@ _COLUMNS: dict[str, dict[str, DataType]] = {
 }
 
 _PART = re.compile(r"\{(\w+)\((\w*|\{\w+\})(?:, (\w+))?\)\}")
+_BY_SUITE = re.compile(r"\{(\w+)\((\w+)\) by suite\}")
 _PER_PAIR = re.compile(r"\{(\w+) per (\w+|\{\w+\})\}")
 # The first two are in every partition and group so that a filter on them reaches the tables.
 _PAIR_KEY = "suite_id, is_latest_run, run_id, compared_to"
@@ -143,6 +145,16 @@ def _with_parts(text: str, dialect: Dialect) -> str:
         found = f"(with one_pair as (select pair.*) select * from {body} as found offset 0)"
         return f"(select * from {pairs} as pair join lateral {found} as found using (compared_to))"
 
+    def by_suite(call: re.Match[str]) -> str:
+        name, view = call.groups()
+        if not dialect.joins_by_index:
+            return part(name, f"{{{view}}}")
+        # No filter reaches into a materialized query, so this lets one on the suite skip all the others.
+        found = part(name, f"(select * from {{{view}}} as every where every.suite_id = suite.suite_id)")
+        suites = "(select suite_id from {suites} where seems_rare(length(suite_id))) as suite"
+        return f"(select * from {suites} join lateral {found} as found using (suite_id))"
+
+    text = _BY_SUITE.sub(by_suite, text)
     return _PER_PAIR.sub(per_pair, _PART.sub(lambda call: part(*call.groups()), text))
 
 

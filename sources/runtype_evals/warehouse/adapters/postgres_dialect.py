@@ -9,6 +9,7 @@ from .dialect import SEEMS_RARE, Dialect, SqlClient, fetch_batches, quoted
 
 # The columns by which the views look rows up.
 _INDEXES = (
+    ("suites", "suite_id"),
     ("cases", "suite_id"),
     ("runs", "run_id"),
     ("runs", "suite_id"),
