@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from copy import deepcopy
 from pathlib import Path
 
@@ -153,6 +154,27 @@ def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_numbe
 
     assert process.communicate(timeout=8)[0].startswith("error: Interrupted.")  # a request may take 10 s
     assert process.returncode == 1
+
+
+@pytest.mark.parametrize("path", [r"/suites\?", "/auth/me", "/suites/", "/batches", "/results"])
+def test_a_signal_that_misses_the_main_thread_is_handled_before_the_answer(api, account, db, path):
+    add_suites(account, 1, runs=1)
+    handled, in_time = threading.Event(), []
+
+    def signal_and_stall(request):
+        time.sleep(0.2)  # until the sync waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        in_time.append(handled.wait(8))
+        api.respond_normally(request)
+
+    api.on(path, signal_and_stall, times=1)
+    before = signal.signal(signal.SIGUSR1, lambda *_: handled.set())
+    try:
+        db.sync()
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+    assert in_time == [True]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from .run_models import Results, Scores
 from .suite_models import Suite
 from .tolerant import ApiModel
 from .transport import ATTEMPTS, Transport
+from .waiting import interruptibly
 
 SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
 RUN_LIST = PagedList("/v1/eval/batches", "batches", ("runId", "batchExecutionId", "id"))
@@ -86,7 +87,7 @@ class RuntypeClient:
         try:
             submit(self._window)
             while running:
-                future = finished.get()
+                future = interruptibly(finished.get)
                 item, error = running.pop(future), future.exception()
                 yield item, error if isinstance(error, ApiError) else future.result()
                 del future

@@ -21,6 +21,7 @@ from .body import receive_body, take_body
 from .gate import Gate
 from .network import connection_pool
 from .refusals import MAX_REFUSAL_BYTES, refusal, retry_after
+from .waiting import result_of
 
 ATTEMPTS = 5
 BACKOFF_SECONDS = 0.5
@@ -97,7 +98,7 @@ class Transport:
 
     def _attempt(self, request: _Request, state: tenacity.RetryCallState) -> Any:
         try:
-            return self._parse(request, self._senders.submit(self._send, request, state).result())
+            return self._parse(request, result_of(self._senders.submit(self._send, request, state)))
         except errors.UnavailableError as error:
             request.failures += 1
             request.seconds_left -= time.monotonic() - request.sent_at

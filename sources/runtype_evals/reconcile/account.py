@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
+from ..api.waiting import result_of
 from ..errors import (
     AccountChangedError,
     ApiError,
@@ -42,7 +43,7 @@ class AccountGuard:
                 return False
         if self._must_record:
             account = self._held.account
-            organization = self._organization().result()
+            organization = result_of(self._organization())
             if organization in _UNKNOWN and not self._takes_any_account:
                 organization = account.organization or organization
             self._held.account = account._replace(api_url=self._settings.api_url, organization=organization)
@@ -57,7 +58,7 @@ class AccountGuard:
         account = self._held.account
         if self._api.transport.gate.is_outage:
             return False
-        organization = self._organization().result()
+        organization = result_of(self._organization())
         is_same_url = account.api_url == self._settings.api_url
         if (
             is_same_url

@@ -4,6 +4,7 @@ from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
 from ..api.paging import Listing
+from ..api.waiting import result_of
 from ..errors import ApiError, ForbiddenError, HaltedError, NotFoundError, UnauthorizedError
 from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
@@ -37,7 +38,7 @@ class Selection:
         ledger = self._ledger
         options = [ledger.rules.mark, ledger.has_history]
         for query, future in listings:
-            listing = future.result()
+            listing = result_of(future)
             self.listed |= {
                 suite_id: fingerprint([item, options]) for suite_id, item in listing.items.items()
             }
@@ -61,7 +62,7 @@ class Selection:
     def doubt_about_deletion(self, api: RuntypeClient, suite_id: str) -> str | None:
         """A 404 can also mean a fault or a feature that is off, so a whole listing has to bear it out."""
         if suite_id not in self.listed:
-            self._everything = self._everything or api.list_suites({}).result()
+            self._everything = self._everything or result_of(api.list_suites({}))
         if suite_id in self.listed or (self._everything and suite_id in self._everything.items):
             return "The listing still shows it"
         if self.error or not self._everything or self._everything.error or self._everything.nameless:
