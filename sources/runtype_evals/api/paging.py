@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from ..errors import ApiError, BadResponseError
-from .waiting import result_of
 
 MAX_PAGES = 1000
 _PAGES_AHEAD = 8
@@ -72,7 +71,7 @@ class PagedList:
         offset, ahead = 0, dict[int, Future[Page]]()
         with ThreadPoolExecutor(_PAGES_AHEAD, thread_name_prefix="runtype-pages") as pool:
             for _ in range(MAX_PAGES):
-                page = result_of(ahead.pop(offset)) if offset in ahead else self._page(get, filters, offset)
+                page = ahead.pop(offset).result() if offset in ahead else self._page(get, filters, offset)
                 yield page
                 offset += len(page.items)  # the server may send less than a full page
                 if page.is_last or (page.total is not None and offset >= page.total):
