@@ -151,7 +151,7 @@ def _with_parts(text: str, dialect: Dialect) -> str:
             return part(name, f"{{{view}}}")
         # No filter reaches into a materialized query, so this lets one on the suite skip all the others.
         found = part(name, f"(select * from {{{view}}} as every where every.suite_id = suite.suite_id)")
-        suites = "(select suite_id from {suites} where seems_rare(length(suite_id))) as suite"
+        suites = "(select suite_id from {suites} where seems_rare(suite_id)) as suite"
         return f"(select * from {suites} join lateral {found} as found using (suite_id))"
 
     text = _BY_SUITE.sub(by_suite, text)

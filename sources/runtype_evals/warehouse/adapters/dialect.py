@@ -12,7 +12,7 @@ from ...tables.columns import DataType
 SqlClient = SqlClientBase[Any]
 
 # The forms in the views' SQL files that a warehouse may have its own words for.
-SEEMS_RARE = r"seems_rare\((length\(\w+\)|[\w.]+)\)"  # always true, and only a hint to the planner
+SEEMS_RARE = r"seems_rare\(([\w.]+)\)"  # always true, and only a hint to the planner
 LISTS_OVERLAP = r"lists_overlap\(([\w.]+), ([\w.]+)\)"
 ITEM_TEXT = r"item_text\((\w+), (\w+), ('\w+')\)"
 REPLACE_ALL = r"replace_all\((.+, '#')\)"

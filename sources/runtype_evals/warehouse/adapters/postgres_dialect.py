@@ -42,8 +42,9 @@ class PostgresDialect(Dialect):
     json_type = "jsonb"
     joins_by_index = True
     # Postgres expects few rows to pass this test. Without it, it overrates the cost of the lookups for each
-    # run, and spends seconds on compiling a query that takes less than one.
-    own_forms: ClassVar[Mapping[str, str]] = {SEEMS_RARE: r"\1 + 0 = \1"}
+    # run, and spends seconds on compiling a query that takes less than one. The sides must differ, or
+    # it sees through the test.
+    own_forms: ClassVar[Mapping[str, str]] = {SEEMS_RARE: r"concat(\1, '') = concat(\1)"}
 
     def literal(self, text: str) -> str:
         """The E form means the same under either value of `standard_conforming_strings`."""
