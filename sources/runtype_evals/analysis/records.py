@@ -1,0 +1,105 @@
+"""What the incident detector is given, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum, StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Outcome(IntEnum):
+    ABSENT = 0  # not in the run, or aborted
+    PASSED = 1
+    FAILED = 2
+    ERRORED = 3
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    run_id: str
+    run_at: datetime | None = None
+    strict: bool = False
+    agent_version_id: str | None = None
+    models: str | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    """One track's scored runs, oldest first. A matrix has a row for each run, and a column for each case.
+
+    The numbers in `definitions` and `gradings` mean nothing but "the same" or "not the same" within a column.
+    """
+
+    runs: Sequence[ScoredRun]
+    outcomes: NDArray[np.int8]
+    definitions: NDArray[np.int32]  # changes when the case is edited
+    gradings: NDArray[np.int32]  # changes with the graders or the evaluator that judge the case
+    costs: NDArray[np.float64]  # NaN if unknown, or if any step is unpriced
+    durations: NDArray[np.float64]  # NaN if unknown
+    is_active: NDArray[np.bool_]  # for each case, whether it exists and is enabled now
+    baseline: int | None = None  # the row of the pinned run, or of the last run before it
+    is_deleted: bool = False
+
+
+class Finding(StrEnum):
+    REGRESSED = "regressed"
+    COLLAPSED = "collapsed"
+
+
+class Ending(StrEnum):
+    RECOVERED = "recovered"
+    BASELINE = "baseline"
+    REMOVED = "removed"
+    DELETED = "deleted"
+
+
+class CaseStatus(StrEnum):
+    BROKEN = "broken"
+    ALWAYS_FAILS = "always_fails"
+    FLAKY = "flaky"
+    STABLE = "stable"
+    NEW = "new"
+
+
+@dataclass(frozen=True)
+class IncidentCase:
+    column: int
+    runs_before: int
+    passes_before: int
+    is_failing: bool  # now, or when the incident ended
+    fixed: ScoredRun | None  # the run since which it passes
+
+
+@dataclass(frozen=True)
+class Incident:
+    incident_id: str
+    finding: Finding
+    started: ScoredRun
+    last_good: ScoredRun
+    detected: ScoredRun
+    cases: Sequence[IncidentCase]
+    errored_cases: int  # when it was detected
+    ending: Ending | None
+    ended: ScoredRun | None  # the run that recovered it, or else the last one while it was open
+
+    @property
+    def failing_cases(self) -> int:
+        return sum(case.is_failing for case in self.cases)
+
+
+@dataclass(frozen=True)
+class Detection:
+    incidents: Sequence[Incident]  # oldest first
+    statuses: Sequence[CaseStatus]  # for each column
+
+
+@dataclass(frozen=True)
+class Rise:
+    """A cost or a latency that is well above the usual. Both figures are for one case, on average."""
+
+    started: ScoredRun
+    last_usual: ScoredRun
+    usual: float
+    now: float
