@@ -9,7 +9,7 @@ from math import inf
 import pytest
 
 from runtype_evals.demo.account import Account
-from runtype_evals.reconcile.facts import DAY, WEEK
+from runtype_evals.reconcile.facts import DAY, WEEK, State
 from runtype_evals.tables.current import CASES, SUITES
 from runtype_evals.tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
 
@@ -162,3 +162,19 @@ def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves():
         else:
             pytest.fail(f"seed {seed} starves")
         assert all(map(any, pairwise(suites_first))), f"seed {seed}"
+
+
+@pytest.mark.parametrize("days_between_syncs", [0, 1, 365])
+@pytest.mark.parametrize("faults", [{}, {"/scores": "down"}, {"/scores": "missing"}])
+def test_a_reviewed_run_gains_its_new_fields_however_seldom_it_is_synced(days_between_syncs, faults):
+    world = World(0)
+    [run], stored = world.account.runs.values(), world.warehouse.runs
+    review(run, "agree")
+    world.sync()
+    world.warehouse.runs[run.id] = stored[run.id]._replace(results=State.NEW_FIELDS)
+
+    for _ in range(2 if faults else 1):  # a run that has just failed is left alone until the next sync
+        world.pass_time(days_between_syncs * DAY)
+        world.sync(faults=faults)
+
+    assert world.warehouse.runs[run.id].results is State.DONE

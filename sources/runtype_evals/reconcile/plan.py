@@ -33,6 +33,9 @@ class Step(Enum):
         return {"SUITES": "suite", "RUN_LISTS": "list", "RUN_LISTS_AGAIN": "list"}.get(self.name, "run")
 
 
+REVIEW_STEPS = (Step.REVIEWED_RUNS, Step.REVIEW_SEARCH)
+
+
 class Wave(NamedTuple):
     """Reads that can go out together, the most urgent first."""
 
@@ -138,7 +141,10 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
         to_search = search_width if follows_reviews and review_gap(held, suite) not in explained else 0
         runs = readable_runs(held, suite) if to_search else open_runs(held, suite)
         for age, run in enumerate(sorted(runs, key=lambda run: (-run.started, run.run_id))):
-            if ("run", run.run_id) in tried:
+            if last_step := tried.get(("run", run.run_id)):
+                # Reviews are due daily, so a daily sync must get to the new fields after reading them.
+                if last_step in REVIEW_STEPS and run.state is State.NEW_FIELDS:
+                    due[Step.NEW_FIELDS].append((age, run.run_id))
                 continue
             step = _run_step(suite, run, now, follows_reviews)
             may_have_review = run.search != suite.search and run.scores in _MAY_HAVE_REVIEWS

@@ -19,7 +19,7 @@ from .facts import DAY, WAITING, WEEK, Run, State, fingerprint, with_mark
 from .identities import IDENTITY, keep_identities
 from .ledger import Ledger, is_own_fault, state_after
 from .people import RunCases
-from .plan import Step
+from .plan import REVIEW_STEPS, Step
 from .pointers import counts_of, move_run
 from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS, Receipt
 from .suites import SuiteReader
@@ -51,7 +51,7 @@ class RunReader:
         """Runs on a worker thread, so it changes nothing."""
         run, answer = self._runs[run_id], RunAnswer()
         is_repeat = self._step in (Step.REPEATS, Step.NEW_FIELDS)
-        is_for_reviews = self._step in (Step.REVIEWED_RUNS, Step.REVIEW_SEARCH)
+        is_for_reviews = self._step in REVIEW_STEPS
 
         def ask(endpoint: str) -> None:
             try:
@@ -61,7 +61,7 @@ class RunReader:
                 answer.errors[endpoint] = error
 
         wants_scores = run.scores is not State.DONE or is_for_reviews
-        is_put_off = run.results is State.NEW_FIELDS and self._step is not Step.NEW_FIELDS
+        is_put_off = run.state is State.NEW_FIELDS and is_for_reviews
         wants_results = (run.results is not State.DONE and not is_put_off) or run.scores is State.UNSETTLED
         # A request for results that failed before may halt this sync too, so the scores go first.
         if wants_scores and run.results in _FAILING:
