@@ -29,7 +29,9 @@ from runtype_evals.reconcile.facts import FORMAT
 from .support.api import Api
 from .support.changes import populate
 from .support.oracle import CURRENT, HISTORY, snapshot
-from .support.warehouses import DuckDb
+from .support.warehouses import ON_EACH_WAREHOUSE, DuckDb
+
+pytestmark = pytest.mark.smoke  # they age, so CI repeats them with the clock a year ahead
 
 STORED = Path(__file__).with_name("stored")
 FORMAT_1_TABLES = [name for name in CURRENT + HISTORY if name != "tool_calls"]
@@ -55,7 +57,6 @@ def scores_read(api):
 
 
 @pytest.mark.parametrize("stored_format", range(1, FORMAT + 1))
-@pytest.mark.smoke
 def test_a_sync_keeps_every_stored_value_and_version(api, db, tmp_path, stored_format):
     answers = unpack(f"format_{stored_format}", tmp_path)
     api.answer = lambda target: (200, answers[target])
@@ -93,6 +94,7 @@ class TestFormat1:
         )
         assert db.query("select format from _sync_account") == [(FORMAT,)]
 
+    @ON_EACH_WAREHOUSE
     def test_sync_adopts_whole_runs_and_takes_up_the_others(self, api, warehouse, stored, tmp_path):
         restore(tmp_path / "sync.duckdb", warehouse)
         before = snapshot(warehouse, FORMAT_1_TABLES)
