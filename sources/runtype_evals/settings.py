@@ -6,9 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
+import httpx
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
-from urllib3.exceptions import LocationParseError
-from urllib3.util import Url, parse_url
 
 from .errors import SettingsError
 
@@ -129,17 +128,15 @@ class Settings(BaseModel):
     @classmethod
     def _base_url(cls, value: str) -> str:
         try:
-            url = parse_url(value.strip(_PADDING))
-        except LocationParseError:
-            url = Url()
-        host = url.host or ""
-        is_plain = re.fullmatch(r"[\w.:\[\]-]+", host) and not (url.auth or url.query or url.fragment)
-        if url.scheme not in ("http", "https") or not is_plain:
+            url = httpx.URL(value.strip(_PADDING))
+            is_plain = re.fullmatch(r"[\w.:-]+", url.host) and 0 <= (url.port or 0) < 2**16
+        except (httpx.InvalidURL, UnicodeError):
+            url, is_plain = httpx.URL(), False
+        if url.scheme not in ("http", "https") or not is_plain or url.userinfo or url.query or url.fragment:
             raise ValueError("write a base URL such as https://api.runtype.com, with no login or query")
-        if url.scheme == "http" and not is_loopback(host):
+        if url.scheme == "http" and not is_loopback(url.host):
             raise ValueError("plain http would expose the key; use https")
-        port = None if (url.scheme, url.port) in (("http", 80), ("https", 443)) else url.port
-        return Url(url.scheme, None, host, port, url.path).url.rstrip("/").removesuffix("/v1").rstrip("/")
+        return str(url.copy_with(query=None, fragment=None)).rstrip("/").removesuffix("/v1").rstrip("/")
 
     @property
     def listing_filters(self) -> list[dict[str, str]]:
