@@ -24,8 +24,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import urllib3
+import httpx
 from views import CASES_PER_SUITE, DATASET, TARGET_SECONDS, build_duckdb, copy_to_postgres
+
+HTTP = httpx.Client(timeout=120, trust_env=False)
 
 
 @contextmanager
@@ -47,11 +49,11 @@ def dashboard(file: Path, postgres: str | None) -> Iterator[str]:
 def fetch(url: str) -> tuple[float, float, str]:
     """The seconds until the page opens and until it is whole, and its HTML."""
     started, opened, body = time.perf_counter(), None, b""
-    response = urllib3.request("GET", url, timeout=120, retries=False, preload_content=False)
-    for piece in response.stream(None):  # the findings are a piece of their own
-        opened = opened or time.perf_counter()
-        body += piece
-    assert response.status == 200 and opened and b"could not be read" not in body, body.decode()
+    with HTTP.stream("GET", url) as response:
+        for piece in response.iter_bytes():  # the findings are a piece of their own
+            opened = opened or time.perf_counter()
+            body += piece
+    assert response.status_code == 200 and opened and b"could not be read" not in body, body.decode()
     return opened - started, time.perf_counter() - started, body.decode()
 
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+import ssl
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,12 +71,15 @@ def declarative(tuned):
 def floor():
     """Downloads the answers and lets DuckDB read them as they are: no dlt, validation or merge."""
     import duckdb
-    import urllib3
+    import httpx
 
-    http = urllib3.connection_from_url(URL, maxsize=THREADS, headers={"Authorization": f"Bearer {KEY}"})
+    local = threading.local()
 
     def get(path):
-        return http.request("GET", f"/v1/eval/{path}").data
+        if not hasattr(local, "http"):  # the cheapest way to use httpx from several threads
+            local.http = httpx.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        request = httpx.Request("GET", f"{URL}/v1/eval/{path}", headers={"Authorization": f"Bearer {KEY}"})
+        return local.http.handle_request(request).read()
 
     def listed(name):
         ids = []

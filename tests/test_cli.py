@@ -56,7 +56,7 @@ def test_json_is_the_only_output_and_matches_the_log(api, account, db):
     ("env", "flags", "status", "exit_code", "words"),
     [
         ({"RUNTYPE_API_KEY": None}, [], None, 2, "No API key. Set RUNTYPE_API_KEY"),
-        ({"RUNTYPE_API_KEY": "wrong"}, [], None, 1, "401 (Invalid API key). Set a current key"),
+        ({"RUNTYPE_API_KEY": "wrong"}, [], None, 1, "401 («Invalid API key»). Set a current key"),
         ({}, [], 403, 1, "these scopes in Runtype: EVALS:READ"),
         ({}, ["--suite", "evsuite_any"], 403, 1, "these scopes in Runtype: EVALS:READ"),
         ({}, ["--suite", "evsuite_typo"], None, 3, "suite evsuite_typo: GET"),

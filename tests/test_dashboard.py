@@ -240,8 +240,8 @@ def test_an_unknown_address_gets_a_clear_page(story):
 
 
 def test_only_this_machines_names_are_answered(story):
-    assert story.pages.request("GET", "/", headers={"host": "localhost:9000"}).status == 200
-    assert story.pages.request("GET", "/", headers={"host": "elsewhere.invalid"}).status == 400
+    assert story.pages.request("GET", "/", headers={"host": "localhost:9000"}).status_code == 200
+    assert story.pages.request("GET", "/", headers={"host": "elsewhere.invalid"}).status_code == 400
 
 
 @pytest.mark.parametrize("kind", ["postgres", pytest.param("snowflake", marks=pytest.mark.slow)])

@@ -201,7 +201,7 @@ def test_forgotten_content_leaves_the_cache(api, account, db):
     assert run_command("forget", "--tenant", "tenant", "--yes").returncode == 0
 
     reloaded = pages.request("GET", address, headers={"Cache-Control": "max-age=0"})
-    assert b"No expected value is stored." in reloaded.data
+    assert b"No expected value is stored." in reloaded.content
 
 
 def test_a_held_file_or_a_broken_view_is_a_notice_and_not_a_crash(api, db):

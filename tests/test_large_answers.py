@@ -1,5 +1,7 @@
 """Answers so large that only one at a time may be in memory."""
 
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -7,9 +9,10 @@ import pytest
 from runtype_evals.api import read_ahead
 from runtype_evals.api.client import RuntypeClient
 from runtype_evals.configuration import load_settings
+from runtype_evals.errors import BadResponseError
 
 from .support.changes import add_suites
-from .support.oracle import assert_up_to_date
+from .support.oracle import assert_mirrors, assert_up_to_date
 
 pytestmark = pytest.mark.usefixtures("tables_only")
 LARGE_BYTES = 5 * 2**20  # enough to wait on disk
@@ -56,3 +59,38 @@ def test_they_load_whole(api, account, db, large_suites):
     assert db.sync().status == "ok"
 
     assert_up_to_date(db, account)
+
+
+CAPPED_SYNC = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+from runtype_evals.cli.main import main
+main()
+"""
+
+
+@pytest.mark.slow
+def test_60_mib_of_numbers_is_named_under_a_memory_cap_and_the_others_load(api, account, db):
+    huge, healthy = add_suites(account, 2, runs=1)
+    numbers = b"0.5," * (15 * 2**20)
+    body = b'{"id": "%s", "cases": [{"id": "c", "input": [%s1]}]}' % (huge["id"].encode(), numbers)
+    api.reply(f"/suites/{huge['id']}", 200, body)
+
+    result = subprocess.run([sys.executable, "-c", CAPPED_SYNC, "sync"], capture_output=True, text=True)
+
+    assert result.returncode == 3, result.stderr
+    [(suite_id, message)] = db.query("select suite_id, message from sync_problems")
+    assert (suite_id, "2,500,000 JSON values" in message) == (huge["id"], True)
+    assert_mirrors(db, account, [healthy["id"]])
+
+
+def test_an_answer_that_exhausts_the_memory_fails_alone(api):
+    def exhaust(_):
+        return bytes(2**60)
+
+    with closing(RuntypeClient(load_settings())) as client:
+        [(_, while_making_rows)] = client.each(exhaust, ["suite"])
+        with pytest.raises(BadResponseError, match="too large for the memory"):
+            client.transport.get("/v1/auth/me", parse=exhaust)
+
+    assert isinstance(while_making_rows, BadResponseError)

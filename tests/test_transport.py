@@ -10,6 +10,7 @@ import pytest
 from runtype_evals import errors
 from runtype_evals.api.transport import Transport
 from runtype_evals.configuration import load_settings
+from runtype_evals.text import unquoted
 
 pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only")]
 
@@ -44,6 +45,18 @@ def test_the_apis_own_refusal_is_quoted_once_and_no_proxy_is_blamed(
 
     assert "proxy" not in str(failure.value)
     assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 500])
+def test_the_apis_own_words_can_be_left_out_of_any_message(api, transport, status):
+    api.reply(TARGET, status, {"error": "Invalid» Ann", "message": "«Ann» is no tenant"})
+
+    with pytest.raises(errors.ApiError, match="Invalid> Ann: <Ann> is no tenant") as failure:
+        transport.get(TARGET, attempts=1)
+
+    message = unquoted(f"Runs may be missing. {failure.value}")
+    assert message.startswith(f"Runs may be missing. GET {TARGET} answered {status} («…»).")
+    assert "Ann" not in message
 
 
 @pytest.mark.parametrize("encoding", ["identity", "gzip", "GZIP, gzip"])

@@ -1,6 +1,7 @@
 """Bad and unusual values. test_warehouses.py has the ones that depend on the warehouse."""
 
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -14,6 +15,8 @@ from runtype_evals.api import json_text
 from runtype_evals.api.run_models import Results, Scores
 from runtype_evals.api.suite_models import Suite
 from runtype_evals.demo.account import Account
+from runtype_evals.reconcile.facts import fingerprint
+from runtype_evals.reconcile.people import Kind, Rule
 from runtype_evals.tables import DATA_TABLES
 from runtype_evals.tables.current import CASES
 from runtype_evals.tables.history import RUN_STEPS, RUNS
@@ -198,7 +201,7 @@ def test_a_timestamp_is_the_same_instant_in_every_spelling(moment, quarter_hours
     text = moment.astimezone(timezone(timedelta(minutes=15 * quarter_hours))).isoformat(separator)
     spelled = text[:-6] + text[-6:].replace(*respelling)
 
-    assert Suite.from_parsed({"id": "s", "cases": [], "updatedAt": spelled}).updated_at == moment
+    assert Suite.model_validate({"id": "s", "cases": [], "updatedAt": spelled}).updated_at == moment
 
 
 @seed(2)
@@ -219,7 +222,22 @@ def test_only_nul_and_lone_surrogates_are_replaced(text):
 def test_brackets_inside_text_do_not_count_as_nesting(text, excess):
     body = json.dumps([text, nested(json_text.MAX_NESTING + excess - 1, text), text]).encode()
 
-    assert json_text.is_too_deep(body) == (excess > 0)
+    with pytest.raises(json_text.UnusableError, match="deeper") if excess > 0 else nullcontext():
+        json_text.parse(body)
+
+
+def test_commas_inside_text_do_not_count_as_values(monkeypatch):
+    monkeypatch.setattr(json_text, "MAX_VALUES", 4)
+
+    assert json_text.parse(rb'[",,\",,", 1, 2, 3]') == [',,",,', 1, 2, 3]
+    with pytest.raises(json_text.UnusableError, match="limit of 4 JSON values"):
+        json_text.parse(b"[0, 1, 2, 3, 4]")
+
+
+def test_a_huge_integer_at_the_deepest_level_is_written_as_it_came():
+    text = '{"a":[' * 250 + f"{2**70},1.10" + "]}" * 250
+
+    assert json_text.dump(json_text.parse(text.encode())) == text
 
 
 @seed(4)
@@ -249,18 +267,32 @@ def test_version_ids_are_those_that_format_1_stored():
     ]
 
 
-@pytest.mark.parametrize("unknown", [b"", b'"new": 1, '], ids=["strict pass", "tolerant pass"])
-def test_odd_spellings_give_the_same_values_in_both_passes(unknown):
+def test_fingerprints_are_those_that_format_2_stored():
+    moment = datetime(2026, 1, 5, 9, tzinfo=UTC)
+    row = {"at": moment, "then": moment.replace(microsecond=120_000), "cost": 9e-06, "score": 1e21}
+    listed = {
+        "name": 'é\x1f\x7f\u2028"😀1e+5,',
+        "threshold": Decimal("0.70"),
+        "big": 2**70,
+        "deep": nested(300),
+    }
+
+    assert fingerprint([row, listed, [Rule(Kind.TENANT, "acme")], (None, True)]) == "84c7e77eaa22bcb74428"
+
+
+@pytest.mark.parametrize("unknown", [b"", b'"new": 1, '], ids=["known fields", "a new field"])
+def test_odd_spellings_give_the_same_values_beside_a_new_field(unknown):
     body = b"""\xef\xbb\xbf{"cases": [{"name": "caf\xe9", %s"outcomes": [
         {%s"scoreId": "a", "score": 1, "graderIndex": 2, "evidence": [1.10, 1e200000]}]},
         {"outcomes": null}]}"""
 
     case, ungraded = Scores.from_json(body % (unknown, unknown)).cases
 
-    [outcome] = case.outcomes
-    assert (case.name, ungraded.outcomes) == ("caf\ufffd", [])
-    assert (outcome.score, outcome.grader_index, outcome.evidence) == (1.0, 2, "[1.10,1E+200000]")
-    assert outcome.extra == case.extra == ({"new": 1} if unknown else {})
+    [outcome] = case["outcomes"]
+    evidence = json_text.dump(outcome["evidence"])
+    assert (case["name"], ungraded["outcomes"]) == ("caf\ufffd", [])
+    assert (outcome["score"], outcome["grader_index"], evidence) == (1.0, 2, "[1.10,1E+200000]")
+    assert outcome["extra"] == case["extra"] == ({"new": 1} if unknown else None)
 
 
 @pytest.mark.parametrize(
@@ -298,6 +330,18 @@ def every_row(suite, scores, results):
     return rows | {
         RUNS: [IDS | run_facts(results) | run_facts(scores) | facts_from_extra(None) | {"extra": None}]
     }
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (b"[]", "at the top"),
+        (b'{"cases": [{"new": 1, "outcomes": [{"score": "?"}]}]}', "«cases.0.outcomes.0.scoreId»: Field req"),
+    ],
+)
+def test_the_key_that_is_at_fault_is_named(body, words):
+    with pytest.raises(json_text.UnusableError, match=words):
+        Scores.from_json(body)
 
 
 def whole_answers():

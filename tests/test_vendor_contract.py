@@ -3,7 +3,6 @@
 from typing import Any, Literal, get_args, get_origin
 
 import pytest
-from msgspec import Struct, structs
 from pydantic import BaseModel, ValidationError
 from runtype import RuntypeClient
 from runtype._generated.errors import NotFoundError, UnauthorizedError
@@ -71,10 +70,6 @@ def field_paths(annotation, path=""):
         for name, field in annotation.model_fields.items():
             yield (child := f"{path}.{field.alias or name}")
             yield from field_paths(field.annotation, child)
-    if isinstance(annotation, type(Struct)):
-        for field in structs.fields(annotation):
-            yield (child := f"{path}.{field.encode_name}")
-            yield from field_paths(field.type, child)
     for argument in get_args(annotation):
         if isinstance(argument, type) or get_origin(argument):
             yield from field_paths(argument, path)

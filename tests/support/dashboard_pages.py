@@ -6,12 +6,13 @@ import weakref
 from html.parser import HTMLParser
 from urllib.parse import urlencode
 
-import urllib3
+import httpx
 import uvicorn
 
 from runtype_evals.configuration import load_settings
 from runtype_evals.dashboard.app import create_app
 
+_HTTP = httpx.Client(timeout=None, follow_redirects=True, trust_env=False, headers={"Connection": "close"})
 _VOID = {"meta", "link", "img", "input"}
 
 
@@ -76,14 +77,13 @@ class Dashboard:
         weakref.finalize(self, setattr, server, "should_exit", True)
 
     def request(self, method, path, **options):
-        with urllib3.PoolManager() as http:
-            return http.request(method, self.url + path, **options)
+        return _HTTP.request(method, self.url + path, **options)
 
     def open(self, path="/", status=200, method="GET", **query):
         response = self.request(method, path + f"?{urlencode(query)}" * bool(query))
-        assert response.status == status, response.data
+        assert response.status_code == status, response.text
         parser = _Parser()
-        parser.feed(response.data.decode())
+        parser.feed(response.text)
         [document] = parser.open
         return document
 

@@ -7,21 +7,21 @@ from contextlib import ExitStack
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from urllib3 import BaseHTTPResponse
+import httpx
 
 from ..errors import BadResponseError
 from ..text import shortened
 from .read_ahead import wait_for_room
 
 MAX_BYTES = 100 * 2**20
-_SPOOL_BYTES = 4 * 2**20  # a larger body waits on disk for its turn
+_SPOOL_BYTES = 4 * 2**20  # a larger body waits on disk until there is room for it
 _CHUNK_BYTES = 2**18
 _SLOWEST_BYTES_PER_SECOND = 20_000  # a slower body counts as a stall
 _MAX_GZIP_LAYERS = 2  # a gateway may compress what the API has compressed already
 
 
-def receive_body(target: str, response: BaseHTTPResponse, timeout: float) -> IO[bytes]:
-    """Raises TimeoutError, zlib.error or urllib3's errors where another attempt may do better."""
+def receive_body(target: str, response: httpx.Response, timeout: float) -> IO[bytes]:
+    """Raises TimeoutError, zlib.error or httpx's errors where another attempt may do better."""
     chunks = _limited(target, _received(response, timeout))
     for _ in range(_gzip_layers(target, response)):
         chunks = _limited(target, _gunzipped(chunks))
@@ -41,30 +41,28 @@ def take_body(body: IO[bytes], limit: int = -1) -> bytes:
         return body.read(limit)
 
 
-def _received(response: BaseHTTPResponse, timeout: float) -> Iterator[bytes]:
-    allowance = timeout
-    while allowance > 0:
-        started = time.monotonic()
-        if not (chunk := response.read1(_CHUNK_BYTES, decode_content=False)):
-            return
-        allowance += len(chunk) / _SLOWEST_BYTES_PER_SECOND - (time.monotonic() - started)
+def _received(response: httpx.Response, timeout: float) -> Iterator[bytes]:
+    deadline = time.monotonic() + timeout
+    for chunk in response.iter_raw():
+        deadline += len(chunk) / _SLOWEST_BYTES_PER_SECOND
+        if time.monotonic() > deadline:
+            raise TimeoutError("the body arrives too slowly")
         yield chunk
-    raise TimeoutError("the body arrives too slowly")
 
 
-def _gzip_layers(target: str, response: BaseHTTPResponse) -> int:
+def _gzip_layers(target: str, response: httpx.Response) -> int:
     header = response.headers.get("Content-Encoding", "")
     layers = [name for name in header.lower().replace(",", " ").split() if name != "identity"]
     if len(layers) > _MAX_GZIP_LAYERS or set(layers) - {"gzip", "x-gzip"}:
         raise BadResponseError(
-            f"GET {target} answered {response.status} with Content-Encoding `{shortened(header)}`, "
+            f"GET {target} answered {response.status_code} with Content-Encoding `{shortened(header)}`, "
             "though only gzip was asked for. Check any proxy in between."
         )
     return len(layers)
 
 
 def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """A piece at a time, since a few kB can unpack to gigabytes. urllib3 does so only from 2.6 on."""
+    """A piece at a time, since a few kB can unpack to gigabytes. httpx would unpack them whole."""
     unpacker = zlib.decompressobj(zlib.MAX_WBITS | 16)
     for chunk in chunks:
         yield unpacker.decompress(chunk, _CHUNK_BYTES)

@@ -14,7 +14,7 @@ from .read_ahead import ReadAhead
 from .run_models import Results, Scores
 from .suite_models import Suite
 from .tolerant import ApiModel
-from .transport import ATTEMPTS, Transport
+from .transport import ATTEMPTS, TOO_LARGE, Transport
 from .waiting import interruptibly
 
 SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
@@ -29,7 +29,7 @@ Model = TypeVar("Model", bound=ApiModel)
 
 def listed_facts(item: dict[str, Any]) -> tuple[float, str | None]:
     """A listed run's start, or 0, and its status if it has ended. Nothing promises either."""
-    run = Results.from_parsed({"resultsByRecord": {}} | {name: item.get(name) for name in _LISTED_FIELDS})
+    run = Results.model_validate({"resultsByRecord": {}} | {name: item.get(name) for name in _LISTED_FIELDS})
     return run.started_at.timestamp() if run.started_at else 0, run.status if run.has_ended else None
 
 
@@ -89,6 +89,8 @@ class RuntypeClient:
             while running:
                 future = interruptibly(finished.get)
                 item, error = running.pop(future), future.exception()
+                if isinstance(error, MemoryError):  # while its answer was turned into rows
+                    error = BadResponseError(f"Its answer {TOO_LARGE}")
                 yield item, error if isinstance(error, ApiError) else future.result()
                 del future
                 ahead.release(item)

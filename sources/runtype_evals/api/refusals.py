@@ -7,26 +7,27 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from urllib3 import BaseHTTPResponse
+import httpx
 
 from .. import errors
+from ..text import quoted, shortened
 
 MAX_REFUSAL_BYTES = 2**20
 
 
 def refusal(
-    target: str, response: BaseHTTPResponse, body: bytes, quoted: Callable[[object], str]
+    target: str, response: httpx.Response, body: bytes, without_key: Callable[[object], str]
 ) -> errors.ApiError:
-    """`quoted` makes the server's text fit for a message."""
-    status, details = response.status, _details(body)
+    status, details = response.status_code, _details(body)
     is_from_runtype = isinstance(details.get("error"), str)  # gateways send only a `message`
-    said = f"GET {target} answered {status} ({quoted(_explanation(details) or response.reason)})."
+    words = without_key(_explanation(details))
+    reason = quoted(words) if words else httpx.codes.get_reason_phrase(status) or "no reason given"
+    said = f"GET {target} answered {status} ({reason})."
     if status in (408, 409) or status >= 500:
         return errors.UnavailableError(f"{said} Try again later.")
     if status in (401, 403) and isinstance(scopes := details.get("requiredScopes"), list) and scopes:
-        return errors.MissingScopeError(
-            f"{said} Give the key these scopes in Runtype: {quoted(', '.join(map(str, scopes)))}."
-        )
+        names = shortened(without_key(", ".join(map(str, scopes))))
+        return errors.MissingScopeError(f"{said} Give the key these scopes in Runtype: {names}.")
     if status in (401, 403) and details.get("code") == "insufficient_scope":
         return errors.MissingScopeError(f"{said} The key lacks a scope; let it read evals in Runtype.")
     if status == 401:
@@ -40,7 +41,7 @@ def refusal(
     if location := response.headers.get("Location"):
         return errors.BadResponseError(
             f"{said} Redirects are not followed, to protect the key. "
-            f"If you trust {quoted(location)}, put its base in RUNTYPE_API_URL."
+            f"If you trust {shortened(without_key(location))}, put its base in RUNTYPE_API_URL."
         )
     if is_from_runtype:
         return errors.BadResponseError(f"{said} If it lasts, upgrade dlt-source-runtype or tell Runtype.")
@@ -49,7 +50,7 @@ def refusal(
     )
 
 
-def retry_after(response: BaseHTTPResponse) -> float:
+def retry_after(response: httpx.Response) -> float:
     """Seconds, or 0 where the header is absent or unreadable."""
     value = response.headers.get("Retry-After", "")
     with suppress(ValueError):

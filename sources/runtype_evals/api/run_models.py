@@ -2,34 +2,36 @@
 
 from typing import Annotated, Any
 
-from .tolerant import ApiModel, Repair
-from .values import Amount, Count, Id, JsonText, Timestamp
+from .tolerant import ApiDict, ApiModel, Maybe, drops_unknown_fields, keeps_unknown_fields, tolerant
+from .values import Amount, Count, Id, Items, Timestamp
 
 IN_FLIGHT = frozenset({"queued", "pending", "processing", "running"})
 ABORTED = frozenset({"failed", "cancelled", "canceled"})
 
 
-class Outcome(ApiModel):
+@keeps_unknown_fields
+class Outcome(ApiDict):
     score_id: Id
-    grader_index: Count | None = None
-    kind: str | None = None
-    severity: str | None = None
-    passed: bool | None = None
-    score: float | None = None
-    verdict: str | None = None
-    reasoning: str | None = None
-    evidence: JsonText | None = None
-    human_verdict: str | None = None
+    grader_index: Maybe[Count]
+    kind: Maybe[str]
+    severity: Maybe[str]
+    passed: Maybe[bool]
+    score: Maybe[float]
+    verdict: Maybe[str]
+    reasoning: Maybe[str]
+    evidence: Maybe[Any]
+    human_verdict: Maybe[str]
 
 
-class CaseScore(ApiModel):
-    outcomes: list[Outcome]
-    case_id: str | None = None
-    name: str | None = None
-    passed: bool | None = None
-    error: str | None = None
-    output_excerpt: str | None = None
-    execution_engine: str | None = None
+@keeps_unknown_fields
+class CaseScore(ApiDict):
+    outcomes: Items[Annotated[Outcome, tolerant()]]
+    case_id: Maybe[str]
+    name: Maybe[str]
+    passed: Maybe[bool]
+    error: Maybe[str]
+    output_excerpt: Maybe[str]
+    execution_engine: Maybe[str]
 
 
 def _with_outcomes(case: Any) -> Any:
@@ -37,7 +39,7 @@ def _with_outcomes(case: Any) -> Any:
     return {**case, "outcomes": []} if isinstance(case, dict) and case.get("outcomes") is None else case
 
 
-class RunVersion(ApiModel, kw_only=True):
+class RunVersion(ApiModel):
     """What both endpoints say about a run."""
 
     agent_version_id: str | None = None
@@ -47,8 +49,8 @@ class RunVersion(ApiModel, kw_only=True):
     evaluator_fingerprint: str | None = None
 
 
-class Scores(RunVersion, kw_only=True):
-    cases: list[Annotated[CaseScore, Repair(_with_outcomes)]]  # empty until graded
+class Scores(RunVersion):
+    cases: Items[Annotated[CaseScore, tolerant(_with_outcomes)]]  # empty until graded
     run_id: str | None = None
     suite_id: str | None = None
     name: str | None = None
@@ -59,15 +61,16 @@ class Scores(RunVersion, kw_only=True):
     strict: bool | None = None
 
 
-class ToolCall(ApiModel, forbid_unknown_fields=False):
+@drops_unknown_fields
+class ToolCall(ApiDict):
     """Its other fields hold inputs and outputs, which are never stored."""
 
-    tool_execution_id: str | None = None
-    tool_name: str | None = None
-    status: str | None = None
-    error_message: str | None = None
-    execution_time_ms: Count | None = None
-    executed_at: Timestamp | None = None
+    tool_execution_id: Maybe[str]
+    tool_name: Maybe[str]
+    status: Maybe[str]
+    error_message: Maybe[str]
+    execution_time_ms: Maybe[Count]
+    executed_at: Maybe[Timestamp]
 
 
 def _as_tool_call(item: Any) -> Any:
@@ -75,28 +78,29 @@ def _as_tool_call(item: Any) -> Any:
     return item if isinstance(item, dict) else {}
 
 
-class Step(ApiModel, forbid_unknown_fields=False):
+@drops_unknown_fields
+class Step(ApiDict):
     """Its other fields hold prompts and outputs, which are never stored."""
 
     step_result_id: Id
-    execution_session_id: str | None = None
-    record_name: str | None = None
-    step_name: str | None = None
-    step_type: str | None = None
-    model_used: str | None = None
-    prompt_tokens: Count | None = None
-    completion_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-    total_cost: Amount | None = None
-    duration_ms: Count | None = None
-    retry_count: Count | None = None
-    tool_calls: list[Annotated[ToolCall, Repair(_as_tool_call)]] | None = None
-    error_message: str | None = None
-    executed_at: Timestamp | None = None
+    execution_session_id: Maybe[str]
+    record_name: Maybe[str]
+    step_name: Maybe[str]
+    step_type: Maybe[str]
+    model_used: Maybe[str]
+    prompt_tokens: Maybe[Count]
+    completion_tokens: Maybe[Count]
+    reasoning_tokens: Maybe[Count]
+    total_cost: Maybe[Amount]
+    duration_ms: Maybe[Count]
+    retry_count: Maybe[Count]
+    tool_calls: Maybe[list[Annotated[ToolCall, tolerant(_as_tool_call)]]]
+    error_message: Maybe[str]
+    executed_at: Maybe[Timestamp]
 
 
-class Results(RunVersion, kw_only=True):
-    results_by_record: dict[str, list[Step]]
+class Results(RunVersion):
+    results_by_record: dict[str, Items[Annotated[Step, tolerant()]]]
     batch_execution_id: str | None = None
     status: str | None = None
     eval_name: str | None = None
@@ -104,7 +108,7 @@ class Results(RunVersion, kw_only=True):
     completed_at: Timestamp | None = None
     total_records: Count | None = None
     failed_records: Count | None = None
-    case_errors: Any = None  # the scores carry the same errors, per case
+    case_errors: Any = None  # usually a list of objects with `caseId`, `name` and `error`
 
     @property
     def has_ended(self) -> bool:

@@ -1,40 +1,11 @@
 """The answer of GET /v1/eval/suites/{id}."""
 
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from msgspec import ValidationError
-from msgspec.structs import replace
+from pydantic import BeforeValidator, field_validator
 
-from .json_text import dump, load
-from .tolerant import ApiModel, Converted, Repair
-from .values import Count, Id, JsonText, Timestamp
-
-
-class Input(NamedTuple):
-    """A case's `input` as JSON text, and the ids in it: None if unset, and not text if malformed."""
-
-    text: str | None = None
-    tenant_id: Any = None
-    end_user_id: Any = None
-
-
-def _read_input(value: Any) -> Input:
-    fields = value if isinstance(value, dict) else {}
-    return Input(dump(value), _id_of(fields.get("tenant")), _id_of(fields.get("endUser")))
-
-
-def _id_of(identity: Any) -> Any:
-    if isinstance(identity, dict):
-        return identity.get("id")
-    return None if identity is None else [identity]
-
-
-if TYPE_CHECKING:
-    InputField = Input
-else:
-
-    class InputField(metaclass=Converted):
-        from_json = _read_input
+from .tolerant import ApiModel
+from .values import Count, Id, Items, Timestamp
 
 
 class Case(ApiModel):
@@ -44,15 +15,11 @@ class Case(ApiModel):
     enabled: bool | None = None
     origin: str | None = None
     notes: str | None = None
-    input: InputField | None = None
-    expected: JsonText | None = None
+    input: Any = None
+    expected: Any = None
     graders: list[Any] | None = None  # None means the suite's graders; [] means none at all
     created_at: Timestamp | None = None
     updated_at: Timestamp | None = None
-
-    def parsed_content(self) -> tuple[Any, Any]:
-        """The input and the expected value."""
-        return load((self.input and self.input.text) or "null"), load(self.expected or "null")
 
 
 class Tenant(ApiModel):
@@ -98,7 +65,7 @@ def _as_warning(item: Any) -> Any:
 
 class Suite(ApiModel):
     id: Id
-    cases: list[Case]
+    cases: Items[Case]
     name: str | None = None
     description: str | None = None
     target_type: str | None = None
@@ -116,20 +83,17 @@ class Suite(ApiModel):
     identity_defaults: IdentityDefaults | None = None
     judge_agreement: JudgeAgreement | None = None
     latest_run: LatestRun | None = None
-    warnings: list[Annotated[SuiteWarning, Repair(_as_warning)]] | None = None
+    warnings: list[Annotated[SuiteWarning, BeforeValidator(_as_warning)]] | None = None
     created_at: Timestamp | None = None
     updated_at: Timestamp | None = None
 
-    def __post_init__(self) -> None:
-        """Puts the cases in id order. The API promises no order, and a new order is not a change."""
+    @field_validator("cases")
+    @classmethod
+    def _in_id_order(cls, cases: list[Case]) -> list[Case]:
+        """The API promises no order, and a new order is not a change."""
         by_id: dict[str, Case] = {}
-        for case in self.cases:
+        for case in cases:
             first = by_id.setdefault(case.id, case)
-            if first is not case and _content(first) != _content(case):
-                raise ValidationError("two different cases share an id")
-        self.cases = [by_id[case_id] for case_id in sorted(by_id)]
-
-
-def _content(case: Case) -> tuple[object, ...]:
-    """Equal for cases that differ only in the order of their keys."""
-    return replace(case, input=None, expected=None), case.extra, case.parsed_content()
+            if first is not case and vars(first) != vars(case):
+                raise ValueError("two different cases share an id")
+        return [by_id[case_id] for case_id in sorted(by_id)]

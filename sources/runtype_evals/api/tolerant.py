@@ -1,135 +1,131 @@
-"""Models that survive unknown fields and values of the wrong type.
+"""Validation that survives unknown fields and values of the wrong type.
 
-msgspec decodes whatever matches its model in one strict pass. Only a list or an object that doesn't match
-is taken apart, and each of its parts gets the strict pass again.
+Fields without a default are keys. Any other bad value becomes None and joins the unknown fields in `extra`.
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal
 from functools import cache
-from types import MappingProxyType, UnionType
-from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
+from types import MappingProxyType
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
-from msgspec import Raw, Struct, ValidationError
-from msgspec.json import Decoder
-from msgspec.structs import fields
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    Tag,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+    with_config,
+)
+from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
 
+from ..text import quoted
 from . import json_text
 
-_Reader = Callable[[bytes | Raw], Any]
+Value = TypeVar("Value")
+_Validate = Callable[[Any], Any]
 
-_split_object = Decoder(dict[str, Raw]).decode
-_split_list = Decoder(list[Raw]).decode
-
-
-@dataclass(frozen=True)
-class Repair:
-    """In `Annotated`: turns a JSON value that doesn't match into one that may."""
-
-    change: Callable[[Any], Any]
+_STRICT = ConfigDict(strict=True, alias_generator=to_camel, allow_inf_nan=False)
+keeps_unknown_fields = with_config(_STRICT | ConfigDict(extra="forbid"))  # `tolerant` then sets them aside
+drops_unknown_fields = with_config(_STRICT | ConfigDict(extra="ignore"))
 
 
-class Converted(type):
-    """The metaclass of a field type whose JSON value goes through that type's `from_json`."""
+class _Fields(NamedTuple):
+    """As the API spells them."""
 
-    def __instancecheck__(cls, value: object) -> bool:
-        return True  # msgspec would otherwise insist that `from_json` gives the field type itself
+    names: frozenset[str]
+    keys: frozenset[str]
+    keeps_unknown: bool
 
 
-class ApiModel(Struct, rename="camel", forbid_unknown_fields=True, dict=True):
-    """Fields without a default are keys. Any other bad value becomes None and joins the unknown fields.
-
-    A model with `forbid_unknown_fields=False` drops its unknown fields unread.
-    """
+class ApiModel(BaseModel):
+    model_config = _STRICT | ConfigDict(defer_build=True)
 
     extra: ClassVar[Mapping[str, Any]] = MappingProxyType({})  # an instance that has any gets its own
 
     @classmethod
     def from_json(cls, body: bytes) -> Self:
-        # A whole answer nearly always has a field that we don't know, so the strict pass is not tried on it.
-        model: Self = json_text.parse(body, _object_reader(cls))
-        return model
-
-    @classmethod
-    def from_parsed(cls, value: Mapping[str, Any]) -> Self:
-        return cls.from_json(str(json_text.dump(value)).encode())
+        try:
+            return cls.model_validate(json_text.parse(body))
+        except ValidationError as error:
+            fault = error.errors()[-1]
+            place = ".".join(str(part) for part in fault["loc"] if part != "")
+            raise json_text.UnusableError(
+                f"JSON of the wrong shape (at {quoted(place) if place else 'the top'}: {fault['msg']}). "
+                "If it lasts, upgrade dlt-source-runtype or tell Runtype."
+            ) from None
 
     def bad_fields(self) -> list[str]:
-        """The fields that were set aside, as the API spells them."""
-        return [name for name in self.extra if name in self.__struct_encode_fields__]
+        return bad_fields(type(self), self.extra)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _tolerate(cls, value: Any, validate: _Validate) -> Any:
+        model, extra = _validate_apart(value, validate, _fields(cls))
+        if extra:
+            vars(model)["extra"] = extra
+        return model
 
 
-def _convert(field_type: Any, value: Any) -> Any:
-    return field_type.from_json(value)
+# For the many small objects in a run, which as dicts take half the time that models would.
+Maybe = Annotated[Value | None, Field(default=None)]
+
+
+class ApiDict(TypedDict):
+    extra: Annotated[dict[str, Any] | None, Field(default=None, alias="\0")]  # no parsed key holds a NUL
+
+
+def tolerant(repair: Callable[[Any], Any] = lambda value: value) -> GetPydanticSchema:
+    """In `Annotated`, for an `ApiDict`. One that matches as it is never calls Python.
+
+    One that doesn't goes through `repair` first.
+    """
+
+    def schema(shape: Any, build: Callable[[Any], Any]) -> Any:
+        def tolerate(value: Any, validate: _Validate) -> Any:
+            item, extra = _validate_apart(repair(value), validate, _fields(shape))
+            item["extra"] = extra or None
+            return item
+
+        # An empty tag keeps the choice out of an error's location.
+        choices = Annotated[shape, Tag("")] | Annotated[shape, WrapValidator(tolerate), Tag("")]
+        return build(Annotated[choices, Field(union_mode="left_to_right")])
+
+    return GetPydanticSchema(schema)
+
+
+def bad_fields(shape: type, extra: Mapping[str, Any]) -> list[str]:
+    """The fields that were set aside, as the API spells them."""
+    return [name for name in extra if name in _fields(shape).names]
+
+
+def _validate_apart(value: Any, validate: _Validate, fields: _Fields) -> tuple[Any, dict[str, Any]]:
+    """What could be validated, and the rest."""
+    extra = {}
+    if fields.keeps_unknown and isinstance(value, dict) and not fields.names.issuperset(value):
+        extra = {name: part for name, part in value.items() if name not in fields.names}
+        value = {name: part for name, part in value.items() if name in fields.names}
+    try:
+        return validate(value), extra
+    except ValidationError as error:
+        if not isinstance(value, dict):
+            raise
+        faulty = {str(fault["loc"][0]) for fault in error.errors()}
+    bad = {name: value[name] for name in sorted(faulty & value.keys() - fields.keys)}
+    return validate({name: part for name, part in value.items() if name not in bad}), extra | bad
 
 
 @cache
-def _reader(annotation: Any) -> _Reader:
-    strict = Decoder(annotation, dec_hook=_convert, float_hook=Decimal).decode
-    if (tolerant := _tolerant_reader(annotation)) is None:
-        return strict
-
-    def read(raw: bytes | Raw) -> Any:
-        try:
-            return strict(raw)
-        except ValidationError:
-            return tolerant(raw)
-
-    return read
-
-
-def _tolerant_reader(annotation: Any) -> _Reader | None:
-    """What to try when the strict pass fails, or None if there is nothing to try."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):  # always `X | None`, and the strict pass takes a null
-        return _tolerant_reader(arguments[0])
-    if origin is list:
-        read = _reader(arguments[0])
-        return lambda raw: list(map(read, _split_list(raw)))
-    if origin is dict:
-        read = _reader(arguments[1])
-        return lambda raw: {key: read(value) for key, value in _split_object(raw).items()}
-    if origin is Annotated and isinstance(repair := arguments[-1], Repair):
-        inner = Annotated[arguments[:-1]] if len(arguments) > 2 else arguments[0]
-        return _repairing(_reader(inner), repair)
-    return _object_reader(annotation) if isinstance(annotation, type(ApiModel)) else None
-
-
-def _repairing(read: _Reader, repair: Repair) -> _Reader:
-    def read_or_repair(raw: bytes | Raw) -> Any:
-        with suppress(ValidationError):
-            return read(raw)
-        return read((json_text.dump(repair.change(json_text.load(raw))) or "null").encode())
-
-    return read_or_repair
-
-
-@cache
-def _object_reader(model: Any) -> _Reader:
-    known = {field.encode_name: (field.name, _reader(field.type)) for field in fields(model)}
-    keys = {field.encode_name for field in fields(model) if field.required}
-    keeps_unknown = model.__struct_config__.forbid_unknown_fields
-
-    def read(raw: bytes | Raw) -> Any:
-        parts, values, extra, bad = _split_object(raw), {}, {}, []
-        if missing := keys - parts.keys():
-            raise ValidationError(f"`{min(missing)}` is missing")
-        for alias, part in parts.items():
-            if alias in known:
-                name, read_field = known[alias]
-                try:
-                    values[name] = read_field(part)
-                except ValidationError as error:
-                    if alias in keys:
-                        raise ValidationError(f"{alias}: {error}") from None
-                    bad.append(alias)
-            elif keeps_unknown:
-                extra[alias] = json_text.load(part)
-        instance = model(**values)
-        if extra or bad:
-            instance.extra = extra | {alias: json_text.load(parts[alias]) for alias in sorted(bad)}
-        return instance
-
-    return read
+def _fields(shape: Any) -> _Fields:
+    if issubclass(shape, BaseModel):
+        fields, keeps_unknown = shape.model_fields, True
+    else:
+        hints = shape.__annotations__
+        fields = {name: FieldInfo.from_annotation(hints[name]) for name in hints.keys() - {"extra"}}
+        keeps_unknown = shape.__pydantic_config__["extra"] == "forbid"
+    keys = (name for name, field in fields.items() if field.is_required())
+    return _Fields(frozenset(map(to_camel, fields)), frozenset(map(to_camel, keys)), keeps_unknown)

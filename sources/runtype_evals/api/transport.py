@@ -2,24 +2,19 @@
 
 import threading
 import time
-import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import IO, Any
 
 import tenacity
-from urllib3 import BaseHTTPResponse
-from urllib3.exceptions import HTTPError, ProxyError, SSLError
-from urllib3.util import parse_url
 
 from .. import errors
 from ..settings import Settings
-from ..text import shortened
 from . import json_text
-from .body import receive_body, take_body
+from .body import take_body
+from .connections import Connections
 from .gate import Gate
-from .network import connection_pool
 from .refusals import MAX_REFUSAL_BYTES, refusal, retry_after
 from .waiting import result_of
 
@@ -27,6 +22,7 @@ ATTEMPTS = 5
 BACKOFF_SECONDS = 0.5
 TIMEOUTS = (10.0, 20.0, 30.0)  # by attempt: a stall is left early, and a slow answer gets in later
 RETRY_SECONDS = 55.0  # how long the failed attempts of one request may take together
+TOO_LARGE = "is too large for the memory that is left. Split the suite, or give the job more memory."
 
 _Parse = Callable[[bytes], Any]
 
@@ -62,9 +58,7 @@ class Transport:
         self.gate = Gate(settings.max_wait)
         self.requests = 0
         self.has_read = False  # whether any eval endpoint has answered with JSON
-        self._key = settings.require_key()
-        self._url = parse_url(settings.api_url)
-        self._connections = connection_pool(self._url, settings.concurrency)
+        self._connections = Connections(settings)
         # A pool's queue sends requests in the order in which they were made, which a semaphore would not.
         self._senders = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype-wire")
         self._count_lock = threading.Lock()
@@ -113,62 +107,23 @@ class Transport:
         """Runs in a sender thread, and pauses the gate before that thread can take the next request."""
         self.gate.wait_for_turn()
         request.sent_at, request.was_rate_limited = time.monotonic(), False
-        response, body = self._exchange(request.target, TIMEOUTS[min(request.failures, len(TIMEOUTS) - 1)])
-        if 200 <= response.status < 300:
+        with self._count_lock:
+            self.requests += 1
+        timeout = TIMEOUTS[min(request.failures, len(TIMEOUTS) - 1)]
+        response, body = self._connections.get(request.target, timeout)
+        if response.is_success:
             return body
         explanation = take_body(body, MAX_REFUSAL_BYTES)
-        if response.status == 429:
+        if response.status_code == 429:
             request.was_rate_limited = True
             self._respect_rate_limit(request.target, retry_after(response) or self._backoff(state))
             raise _TooManyRequestsError
-        error = refusal(request.target, response, explanation, self._quoted)
+        error = refusal(request.target, response, explanation, self._connections.without_key)
         if not isinstance(error, errors.UnavailableError):
             self.gate.note_answer()
         elif seconds := retry_after(response):
             request.is_down_for_long = not self.gate.pause(seconds)
         raise error
-
-    def _exchange(self, target: str, timeout: float) -> tuple[BaseHTTPResponse, IO[bytes]]:
-        with self._count_lock:
-            self.requests += 1
-        try:
-            response = self._connections.urlopen(
-                "GET",
-                (self._url.path or "") + target,
-                headers={
-                    "Accept": "application/json",
-                    "Accept-Encoding": "gzip",
-                    "Authorization": f"Bearer {self._key}",
-                    "User-Agent": "dlt-source-runtype",
-                },
-                timeout=timeout,
-                retries=False,
-                redirect=False,  # or the key could go to another host
-                assert_same_host=False,
-                preload_content=False,
-            )
-            with response:  # closes the connection unless the body was read to its end
-                body = receive_body(target, response, timeout)
-        except (HTTPError, OSError, zlib.error) as error:
-            raise self._network_error(target, error) from None
-        return response, body
-
-    def _network_error(self, target: str, error: Exception) -> errors.UnavailableError:
-        advice = "Check RUNTYPE_API_URL and the network, or try again later."
-        if isinstance(error, ProxyError):
-            error, advice = (
-                error.original_error,
-                "Check the proxy in HTTPS_PROXY or ALL_PROXY, and its login.",
-            )
-        if isinstance(error, SSLError) and "certificate" in str(error).lower():
-            advice = (
-                "If a proxy inspects your traffic, add its certificate authority to the system's "
-                "certificates, or name its PEM file in SSL_CERT_FILE."
-            )
-        return errors.UnavailableError(
-            f"GET {target} failed at {self._url.netloc} ({type(error).__name__}: {self._quoted(error)}). "
-            + advice
-        )
 
     def _respect_rate_limit(self, target: str, seconds: float) -> None:
         if not self.gate.pause(seconds):
@@ -185,6 +140,9 @@ class Transport:
         except json_text.UnusableError as error:
             self._note_json(target)
             raise errors.BadResponseError(f"GET {target} answered with {error}") from None
+        except MemoryError:
+            self._note_json(target)
+            raise errors.BadResponseError(f"The answer to GET {target} {TOO_LARGE}") from None
         except (ValueError, ArithmeticError):
             raise errors.UnavailableError(
                 f"GET {target} answered with a body that is not JSON. "
@@ -196,6 +154,3 @@ class Transport:
     def _note_json(self, target: str) -> None:
         self.gate.note_answer()
         self.has_read |= target.startswith("/v1/eval/")
-
-    def _quoted(self, remote_text: object) -> str:
-        return shortened(str(remote_text).replace(self._key, "***"))

@@ -3,12 +3,11 @@
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta
+from pydantic import BeforeValidator, Field, PlainValidator
 
-from .json_text import dump
-from .tolerant import Converted, Repair
+Item = TypeVar("Item")
 
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
@@ -31,19 +30,11 @@ def _amount(value: Any) -> Any:
     return Decimal(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value
 
 
-Id = Annotated[str, Meta(min_length=1, max_length=1000)]
-Count = Annotated[int, Meta(gt=-(2**62), lt=2**62), Repair(_whole)]
-Amount = Annotated[float, Repair(_amount)]
+_Integer = Annotated[int, Field(gt=-(2**62), lt=2**62)]
+_IN_ORDER = Field(union_mode="left_to_right")  # so the usual spelling never calls Python
 
-if TYPE_CHECKING:
-    Timestamp = datetime
-    JsonText = str
-else:
-
-    class Timestamp(metaclass=Converted):
-        from_json = _instant
-
-    class JsonText(metaclass=Converted):
-        """Free-form JSON, kept as the text of its column, which takes less memory than its objects."""
-
-        from_json = dump
+Id = Annotated[str, Field(min_length=1, max_length=1000)]
+Count = Annotated[_Integer | Annotated[_Integer, BeforeValidator(_whole)], _IN_ORDER]
+Amount = Annotated[float | Annotated[float, BeforeValidator(_amount)], _IN_ORDER]
+Timestamp = Annotated[datetime, PlainValidator(_instant)]
+Items = Annotated[list[Item], Field(fail_fast=True)]  # a million bad items must not make a million errors

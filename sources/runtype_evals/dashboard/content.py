@@ -1,10 +1,8 @@
 """A case's free-form JSON, cut into parts to show. It is never parsed into floats, so numbers stay exact."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Raw
+from ..api.json_text import UnusableError, dump_indented, load
 
 
 class Part(NamedTuple):
@@ -24,45 +22,45 @@ class Input(NamedTuple):
 
 
 def split_input(text: str | None) -> Input:
-    if (fields := _decode(text, dict[str, Raw])) is None:
+    if not isinstance(fields := _value(text), dict):
         return Input([], [as_part("", text)] if text else [])
-    messages = _decode(fields.get("messages"), list[Raw])
-    rest = [as_part(name, value) for name, value in fields.items() if name != "messages" or messages is None]
-    return Input([_message(message) for message in messages or ()], rest)
+    messages = fields.pop("messages") if isinstance(fields.get("messages"), list) else []
+    return Input(list(map(_message, messages)), [_part(name, value) for name, value in fields.items()])
 
 
 def split_expected(text: str | None) -> list[Part]:
-    if fields := _decode(text, dict[str, Raw]):
-        return [as_part(name, value) for name, value in fields.items()]
+    if isinstance(fields := _value(text), dict) and fields:
+        return [_part(name, value) for name, value in fields.items()]
     return [as_part("", text)] if text else []
 
 
-def as_part(label: str, value: str | Raw) -> Part:
-    if (text := _decode(value, str)) is not None:
-        return Part(label, text)
-    text = value if isinstance(value, str) else bytes(value).decode()
-    with suppress(msgspec.DecodeError):
-        return Part(label, msgspec.json.format(text, indent=2), is_json=True)
-    return Part(label, text)  # Snowflake gives a JSON string without its quotes
+def as_part(label: str, text: str) -> Part:
+    return _part(label, _value(text))
 
 
-def _message(message: Raw) -> Message:
-    if not (fields := _decode(message, dict[str, Raw])):
-        return Message("message", [as_part("", message)])
-    if role := _decode(fields.get("role"), str):
-        del fields["role"]
-    content = fields.pop("content", Raw(b"null"))
-    pieces = _decode(content, list[dict[str, str]])
-    if pieces and all(piece.keys() == {"type", "text"} for piece in pieces):
-        parts = [Part("", piece["text"]) for piece in pieces]
+def _part(label: str, value: Any) -> Part:
+    return Part(label, value) if isinstance(value, str) else Part(label, dump_indented(value), is_json=True)
+
+
+def _message(fields: Any) -> Message:
+    if not (isinstance(fields, dict) and fields):
+        return Message("message", [_part("", fields)])
+    role = fields.pop("role") if isinstance(fields.get("role"), str) else None
+    content = fields.pop("content", None)
+    if isinstance(content, list) and content and all(map(_is_text_piece, content)):
+        parts = [Part("", piece["text"]) for piece in content]
     else:
-        parts = [] if bytes(content) == b"null" else [as_part("", content)]
-    rest = [as_part("", Raw(msgspec.json.encode(fields)))] if fields else []  # such as calls of tools
+        parts = [] if content is None else [_part("", content)]
+    rest = [_part("", fields)] if fields else []  # such as calls of tools
     return Message(role or "message", parts + rest)
 
 
-def _decode(text: str | Raw | None, shape: Any) -> Any:
-    """None if the JSON has another shape."""
-    with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(text or "", type=shape)
-    return None
+def _is_text_piece(piece: Any) -> bool:
+    return isinstance(piece, dict) and piece.keys() == {"type", "text"} and isinstance(piece["text"], str)
+
+
+def _value(text: str | None) -> Any:
+    try:
+        return load(text or "null")
+    except (ValueError, ArithmeticError, RecursionError, UnusableError):
+        return text  # Snowflake gives a JSON string without its quotes

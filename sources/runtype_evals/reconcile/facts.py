@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec.json import encode
-
+from ..api.json_text import dump_rows
 from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Table
 from .receipts import NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
@@ -20,7 +19,7 @@ UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(encode(value)).hexdigest()[:20]
+    return hashlib.sha256(dump_rows(value)).hexdigest()[:20]
 
 
 class State(StrEnum):

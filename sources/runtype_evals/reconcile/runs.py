@@ -153,7 +153,7 @@ class RunReader:
             return run._replace(results=State.IN_FLIGHT)
         rows, before = step_rows(results, _ids(run)), run.receipts.of(RUN_STEPS)
         marks = {table: _mark(table, found) for table, found in rows.items()}
-        cases = ((one.case_id, one.name) for one in scores.cases) if scores else ()
+        cases = ((case["case_id"], case["name"]) for case in scores.cases) if scores else ()
         run = self._replace(run, rows, marks, cases)
         # Under an unfamiliar status, more steps may follow.
         is_settled = results.has_ended or self._has_lasted(run, before, RUN_STEPS)
@@ -243,7 +243,7 @@ class RunReader:
         cases = case_identities(self._stored_cases.get(run.suite_id, []))
         is_whole = suite.receipts.of(CASES).is_sure
         known_ids = {None, *(one[0] for one in cases)}
-        return cases, is_whole and all(case.case_id in known_ids for case in scores.cases)
+        return cases, is_whole and all(case["case_id"] in known_ids for case in scores.cases)
 
     @cached_property
     def _stored_cases(self) -> dict[str, list[Row]]:

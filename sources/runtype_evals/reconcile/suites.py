@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from msgspec import msgpack
+import orjson
 
 from ..api.client import RuntypeClient
 from ..api.run_models import IN_FLIGHT
@@ -55,7 +55,7 @@ class SuiteReader:
     def cases_of(self, suite_id: str) -> list[CaseIdentity] | None:
         """None unless this sync has read all its cases."""
         packed = self._cases.get(suite_id)
-        return msgpack.decode(zlib.decompress(packed)) if packed else None
+        return orjson.loads(zlib.decompress(packed)) if packed else None
 
     def fetch(self, suite_id: str) -> SuiteAnswer:
         """Runs on a worker thread, so it changes nothing."""
@@ -85,7 +85,7 @@ class SuiteReader:
             tally=tally if suite.judge_agreement or "judgeAgreement" in suite.extra else (0, 0),
             has_all_cases=not missing,
         )
-        cases = zlib.compress(msgpack.encode(case_identities(rows[CASES])), 1) if ledger.has_history else b""
+        cases = zlib.compress(orjson.dumps(case_identities(rows[CASES])), 1) if ledger.has_history else b""
         return SuiteAnswer(rows, marks, problems, bad_suite_fields(suite), pointers, cases, missing)
 
     def accept(self, suite_id: str, answer: SuiteAnswer, listed_as: str | None) -> None:

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Raw
+from orjson import Fragment
 
 from ..api.json_text import dump, dump_canonical
 from ..api.suite_models import (
     Case,
     EndUser,
     IdentityDefaults,
-    Input,
     JudgeAgreement,
     LatestRun,
     Suite,
@@ -79,12 +78,12 @@ def bad_suite_fields(suite: Suite) -> Counter[str]:
     parts += [("cases[]", case) for case in suite.cases if case.extra]
     bad.update(f"{path}.{name}" for path, model in parts for name in model.bad_fields())
     for case_id, _, grader in _graders(suite):
-        for name in ("kind", "severity") if isinstance(grader, dict) else ():
-            if not isinstance(grader.get(name), str | None):
+        for name in ("kind", "severity"):
+            if isinstance(grader, dict) and not isinstance(grader.get(name), str | None):
                 bad[f"{'cases[].' if case_id else ''}graders[].{name}"] += 1
-    for _, tenant, end_user in filter(None, (case.input for case in suite.cases)):
-        for role, own_id in (("tenant", tenant), ("endUser", end_user)):
-            if own_id is not None and not isinstance(own_id, str):
+    for case in suite.cases:
+        for role in ("tenant", "endUser"):
+            if (own_id := _own_id(case, role)) is not None and not isinstance(own_id, str):
                 bad[f"cases[].input.{role}.id"] += 1
     return bad
 
@@ -155,13 +154,21 @@ def _case_definition(case: Case, suite_id: str) -> Row:
         "enabled": case.enabled,
         "origin": case.origin,
         "notes": case.notes,
-        "input": case.input and case.input.text,
-        "expected": case.expected,
+        "input": dump(case.input),
+        "expected": dump(case.expected),
     }
 
 
+def _own_id(case: Case, role: str) -> Any:
+    """The id of the `tenant` or `endUser` in a case's input: None if unset, and not text if malformed."""
+    identity = case.input.get(role) if isinstance(case.input, dict) else None
+    if isinstance(identity, dict):
+        return identity.get("id")
+    return None if identity is None else [identity]
+
+
 def _case_row(case: Case, suite_id: str, suite_definition: Row) -> Row:
-    _, tenant, end_user = case.input or Input()
+    tenant, end_user = _own_id(case, "tenant"), _own_id(case, "endUser")
     return {
         **_case_definition(case, suite_id),
         # An unreadable id stays null: the suite's default would join the case to the wrong customer.
@@ -176,7 +183,8 @@ def _case_row(case: Case, suite_id: str, suite_definition: Row) -> Row:
 
 def _case_version_row(case: Case, suite_id: str) -> Row:
     definition = _case_definition(case, suite_id)
-    case_input, expected = (Raw(dump_canonical(value)) for value in case.parsed_content())  # hashed twice
+    # Encoded once, and hashed twice.
+    case_input, expected = Fragment(dump_canonical(case.input)), Fragment(dump_canonical(case.expected))
     return {
         **definition,
         "version_id": _hash(
