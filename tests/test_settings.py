@@ -145,10 +145,73 @@ def test_a_misspelt_variable_of_our_own_section_is_named(monkeypatch):
         load_settings()
 
 
+@pytest.mark.parametrize(
+    "section",
+    [
+        "",
+        "[sources]",
+        "[runtime]",
+        "[load]",
+        "[sources.runtype]",
+        "[sources.runtype-evals]",
+        "[sources.runtype.evals]",
+        "[sources.runtype_eval]",
+        "[Sources.Runtype_Evals]",
+        "[source.runtype_evals]",
+        "[sources.runtype_evals_source]",
+        "[sources.runtype_evals.extract]",
+        "[runtype_evals]",
+        "[my_pipeline.sources.runtype_evals]",
+        "[destination.postgres.credentials]",
+    ],
+)
+@pytest.mark.parametrize("line", ["content = false", "no-content = true"])
+def test_our_setting_in_another_section_is_refused_with_its_right_place(section, line):
+    write_config(f"{section}\n{line}")
+
+    with pytest.raises(
+        SettingsError, match=r"`content` in .* of config.toml.*under \[sources.runtype_evals\]"
+    ):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    ["SOURCES__", "SOURCES__RUNTYPE__", "RUNTYPE_", "RUNTYPE_EVALS__", "SOURCES_RUNTYPE_EVALS_"],
+)
+def test_our_setting_in_another_variable_is_refused_with_its_right_name(monkeypatch, prefix):
+    monkeypatch.setenv(f"{prefix}CONTENT", "false")
+
+    with pytest.raises(SettingsError, match=f"{prefix}CONTENT.*as SOURCES__RUNTYPE_EVALS__CONTENT"):
+        load_settings()
+
+
+def test_a_setting_that_may_be_another_sources_is_let_be_once_ours_has_its_own():
+    ours = "[sources.runtype_evals]\ncontent = true"
+    write_config(f"content = false\n[sources.runtype]\ncontent = false\n{ours}")
+    assert load_settings().content is True
+
+    write_config(f"[sources.runtype-evals]\ncontent = false\n{ours}")
+    with pytest.raises(SettingsError, match="would have no effect"):
+        load_settings()
+
+
+def test_a_line_added_to_the_end_of_the_shipped_file_is_honoured():
+    write_config((ROOT / ".dlt/config.toml").read_text() + "content = false\n")
+
+    assert load_settings().content is False
+
+
 def test_other_tools_settings_are_left_alone(monkeypatch):
-    write_config('api_url = "x"\n[sources.other]\ncontent = 1\n[runtype_evals.destination.postgres]\nx = 1')
-    write_config('[sources.runtype_logs]\napi_key = "theirs"\ncontent = false', "secrets.toml")
-    for variable in ("RUNTYPE_API_KEY_STAGING", "RUNTYPE_APIKEY", "SOURCES__RUNTYPE_LOGS__API_KEY"):
+    write_config('api_url = "x"\n[sources.other]\ncontent = 1\n[my_app]\nexport = "x"')
+    theirs = '[sources.runtype_logs]\napi_key = "theirs"\ncontent = false\n'
+    write_config(f'{theirs}[runtype_evals.destination.postgres.credentials]\ndatabase = "x"', "secrets.toml")
+    for variable in (
+        "RUNTYPE_API_KEY_STAGING",
+        "RUNTYPE_AGENT_ID",
+        "SOURCES__RUNTYPE_LOGS__CONTENT",
+        "HISTORY",
+    ):
         monkeypatch.setenv(variable, "x")
 
     assert load_settings() == Settings()

@@ -1,11 +1,14 @@
 """Where settings come from: arguments, then Runtype's variables, then dlt's providers."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
-from typing import Any
+from difflib import SequenceMatcher, get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dlt
+import tomlkit
 from dlt.common.configuration.exceptions import ConfigProviderException
 from dlt.common.runtime.anon_tracker import disable_anon_tracker
 from dlt.common.typing import TSecretValue
@@ -22,6 +25,17 @@ _VENDOR_VARIABLES = {"api_key": "RUNTYPE_API_KEY", "api_url": "RUNTYPE_API_URL"}
 _SELECTION = {"suite_ids", "agent_id", "flow_id"}
 _SECRETS = {"api_key", "notify_urls"}
 _DLT_SUBSECTIONS = {"extract", "normalize", "data_writer", "schema"}
+_DLT_SECTIONS = {"runtime", "extract", "normalize", "load", "data_writer", "schema"}
+# dlt offers what stands at the top or in [sources] to every source, and any source may have these.
+_COMMON_NAMES = {"api_key", "api_url", "database", "concurrency", "max_wait", "full_refresh"}
+_NEGATED = {"no_content": "content", "no_history": "history"}  # as the flags spell them
+_VARIABLE = re.compile(r"(.*?RUNTYPE(?:_+EVALS?)?(?:_SOURCE)?|SOURCES)_+(.+)")
+
+
+class Misplaced(NamedTuple):
+    name: str
+    place: str
+    is_surely_ours: bool  # otherwise another source may read it there
 
 
 def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any) -> Settings:
@@ -29,6 +43,7 @@ def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any
     given = {name: value for name, value in arguments.items() if value is not None}
     try:
         _refuse_misspellings(given)
+        _refuse_misplaced(given)
         # Suites chosen by argument replace the whole configured selection instead of adding to it.
         skipped = given.keys() | (_SELECTION if _SELECTION & given.keys() else set())
         configured = {name: _configured(name) for name in Settings.model_fields if name not in skipped}
@@ -57,7 +72,7 @@ def settings_in_force(settings: Settings) -> dict[str, Any]:
 
 
 def _holds_secret(value: Any) -> bool:
-    return any(isinstance(one, SecretStr) for one in (value if isinstance(value, tuple | list) else [value]))
+    return isinstance(value[0] if isinstance(value, tuple) and value else value, SecretStr)
 
 
 def turn_telemetry_off_by_default() -> None:
@@ -91,6 +106,18 @@ def _refuse_misspellings(arguments: Iterable[str]) -> None:
             raise SettingsError(f"Unknown setting `{shortened(name)}` in {place}. {advice}")
 
 
+def _refuse_misplaced(arguments: Mapping[str, Any]) -> None:
+    """One that may be another source's is let be, once ours has a value of its own."""
+    for name, place, is_surely_ours in _misplaced():
+        if is_surely_ours or (name not in arguments and _configured(name) is None):
+            file = "secrets.toml" if name in _SECRETS else "config.toml"
+            theirs = "" if is_surely_ours else " If it is another source's, give this one its own there."
+            raise SettingsError(
+                f"`{name}` in {shortened(place)} would have no effect. Set it under [sources.{NAME}] in "
+                f".dlt/{file} instead, or as {_VARIABLE_PREFIX}{name.upper()}.{theirs}"
+            )
+
+
 def _configured_names() -> Iterator[tuple[str, str]]:
     """Each name in this source's own section, and where it is. Other sections belong to other programs."""
     for variable in os.environ:
@@ -101,6 +128,50 @@ def _configured_names() -> Iterator[tuple[str, str]]:
             section, _ = provider.get_value(NAME, dict, "", "sources")
             if isinstance(section, Mapping):
                 yield from ((name, provider.name) for name in section)
+
+
+def _misplaced() -> Iterator[Misplaced]:
+    """Settings that are meant for this source, but stand where it would never read them."""
+    for variable in os.environ:
+        match = _VARIABLE.fullmatch(variable)
+        if match and os.environ[variable] and not variable.startswith(_VARIABLE_PREFIX):
+            prefix, name = match[1].lower(), match[2].lower()
+            # Runtype's own tools, and programs that call an agent, have variables that begin like this.
+            if prefix.startswith("source") or "eval" in prefix or name.endswith("content"):
+                yield from _judge(tuple(prefix.split("__")), name, f"the variable {variable}")
+    for provider in dlt.config.config_providers:
+        for file in map(Path, provider.locations):
+            if file.suffix == ".toml" and file.is_file():
+                for section, name in _entries(tomlkit.parse(file.read_text(encoding="utf-8")).unwrap()):
+                    place = f"[{'.'.join(section)}]" if section else "no section"
+                    if section != _SECTION:
+                        yield from _judge(section, name, f"{place} of {file.name}")
+
+
+def _entries(
+    table: Mapping[str, Any], section: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _entries(value, (*section, name))
+        else:
+            yield section, name
+
+
+def _judge(section: tuple[str, ...], name: str, place: str) -> Iterator[Misplaced]:
+    name = name.lower().replace("-", "_")
+    name = _NEGATED.get(name, name)
+    if name not in Settings.model_fields:
+        return
+    parts = [re.sub("[^a-z]|sources?|pipeline", "", part.lower()) for part in section]
+    is_like_ours = any(SequenceMatcher(None, part, "runtypeevals").ratio() > 0.82 for part in parts)
+    if "destination" in section:  # where a line lands that is added to the end of secrets.toml
+        if name not in {*_COMMON_NAMES, "dataset", "destination"}:
+            yield Misplaced(name, place, is_surely_ours=False)
+    elif is_like_ours or (section and _DLT_SECTIONS.issuperset(section)):
+        yield Misplaced(name, place, is_surely_ours=True)
+    elif "runtype" in parts or (not any(parts) and name not in _COMMON_NAMES):
+        yield Misplaced(name, place, is_surely_ours=False)
 
 
 def _unreadable_config(error: ConfigProviderException) -> str:
