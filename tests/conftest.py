@@ -16,6 +16,7 @@ os.environ |= {
     "RUNTIME__DLTHUB_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
 }
 
@@ -29,7 +30,7 @@ from runtype_evals.settings import is_loopback  # noqa: E402
 from runtype_evals.views import definitions  # noqa: E402
 from runtype_evals.warehouse import opening  # noqa: E402
 
-from .support import warehouses  # noqa: E402
+from .support import destinations, warehouses  # noqa: E402
 from .support.api import Api  # noqa: E402
 
 
@@ -92,6 +93,38 @@ def snowflake(monkeypatch):
     """An emulator inside this process, so a child process can't reach it."""
     with warehouses.snowflake_emulator(monkeypatch) as database:
         yield database
+
+
+@pytest.fixture
+def ducklake():
+    return destinations.DuckLake()
+
+
+@pytest.fixture
+def sqlite(monkeypatch):
+    return destinations.Sqlite(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with destinations.mariadb_server() as port:
+        yield port
+
+
+@pytest.fixture
+def mariadb(mariadb_server, monkeypatch):
+    return destinations.MariaDb(mariadb_server, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def bigquery_emulator():
+    with destinations.bigquery_emulator():
+        yield
+
+
+@pytest.fixture
+def bigquery(bigquery_emulator):
+    return destinations.BigQuery()
 
 
 @pytest.fixture(params=["db", "postgres", "snowflake"], ids=["duckdb", "postgres", "snowflake"])

@@ -18,14 +18,12 @@ import duckdb
 import psycopg2
 import psycopg2.extras
 import pytest
-import snowflake.connector
 
 from runtype_evals import sync
 from runtype_evals.commands.check import run_checks
 from runtype_evals.configuration import load_settings
 from runtype_evals.tables import ALL_TABLES
 
-from .snowflake_emulator import emulate_snowflake
 from .tools import require
 
 # For tests of many syncs, which take long on the emulator.
@@ -63,7 +61,7 @@ class Database:
         with self.connected() as connection:
             cursor = self.execute(connection, query)
             names = [column[0].lower() for column in cursor.description or ()]
-            return [dict(map(_plain, names, row)) for row in (cursor.fetchall() if names else ())]
+            return [dict(map(self.plain, names, row)) for row in (cursor.fetchall() if names else ())]
 
     def query(self, query):
         return [tuple(row.values()) for row in self.rows(query)]
@@ -83,13 +81,12 @@ class Database:
         cursor.execute(query)
         return cursor
 
-
-def _plain(name, value):
-    if isinstance(value, datetime):
-        return name, value.astimezone(UTC)
-    if isinstance(value, Decimal):
-        return name, int(value) if value == int(value) else float(value)
-    return name, json.loads(value) if name in _JSON_COLUMNS and isinstance(value, str) else value
+    def plain(self, name, value):
+        if isinstance(value, datetime):
+            return name, value.astimezone(UTC)
+        if isinstance(value, Decimal):
+            return name, int(value) if value == int(value) else float(value)
+        return name, json.loads(value) if name in _JSON_COLUMNS and isinstance(value, str) else value
 
 
 class DuckDb(Database):
@@ -134,11 +131,15 @@ class Snowflake(Database):
         self.settings = {"destination": "snowflake"}
 
     def connect(self):
+        import snowflake.connector
+
         return snowflake.connector.connect(database="ANALYTICS", schema="RUNTYPE")
 
 
 @contextmanager
 def snowflake_emulator(monkeypatch):
+    from .snowflake_emulator import emulate_snowflake  # slow to import, and not in every environment
+
     credentials = {"HOST": "emulated", "DATABASE": "ANALYTICS", "USERNAME": "loader", "PASSWORD": "unused"}
     for name, value in credentials.items():
         monkeypatch.setenv(f"DESTINATION__SNOWFLAKE__CREDENTIALS__{name}", value)
@@ -147,7 +148,7 @@ def snowflake_emulator(monkeypatch):
         yield Snowflake(emulator)
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
@@ -158,7 +159,7 @@ def pgbouncer(url, **settings):
     """The URL of a pooler in front of the database at `url`."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     require(program, "PgBouncer")
-    server_port, port = urlsplit(url).port, _free_port()
+    server_port, port = urlsplit(url).port, free_port()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         settings |= {
             "listen_addr": "127.0.0.1",
@@ -187,7 +188,7 @@ def postgres_server():
     initdb = shutil.which("initdb", path=os.pathsep.join(folders))
     require(initdb, "Postgres")
     user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
-    port = _free_port()
+    port = free_port()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         if user:
             shutil.chown(folder, user)
