@@ -4,11 +4,16 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
 
+import dlt
 import duckdb
 import pytest
 from pyarrow import parquet
 
+from runtype_evals import runtype_evals_source
 from runtype_evals.commands import import_
 from runtype_evals.errors import DestinationError, ExportError, UnauthorizedError
 from runtype_evals.exports import rows, writing
@@ -20,10 +25,11 @@ from .support.api import history_requests
 from .support.changes import add_suites, populate
 from .support.commands import answer_of, invoke
 from .support.environments import MACHINE, UV
-from .support.oracle import assert_up_to_date, snapshot
+from .support.oracle import CURRENT, HISTORY, assert_up_to_date, snapshot
 from .support.tools import require
 from .support.warehouses import DuckDb
 from .test_duckdb import OLDER_CLIENTS, read_everything
+from .test_stored_formats import unpack
 
 TEXTS = ["", r"\N", "NULL", " 'a', \"b\"\r\n\t\\ %s {x} é😀"]
 VALUES = [*TEXTS, 2**70, 0.1, True, [], {"nested": [None, {"": -1}]}]
@@ -143,6 +149,94 @@ def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db,
     assert stamps(folder) == before
     assert db.value("select max_by(status, started_at) from syncs") == "failed"
     assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("arguments", [["export"], ["import"], ["sync", "--export"]])
+def test_a_url_is_refused(api, db, tmp_path, arguments):
+    assert "not a URL" in invoke(db, *arguments, "s3://bucket/path", exit_code=2)
+    assert not (tmp_path / "s3:").exists()
+
+
+def load_plainly(db):
+    destination = dlt.destinations.duckdb(str(db.file))
+    pipeline = dlt.pipeline(db.file.stem, destination=destination, dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+
+
+def test_the_only_copy_of_what_the_plain_source_loaded_is_not_overwritten(api, account, db, tmp_path):
+    suite, folder, new = populate(account), tmp_path / "out", DuckDb(tmp_path / "new.duckdb")
+    load_plainly(db)
+    invoke(db, "export", folder)
+    before = stamps(folder)
+    account.delete_suite(suite)
+    load_plainly(new)
+
+    assert "may be the only copy" in invoke(new, "export", folder, exit_code=1)
+    assert stamps(folder) == before
+
+
+def test_an_export_gives_up_history_only_to_a_rule(api, account, db, tmp_path, tables_only):
+    account.clock -= timedelta(days=100)
+    old, dropped, kept = add_suites(account, 3, runs=1)
+    account.delete_case(old, old["cases"][0])
+    account.clock += timedelta(days=95)
+    account.add_case(kept, "recent")
+    _, single, last = (account.run_suite(suite) for suite in (dropped, kept, kept))
+    db.sync(export=(folder := tmp_path / "out"))
+    db.query("insert into run_steps select * from run_steps")  # repairing these loses nothing
+    invoke(db, "export", folder)
+    db.sync(export=folder)
+
+    for rule in (["--run", single.id], ["--suite", dropped["id"]], ["--before", "30d"]):
+        invoke(db, "forget", *rule, "--yes", "--export", folder)
+    assert parquet.read_table(folder / "runs.parquet")["run_id"].to_pylist() == [last.id]
+
+    for table, lost in (("case_versions", "name = 'recent'"), ("grader_results", "grader_index = 1")):
+        db.query(f"delete from {table} where {lost}")
+        assert f"in `{table}` that the dataset lacks" in invoke(db, "export", folder, exit_code=1)
+
+
+def test_the_old_or_the_new_export_is_whole_wherever_it_is_cut_off(
+    api, account, db, tmp_path, monkeypatch, tables_only
+):
+    suite, folder = populate(account), tmp_path / "out"
+    db.sync(export=folder)
+    account.run_suite(suite)
+    db.sync()
+    replace, moves = Path.replace, count()
+
+    def photograph(file, target):  # what a kill would leave, before each move
+        shutil.copytree(folder, tmp_path / f"cut_{next(moves)}")
+        return replace(file, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", photograph)
+        invoke(db, "export", folder)
+
+    last = next(moves) - 1
+    for move, runs in ((0, 2), (last // 2, 3), (last, 3)):
+        restored = DuckDb(tmp_path / f"restored_{move}.duckdb")
+        invoke(restored, "import", tmp_path / f"cut_{move}")
+        assert restored.query("select count(*), count(distinct run_id) from runs") == [(runs, runs)]
+        invoke(db, "export", tmp_path / f"cut_{move}")
+        assert stamps(tmp_path / f"cut_{move}").keys() == stamps(folder).keys()
+
+
+def test_an_export_of_format_2_imports_whole_and_is_carried_on(api, db, tmp_path):
+    answers, folder = unpack("format_2_export", tmp_path), tmp_path / "export"
+    api.answer = lambda target: (200, answers[target])
+    exported = {name: parquet.read_table(folder / f"{name}.parquet") for name in CURRENT + HISTORY}
+
+    invoke(db, "import", folder)
+    report = db.sync(export=folder)
+
+    assert (report.status, report.rows["case_results"]) == ("ok", 0)
+    for name, table in exported.items():
+        assert db.value(f"select count(*) from {name}") == len(table)
+    excerpts = exported["case_results"].sort_by([("run_id", "ascending"), ("result_index", "ascending")])
+    query = "select output_excerpt from case_results order by run_id, result_index"
+    assert [text for (text,) in db.query(query)] == excerpts["output_excerpt"].to_pylist()
+    assert db.query("select input from cases where tenant_id = 'tenant_b'") == [(None,)]
 
 
 @pytest.mark.slow

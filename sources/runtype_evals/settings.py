@@ -82,6 +82,8 @@ def _urls(value: Any) -> tuple[str, ...]:
 def _folder(value: Any) -> Any:
     if _unpadded(value) == "":  # an unset shell variable must not mean the working directory
         raise ValueError("the folder is blank")
+    if re.match(r"[A-Za-z][\w+.-]+:/", str(_unpadded(value))):  # a Path has only one of a URL's slashes
+        raise ValueError("give a folder on this machine, not a URL, and copy it there afterwards")
     return _unpadded(value)
 
 

@@ -42,6 +42,8 @@ def run_export(settings: Settings, as_json: bool) -> None:
 
 
 def run_import(settings: Settings, folder: str, as_json: bool) -> None:
+    if "://" in folder:
+        raise SettingsError("Give a folder on this machine, not a URL. Copy the export here first.")
     _print_counts(import_(settings, Path(folder)), "Imported. The next sync carries on from here.", as_json)
 
 

@@ -1,5 +1,10 @@
-"""`export.json`, which names the files that belong together."""
+"""`export.json`, which names the files that belong together.
 
+A new export is written into the subfolder `.unfinished`, and counts from the moment at which its manifest
+is there. Its files are then moved up one by one, so after a kill it lies whole in the two folders.
+"""
+
+import glob
 import hashlib
 from pathlib import Path
 from typing import Self
@@ -8,8 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import ExportError
 from ..reconcile.facts import FORMAT
+from ..warehouse.adapters.dialect import quoted
 
 MANIFEST = "export.json"
+UNFINISHED = ".unfinished"
 
 
 class Entry(BaseModel):
@@ -30,7 +37,7 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         try:
-            manifest = cls.model_validate_json((folder / MANIFEST).read_bytes())
+            manifest = cls.model_validate_json(_newest(folder, MANIFEST).read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             return None
         except ValidationError:
@@ -41,7 +48,21 @@ class Manifest(BaseModel):
 
 
 def file_of(folder: Path, name: str) -> Path:
-    return folder / f"{name}.parquet"
+    return _newest(folder, f"{name}.parquet")
+
+
+def is_half_moved(folder: Path) -> bool:
+    return (folder / UNFINISHED / MANIFEST).exists()
+
+
+def _newest(folder: Path, name: str) -> Path:
+    waiting = folder / UNFINISHED / name
+    return waiting if is_half_moved(folder) and waiting.exists() else folder / name
+
+
+def scan_of(file: Path) -> str:
+    """In DuckDB's SQL."""
+    return f"read_parquet({quoted(glob.escape(str(file)))}, hive_partitioning = false)"
 
 
 def digest(file: Path) -> str:

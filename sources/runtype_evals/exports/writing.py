@@ -1,6 +1,5 @@
 """Writes an export. Every file is finished beside the folder's own before the first one is replaced."""
 
-import glob
 import os
 import shutil
 from pathlib import Path
@@ -24,7 +23,8 @@ from ..warehouse.batch import arrow_schema
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import SqlClient, Warehouse
 from ..warehouse.sql import query_rows
-from .manifest import MANIFEST, Entry, Manifest, digest, file_of, stamp
+from .losses import refuse_losses
+from .manifest import MANIFEST, UNFINISHED, Entry, Manifest, digest, file_of, is_half_moved, scan_of, stamp
 from .rows import as_stored, read_pieces, view_as_table
 from .versions import read_versions
 
@@ -37,15 +37,16 @@ _DESCRIPTIONS = {one.name: one.description for one in OUR_TABLES} | {
 def write_export(warehouse: Warehouse, folder: Path, *, only_changes: bool = False) -> dict[str, int]:
     """Call it under the lock. Returns the rows of each file that it wrote."""
     folder = folder.expanduser().resolve()
-    work = folder / ".unfinished"
+    work = folder / UNFINISHED
     try:
         with warehouse.session() as client:
             before = _claim(warehouse, client, folder, work)
             try:
                 return _export(warehouse, client, folder, work, before, only_changes)
             finally:
-                shutil.rmtree(work, ignore_errors=True)
-    except (OSError, pa.ArrowException) as error:
+                if not is_half_moved(folder):
+                    shutil.rmtree(work, ignore_errors=True)
+    except (OSError, pa.ArrowException, duckdb.Error) as error:
         raise ExportError(
             f"The export to {folder} failed ({shortened(str(error))}). Fix that and run the command again."
         ) from None
@@ -64,11 +65,11 @@ def _claim(warehouse: Warehouse, client: SqlJobClientBase, folder: Path, work: P
             f"{folder} holds the export of a sync that {warehouse} doesn't know, and may be the only copy of "
             "that history. Import it into an empty dataset, empty the folder, or choose another."
         )
+    if manifest and is_half_moved(folder):
+        _move_up(folder, manifest, has_new_views=True)
     shutil.rmtree(work, ignore_errors=True)  # what a killed export left
     work.mkdir(parents=True)
-    if not manifest:
-        _write_manifest(manifest := Manifest(dataset=sql.dataset_name), folder, work)
-    return manifest
+    return manifest or Manifest(dataset=sql.dataset_name)
 
 
 def _sync_ids(client: SqlJobClientBase, manifest: Manifest) -> list[str]:
@@ -109,20 +110,33 @@ def _export(
     last_sync = "select sync_id from {syncs} order by started_at desc limit 1"
     for row in query_rows(sql, last_sync) if SYNCS in tables else ():
         after.last_sync_id = row["sync_id"]
-    statements = _view_statements(after, folder)
-    after.views_version = fingerprint(
-        [statements, [arrow_schema(one).to_string() for one in (*tables, *views)]]
-    )
-    for name in written:
-        _move(file_of(work, name), folder)
-    if after.views_version != before.views_version or not (folder / VIEWS_FILE).exists():
-        with duckdb.connect(work / VIEWS_FILE, config=NEW_FILE_CONFIG) as views_file:
-            views_file.execute(";\n".join(statements))
-        _move(work / VIEWS_FILE, folder)
-    for name in _DESCRIPTIONS.keys() - after.files.keys():
-        file_of(folder, name).unlink(missing_ok=True)
-    _write_manifest(after, folder, work)
+    schemas = [arrow_schema(table).to_string() for table in (*tables, *views)]
+    after.views_version = fingerprint([_view_statements(after, folder), schemas])
+    refuse_losses(folder, work, before, after)
+    draft = work / f"{MANIFEST}.draft"
+    draft.write_text(after.model_dump_json(indent=2), encoding="utf-8")
+    for file in (*work.glob("*.parquet"), draft):
+        _flush(file)
+    draft.replace(work / MANIFEST)
+    _move_up(folder, after, has_new_views=after.views_version != before.views_version)
     return written
+
+
+def _move_up(folder: Path, manifest: Manifest, *, has_new_views: bool) -> None:
+    """It may be repeated."""
+    work = folder / UNFINISHED
+    for file in list(work.glob("*.parquet")):
+        file.replace(folder / file.name)
+    if has_new_views or not (folder / VIEWS_FILE).exists():
+        for leftover in list(work.glob(f"{VIEWS_FILE}*")):
+            leftover.unlink()
+        with duckdb.connect(work / VIEWS_FILE, config=NEW_FILE_CONFIG) as views_file:
+            views_file.execute(";\n".join(_view_statements(manifest, folder)))
+        _flush(work / VIEWS_FILE)
+        (work / VIEWS_FILE).replace(folder / VIEWS_FILE)
+    for name in _DESCRIPTIONS.keys() - manifest.files.keys():
+        file_of(folder, name).unlink(missing_ok=True)
+    (work / MANIFEST).replace(folder / MANIFEST)
 
 
 def _write_file(sql: SqlClient, table: Table, file: Path, version: str | None) -> Entry:
@@ -139,22 +153,16 @@ def _view_statements(manifest: Manifest, folder: Path) -> list[str]:
     schema = f'{NAME}."{manifest.dataset}"'
     statements = [f"create schema if not exists {schema}"]
     for name, entry in manifest.files.items():
-        path = quoted(glob.escape(str(file_of(folder, name))))
         casts = ", ".join(f'cast("{column}" as json) as "{column}"' for column in entry.json_columns)
         statements += [
             f"create view {schema}.{name} as select *{f' replace ({casts})' * bool(casts)} "
-            f"from read_parquet({path}, hive_partitioning = false)",
+            f"from {scan_of(file_of(folder, name))}",
             f"comment on view {schema}.{name} is {quoted(_DESCRIPTIONS[name])}",
         ]
     return statements
 
 
-def _write_manifest(manifest: Manifest, folder: Path, work: Path) -> None:
-    (work / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-    _move(work / MANIFEST, folder)
-
-
-def _move(file: Path, folder: Path) -> None:
-    with file.open("rb+") as opened:  # or a power cut could leave an empty file in place of the old one
+def _flush(file: Path) -> None:
+    """Or a power cut could leave an empty file in place of the old one."""
+    with file.open("rb+") as opened:
         os.fsync(opened.fileno())
-    file.replace(folder / file.name)

@@ -23,9 +23,7 @@ class Rules:
         self.content = content and not values[Kind.CONTENT]
         self.history_since = history_since
         self.suites, self._runs = values[Kind.SUITE], values[Kind.RUN]
-        self._before = max(
-            (datetime.fromisoformat(one).timestamp() for one in values[Kind.BEFORE]), default=0
-        )
+        self.before = max((datetime.fromisoformat(one).timestamp() for one in values[Kind.BEFORE]), default=0)
         self.people = People(rules, traces)
         personal = [rule for rule in rules if rule.kind in PERSONAL]
         # Differs whenever the same answer would give other rows.
@@ -33,10 +31,10 @@ class Rules:
 
     @property
     def skips_any(self) -> bool:
-        return bool(self.history_since > 0 or self._before or self._runs or self.suites)
+        return bool(self.history_since > 0 or self.before or self._runs or self.suites)
 
     def forgets(self, run: Run) -> bool:
-        return run.run_id in self._runs or run.suite_id in self.suites or 0 < run.started < self._before
+        return run.run_id in self._runs or run.suite_id in self.suites or 0 < run.started < self.before
 
     def skips(self, run: Run, suite: Suite) -> bool:
         """`history_since` only keeps runs out. One that has results or steps is followed like any other."""

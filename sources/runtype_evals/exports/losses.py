@@ -1,0 +1,90 @@
+"""Keeps an export from being replaced by one with less history, since it may be the only copy."""
+
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..errors import ExportError
+from ..reconcile.facts import Run
+from ..reconcile.people import Kind, Rule
+from ..reconcile.rules import Rules
+from ..tables.columns import Row, Table
+from ..tables.history import HISTORY_TABLES, REVIEWS, RUN_TABLES, RUNS, VERSION_TABLES
+from ..tables.rules import FORGET_RULES
+from .manifest import Manifest, file_of, scan_of
+
+# A run's rows are compared by their number, because a second read may give them new ids.
+_LOST = """
+    with found as (select {unit}, count(*) as row_count from {new} group by all),
+    fewer as (
+        select {unit} from (select {unit}, count(*) as row_count from {old} group by all) as kept
+        left join found using ({unit}) where coalesce(found.row_count, 0) < kept.row_count
+    )
+    select {unit}, {facts} from {old} as old left join found using ({unit})
+    where {unit} in (from fewer)
+    group by {unit} having count(distinct ({key})) > coalesce(max(found.row_count), 0)
+"""
+
+
+def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest) -> None:
+    """Compares the files in `folder` with those that wait in `work`."""
+    stored = _rows(file_of(work, FORGET_RULES.name), file_of(folder, FORGET_RULES.name))
+    rules = Rules(stored=[Rule(Kind(row["kind"]), row["value"]) for row in stored])
+    for table in HISTORY_TABLES:
+        old, new = before.files.get(table.name), after.files.get(table.name)
+        is_same = old and new and old.sha256 == new.sha256
+        if is_same or table is REVIEWS or not _is_readable(file_of(folder, table.name)):
+            continue  # a review can be withdrawn
+        if lost := _unexplained(table, _lost(table, folder, work), rules, folder):
+            amount = f"rows of {len(lost)} run(s)" if table in RUN_TABLES else f"{len(lost)} row(s)"
+            raise ExportError(
+                f"The export in {folder} has {amount} in `{table.name}` that the dataset lacks, and may be "
+                "the only copy of that history. Import it into an empty dataset, or choose another folder."
+            )
+
+
+def _lost(table: Table, folder: Path, work: Path) -> list[Row]:
+    old, new = file_of(folder, table.name), file_of(work, table.name)
+    facts = "max(suite_id) as suite_id" if table in (*RUN_TABLES, *VERSION_TABLES) else "null as suite_id"
+    query = _LOST.format(
+        old=scan_of(old),
+        new=scan_of(new) if new.exists() else f"(from {scan_of(old)} limit 0)",
+        unit="run_id" if table in RUN_TABLES else table.key[0],
+        key=", ".join(table.key),
+        facts=facts + (", epoch(max(updated_at)) as updated" if table in VERSION_TABLES else ""),
+    )
+    spill = str(work / "spill")
+    with duckdb.connect(config={"memory_limit": "256MB", "threads": 1, "temp_directory": spill}) as database:
+        return pa.table(database.sql(query)).to_pylist()  # type: ignore[no-any-return]
+
+
+def _unexplained(table: Table, lost: list[Row], rules: Rules, folder: Path) -> list[Row]:
+    if lost and table in RUN_TABLES:
+        runs = _rows(file_of(folder, RUNS.name), columns=["run_id", "started_at"])
+        starts = {run["run_id"]: run["started_at"].timestamp() for run in runs if run["started_at"]}
+        return [
+            row
+            for row in lost
+            if not rules.forgets(Run(row["run_id"], row["suite_id"], started=starts.get(row["run_id"], 0)))
+        ]
+    return [
+        row
+        for row in lost
+        if row["suite_id"] not in rules.suites and not 0 < (row.get("updated") or 0) < rules.before
+    ]
+
+
+def _rows(*files: Path, columns: list[str] | None = None) -> list[Row]:
+    readable = filter(_is_readable, files)
+    return [row for file in readable for row in parquet.ParquetFile(file).read(columns).to_pylist()]
+
+
+def _is_readable(file: Path) -> bool:
+    """A file that is missing or damaged keeps nothing, and must not stand in the way of a good one."""
+    try:
+        parquet.read_metadata(file)
+    except (FileNotFoundError, pa.ArrowInvalid):
+        return False
+    return True
