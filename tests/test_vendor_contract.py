@@ -109,6 +109,21 @@ def test_the_scores_and_results_of_each_run(sdk, read, account):
         assert (results.status, results.results_by_record.keys()) == (run.status, run.steps.keys())
 
 
+def test_an_agents_alias_deployments_and_versions(sdk, read, account):
+    agent, aliases = account.agent(), sdk.agent_aliases
+
+    [live] = read(aliases.list_release_aliases_with_one_name_across_the_organization, alias="live").data
+    first = read(aliases.list_deployment_receipts_for_an_agent, agent.id, limit="4")
+    rest = read(
+        aliases.list_deployment_receipts_for_an_agent, agent.id, cursor=first.pagination["nextCursor"]
+    )
+    versions = read(sdk.agent_versions.list_versions_for_an_agent, agent.id).versions
+
+    assert (live.agent_id, live.version_id) == (agent.id, "agentver_4")
+    assert [item.id for item in first.data + rest.data] == [item["id"] for item in agent.deployments[::-1]]
+    assert [version.version_number for version in versions] == [1, 2, 3, 4, 5]
+
+
 def test_refusals(sdk, api):
     with pytest.raises(NotFoundError) as missing:
         sdk.evals.get_eval_suite("evsuite_unknown")

@@ -48,7 +48,7 @@ class ExportError(RuntypeEvalsError):
 
 
 class ApiError(RuntypeEvalsError):
-    pass
+    status: int | None = None  # of the answer, if that was no success
 
 
 class UnauthorizedError(ApiError):

@@ -1,14 +1,17 @@
 """Runtype's endpoints, and a bounded way to call them concurrently. Only ever sends GET."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Container, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from ..errors import ApiError, BadResponseError, HaltedError
 from ..settings import Settings
+from .agent_models import AgentVersions, Aliases, DeploymentPage
+from .cursors import PAGE_SIZE, DeploymentList, read_deployments
 from .paging import Listing, PagedList
 from .read_ahead import ReadAhead
 from .run_models import Results, Scores
@@ -64,6 +67,24 @@ class RuntypeClient:
     def get_results(self, run_id: str, *, is_repeat: bool = False) -> Results:
         return self._get(Results, "/v1/eval/{}/results", run_id, "batch_execution_id", is_repeat)
 
+    def get_aliases(self, alias: str) -> Aliases:
+        """Where the alias of this name points, for every agent that has one."""
+        target = f"/v1/agent-aliases?{urlencode({'alias': alias})}"
+        aliases: Aliases = self.transport.get(target, parse=Aliases.from_json)
+        return aliases
+
+    def get_deployment_page(self, agent_id: str, cursor: str | None = None) -> DeploymentPage:
+        query = urlencode({"limit": str(PAGE_SIZE)} | ({"cursor": cursor} if cursor else {}))
+        target = f"/v1/agents/{_segment(agent_id)}/deployments?{query}"
+        page: DeploymentPage = self.transport.get(target, parse=DeploymentPage.from_json)
+        return page
+
+    def list_deployments(self, agent_id: str, known: Container[str]) -> DeploymentList:
+        return read_deployments(partial(self.get_deployment_page, agent_id), known)
+
+    def get_agent_versions(self, agent_id: str) -> AgentVersions:
+        return self._get(AgentVersions, "/v1/agent-versions/{}", agent_id, id_field="agent_id")
+
     def get_account(self) -> str:
         """Whose key this is: the organization's id, else the user's."""
         me = self.transport.get("/v1/auth/me", attempts=2)
@@ -103,11 +124,15 @@ class RuntypeClient:
     def _get(
         self, model: type[Model], path: str, wanted_id: str, id_field: str, is_repeat: bool = False
     ) -> Model:
-        if wanted_id in (".", ".."):  # no escaping keeps these inside their path segment
-            raise BadResponseError(f"`{wanted_id}` can't be an id. Check where it came from.")
-        target = path.format(quote(wanted_id, safe=""))
+        target = path.format(_segment(wanted_id))
         attempts = 1 if is_repeat else ATTEMPTS
         answer: Model = self.transport.get(target, attempts=attempts, parse=model.from_json)
         if getattr(answer, id_field) not in (wanted_id, None):
             raise BadResponseError(f"GET {target} answered for another id. Check any cache in between.")
         return answer
+
+
+def _segment(an_id: str) -> str:
+    if an_id in (".", ".."):  # no escaping keeps these inside their path segment
+        raise BadResponseError(f"`{an_id}` can't be an id. Check where it came from.")
+    return quote(an_id, safe="")

@@ -119,6 +119,7 @@ class Transport:
             self._respect_rate_limit(request.target, retry_after(response) or self._backoff(state))
             raise _TooManyRequestsError
         error = refusal(request.target, response, explanation, self._connections.without_key)
+        error.status = response.status_code
         if not isinstance(error, errors.UnavailableError):
             self.gate.note_answer()
         elif seconds := retry_after(response):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from .agents import Agent
 from .runs import Json, Run
 
 _LEFT_OUT_OF_LISTINGS = ("cases", "judgeAgreement", "identityDefaults")
@@ -23,6 +24,7 @@ class Account:
         self.org_id = self.new_id("org")
         self.suites: dict[str, Json] = {}
         self.runs: dict[str, Run] = {}
+        self.agents: dict[str, Agent] = {}
 
     def new_id(self, prefix: str) -> str:
         return f"{prefix}_{self.random.getrandbits(104):026x}"
@@ -123,6 +125,26 @@ class Account:
     ) -> Run:
         """`options` are those of `start_run`."""
         return self.finish_run(self.start_run(suite, **options), failing, aborted, errored)
+
+    def agent(self, agent_id: str = "agent_support") -> Agent:
+        """Any id names an agent, which has no versions or aliases until it is deployed."""
+        return self.agents.setdefault(agent_id, Agent(agent_id))
+
+    def deploy(
+        self,
+        version: str,
+        alias: str = "live",
+        *,
+        agent_id: str = "agent_support",
+        action: str = "activate",
+        label: str | None = None,
+        notes: str | None = None,
+    ) -> Json:
+        """Saves the version if it is new. Later runs still name their version themselves."""
+        agent, now = self.agent(agent_id), self.tick()
+        if version not in agent.versions:
+            agent.save_version(version, now, label, notes)
+        return agent.deploy(f"deploy_{agent_id}_{len(agent.deployments) + 1}", version, alias, action, now)
 
     def runs_of(self, suite_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.suite_id == suite_id]

@@ -79,6 +79,13 @@ class ApiServer(ThreadingHTTPServer):
                 return 200, account.runs[run_id].scores_answer()
             case ["v1", "eval", run_id, "results"] if run_id in account.runs:
                 return 200, account.runs[run_id].results_answer()
+            case ["v1", "agent-aliases"] if "alias" in query:
+                aliases = (agent.aliases for agent in list(account.agents.values()) if not agent.is_deleted)
+                return 200, {"data": [named[query["alias"]] for named in aliases if query["alias"] in named]}
+            case ["v1", "agents", agent_id, "deployments"] if not account.agent(agent_id).is_deleted:
+                return 200, account.agent(agent_id).deployment_page(query)
+            case ["v1", "agent-versions", agent_id] if not account.agent(agent_id).is_deleted:
+                return 200, {"agentId": agent_id, "versions": list(account.agent(agent_id).versions.values())}
         return 404, {"error": "Not found"}
 
     def _suite_page(self, query: dict[str, str]) -> Json:
@@ -90,7 +97,7 @@ class ApiServer(ThreadingHTTPServer):
         ]
         page, paging = _page(suite_ids, query)
         return {
-            "suites": [self.account.listing_entry(one) for one in page],
+            "suites": [self.account.listing_entry(suite_id) for suite_id in page],
             "total": len(suite_ids),
             **paging,
         }

@@ -45,6 +45,7 @@ _BROKEN_BY_THE_DEPLOY = ("Refund after 30 days", "Partial refund for unused seat
 _SLIDING = "Ticket triage"  # two more cases fail in each late run, and no single step is significant
 _TIMING_OUT = "Invoice over three pages"
 _RUNS_PER_SUITE = 14
+_LABELS = ("first release", "cites the policy", "handles credit notes")
 
 
 def build_account() -> Account:
@@ -73,6 +74,8 @@ def build_account() -> Account:
         account.clock += timedelta(days=3)
         if number == 8:
             suites[0]["graders"][0]["threshold"] = 0.8  # a stricter judge: earlier runs aren't comparable
+        if number % 5 == 0:
+            account.deploy(f"agentver_{1 + number // 5}", label=_LABELS[number // 5])
         for suite in suites:
             _run_while_improving(account, suite, number)
     for suite in suites[:2]:
@@ -86,11 +89,14 @@ def deploy_a_regression(account: Account) -> None:
     account.clock += timedelta(days=2)
     broken = {case["name"] for case in refunds["cases"] if case["name"].startswith(_BROKEN_BY_THE_DEPLOY)}
     # The preview showed the damage, and was deployed all the same.
+    account.deploy("agentver_4", "pr-482", label="shorter prompt", notes="Drops the policy's examples.")
     account.run_suite(refunds, broken | _ALWAYS_FAILING, version="agentver_4", alias="pr-482")
     account.clock += timedelta(hours=5)
+    account.deploy("agentver_4")
     account.run_suite(refunds, broken | _ALWAYS_FAILING, version="agentver_4")
     billing["cases"][0] |= {"notes": "The billing page moved.", "updatedAt": account.tick()}
     account.finish_run(account.start_run(billing, "agentver_4"))
+    account.deploy("agentver_5", "pr-490", label="friendlier tone")
     account.run_suite(billing, version="agentver_5", alias="pr-490")
     too_hard = [case["name"] for case in billing["cases"][-4:]]
     account.run_suite(billing, too_hard, version="agentver_4", model="synthetic-small")
