@@ -21,7 +21,8 @@ from .ledger import Ledger, is_own_fault, state_after
 from .people import RunCases
 from .plan import REVIEW_STEPS, Step
 from .pointers import counts_of, move_run
-from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS, Receipt
+from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS
+from .settling import Rereading, Standing, standing
 from .suites import SuiteReader
 
 _COUNTS = ("score", "passed_cases", "total_cases", "platform_aborted_cases")
@@ -51,34 +52,43 @@ class RunReader:
         """Runs on a worker thread, so it changes nothing."""
         run, answer = self._runs[run_id], RunAnswer()
         is_repeat = self._step in (Step.REPEATS, Step.NEW_FIELDS)
-        is_for_reviews = self._step in REVIEW_STEPS
 
         def ask(endpoint: str) -> None:
+            if getattr(answer, endpoint) or endpoint in answer.errors:
+                return
             try:
                 get = self._api.get_scores if endpoint == "scores" else self._api.get_results
                 setattr(answer, endpoint, get(run_id, is_repeat=is_repeat))
             except ApiError as error:
                 answer.errors[endpoint] = error
 
-        wants_scores = run.scores is not State.DONE or is_for_reviews
-        is_put_off = run.state is State.NEW_FIELDS and is_for_reviews
-        wants_results = (run.results is not State.DONE and not is_put_off) or run.scores is State.UNSETTLED
         # A request for results that failed before may halt this sync too, so the scores go first.
-        if wants_scores and run.results in _FAILING:
+        if run.results in _FAILING and self._needs_scores(run, answer):
             ask("scores")
-        if wants_results:
+        if self._needs_results(run):
             ask("results")
-        # New results are checked against new scores. A run in flight has none worth reading.
-        if answer.results:
-            stored = run.receipts.of(CASE_RESULTS).rows
-            lacks_cases = (answer.results.total_records or 0) > stored
-            wants_scores |= self._step is not Step.NEW_FIELDS or lacks_cases
-        is_needless = answer.results and (
-            answer.results.status in IN_FLIGHT or self._start_if_skipped(run, answer)
-        )
-        if wants_scores and not (answer.scores or "scores" in answer.errors or is_needless):
+        if self._needs_scores(run, answer):
             ask("scores")
+        # Scores that come late mean that Runtype was still at work when the steps were read.
+        was_ungraded = run.scores is State.NO_SCORES or not counts_of(self._rows.get(run_id, {}))
+        if was_ungraded and answer.scores and answer.scores.cases:
+            ask("results")
         return answer
+
+    def _needs_results(self, run: Run) -> bool:
+        if run.state is State.NEW_FIELDS and self._step in REVIEW_STEPS:
+            return False  # those reads have a step of their own
+        return run.results is not State.DONE or run.scores is State.UNSETTLED
+
+    def _needs_scores(self, run: Run, answer: RunAnswer) -> bool:
+        is_due = run.scores is not State.DONE or self._step in REVIEW_STEPS
+        if not answer.results:
+            return is_due
+        if answer.results.status in IN_FLIGHT or self._start_if_skipped(run, answer):
+            return False
+        # New results are checked against new scores, unless they were read only for their new fields.
+        lacks_cases = (answer.results.total_records or 0) > run.receipts.of(CASE_RESULTS).rows
+        return is_due or lacks_cases or self._step is not Step.NEW_FIELDS
 
     def accept(self, run_id: str, answer: RunAnswer) -> bool:
         """Returns False if the run has to be read again, because it is another suite's."""
@@ -105,7 +115,7 @@ class RunReader:
             self._learn(run, row, answer.results, run_facts(answer.results))
             run = self._accept_results(run, answer.results, answer.scores)
         if answer.scores:
-            run = self._accept_scores(run, row, answer.scores, is_new=answer.results is not None)
+            run = self._accept_scores(run, row, answer.scores, has_new_results=answer.results is not None)
         if answer.results and answer.results.status in IN_FLIGHT:
             run = run._replace(scores=State.IN_FLIGHT)
         if answer.results or answer.scores:
@@ -151,17 +161,17 @@ class RunReader:
         is_graded = bool(scores and scores.cases) and results.status not in IN_FLIGHT
         if not (results.has_ended or is_graded):
             return run._replace(results=State.IN_FLIGHT)
-        rows, before = step_rows(results, _ids(run)), run.receipts.of(RUN_STEPS)
+        rows = step_rows(results, _ids(run))
         marks = {table: _mark(table, found) for table, found in rows.items()}
         cases = ((case["case_id"], case["name"]) for case in scores.cases) if scores else ()
-        run = self._replace(run, rows, marks, cases)
         # Under an unfamiliar status, more steps may follow.
-        is_settled = results.has_ended or self._has_lasted(run, before, RUN_STEPS)
+        rereading = self._rereading(run, RUN_STEPS, rows[RUN_STEPS], marks[RUN_STEPS])
+        is_settled = results.has_ended or rereading is Rereading.SAME_FOR_A_DAY
+        run = self._replace(run, rows, marks, cases)
         return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
 
-    def _accept_scores(self, run: Run, row: Row, scores: Scores, *, is_new: bool) -> Run:
+    def _accept_scores(self, run: Run, row: Row, scores: Scores, *, has_new_results: bool) -> Run:
         ledger, suite = self._ledger, self._ledger.held.suite(run.suite_id)
-        before = run.receipts.of(CASE_RESULTS)
         facts = run_facts(scores)
         if _would_shrink(run, CASE_RESULTS, scores.cases) and counts_of(row):
             facts = {name: value for name, value in facts.items() if name not in _COUNTS}
@@ -169,30 +179,25 @@ class RunReader:
         run = run._replace(scores_read=ledger.now, search=suite.search)
         if not scores.cases:
             return run._replace(scores=State.NO_SCORES)
-        cases, has_tenants = self._cases_for(run, scores)
+        cases, has_cases = self._cases_for(run, scores)
         rows = score_rows(scores, _ids(run), cases)
         marks = {table: _mark(table, found) for table, found in rows.items()}
-        marks[CASE_RESULTS] += "" if has_tenants else WITHOUT_TENANTS
+        marks[CASE_RESULTS] += "" if has_cases else WITHOUT_TENANTS
         run = self._accept_reviews(run, rows.pop(REVIEWS), marks.pop(REVIEWS))
-        if before.mark == ADOPTED and all(run.receipts.of(one).rows == len(rows[one]) for one in rows):
-            for table, mark in marks.items():
-                run = with_mark(run, [table], mark)
-            before = run.receipts.of(CASE_RESULTS)
+        run = _adopted(run, rows, marks)
         if any(run.receipts.of(table).mark != mark for table, mark in marks.items()):
             keep_identities(rows, self._stored_results.get(run.run_id, []))
-        mismatch = count_mismatch(row, rows[CASE_RESULTS])
-        if run.latest_counts not in (None, counts_of(row)):
-            mismatch = f"Its scores count {counts_of(row)} passed, and `latestRun` {run.latest_counts}."
-        is_same = before.mark == marks[CASE_RESULTS] or _would_shrink(run, CASE_RESULTS, scores.cases)
-        stays_settled = run.scores is State.DONE and is_same and not is_new
+        rereading = self._rereading(run, CASE_RESULTS, rows[CASE_RESULTS], marks[CASE_RESULTS])
+        if rereading is not Rereading.CHANGED and run.scores is State.DONE and not has_new_results:
+            rereading = Rereading.SETTLED_BEFORE
+        mismatch = _mismatch(run, row, rows[CASE_RESULTS])
+        stands = standing(rereading, adds_up=not mismatch, has_cases=has_cases)
         run = self._replace(run, rows, marks)
-        if not mismatch:
-            run = run._replace(waiting=0) if has_tenants and run.results is State.DONE else run
-        elif not is_same:
+        if stands is Standing.NEWLY_INCONSISTENT:
             ledger.warn(f"{mismatch} It is read again until it settles.", run.suite_id, run.run_id)
-        has_lasted = self._has_lasted(run, before, CASE_RESULTS)
-        is_settled = stays_settled or (has_tenants and (not mismatch or has_lasted))
-        return run._replace(scores=State.DONE if is_settled else State.UNSETTLED)
+        elif stands is Standing.COMPLETE and run.results is State.DONE:
+            run = run._replace(waiting=0)
+        return run._replace(scores=stands.state)
 
     def _accept_reviews(self, run: Run, reviews: list[Row], mark: str) -> Run:
         held = self._ledger.held
@@ -218,10 +223,13 @@ class RunReader:
                 run = self._ledger.write(run, table, found, marks[table])
         return run
 
-    def _has_lasted(self, run: Run, before: Receipt, table: Table) -> bool:
-        """Whether the same rows were read a day ago."""
-        is_same = run.receipts.of(table) == before
-        return is_same and run.waiting > 0 and self._ledger.now - max(run.waiting, run.seen) >= DAY
+    def _rereading(self, run: Run, table: Table, rows: list[Row], mark: str) -> Rereading:
+        receipt = run.receipts.of(table)
+        is_unselected = table not in self._ledger.tables  # then nothing is stored that could differ
+        if not (receipt.mark == mark or _would_shrink(run, table, rows) or is_unselected):
+            return Rereading.CHANGED
+        has_lasted = run.waiting > 0 and self._ledger.now - max(run.waiting, run.seen) >= DAY
+        return Rereading.SAME_FOR_A_DAY if has_lasted else Rereading.SAME
 
     def _with_wait(self, run: Run, before: Run, row: Row) -> Run:
         """Starts the clock by which the run is read again, and restarts it when its rows change."""
@@ -232,7 +240,9 @@ class RunReader:
             has_ended = run.results is not State.IN_FLIGHT
             ended_at = ended.timestamp() if ended else run.started if has_ended else 0
             return run._replace(waiting=ended_at if 0 < ended_at < run.seen - WEEK else self._ledger.now)
-        is_same = all(run.receipts.of(one) == before.receipts.of(one) for one in (CASE_RESULTS, RUN_STEPS))
+        is_same = all(
+            run.receipts.of(table) == before.receipts.of(table) for table in (CASE_RESULTS, RUN_STEPS)
+        )
         return run if is_same else run._replace(waiting=self._ledger.now)
 
     def _cases_for(self, run: Run, scores: Scores) -> tuple[list[CaseIdentity], bool]:
@@ -242,12 +252,12 @@ class RunReader:
             return cases or [], True
         cases = case_identities(self._stored_cases.get(run.suite_id, []))
         is_whole = suite.receipts.of(CASES).is_sure
-        known_ids = {None, *(one[0] for one in cases)}
+        known_ids = {None, *(case[0] for case in cases)}
         return cases, is_whole and all(case["case_id"] in known_ids for case in scores.cases)
 
     @cached_property
     def _stored_cases(self) -> dict[str, list[Row]]:
-        suites = [self._ledger.held.suite(one) for one in {run.suite_id for run in self._runs.values()}]
+        suites = map(self._ledger.held.suite, {run.suite_id for run in self._runs.values()})
         unread = [suite for suite in suites if self._suites.cases_of(suite.suite_id) is None]
         return self._ledger.stored(CASES, ["name", *IDENTITY], unread)
 
@@ -259,6 +269,21 @@ class RunReader:
 
 def _ids(run: Run) -> Row:
     return {"run_id": run.run_id, "suite_id": run.suite_id}
+
+
+def _adopted(run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str]) -> Run:
+    """Rows that format 1 loaded have no marks. They take these, if they are as many."""
+    has_all = all(run.receipts.of(table).rows == len(found) for table, found in rows.items())
+    if has_all and run.receipts.of(CASE_RESULTS).mark == ADOPTED:
+        for table, mark in marks.items():
+            run = with_mark(run, [table], mark)
+    return run
+
+
+def _mismatch(run: Run, row: Row, results: list[Row]) -> str | None:
+    if run.latest_counts not in (None, counts_of(row)):
+        return f"Its scores count {counts_of(row)} passed, and `latestRun` {run.latest_counts}."
+    return count_mismatch(row, results)
 
 
 def _would_shrink(run: Run, table: Table, rows: Sequence[object]) -> bool:

@@ -1,0 +1,52 @@
+"""Runs whose answers come late, in parts, or never."""
+
+import pytest
+
+from runtype_evals.reconcile.facts import State
+from runtype_evals.reconcile.settling import Rereading, Standing, standing
+
+from .support.api import history_requests
+from .support.changes import populate
+from .support.oracle import assert_has_history
+
+
+@pytest.mark.parametrize(
+    ("rereading", "adds_up", "has_cases", "expected", "state"),
+    [
+        (Rereading.CHANGED, True, True, Standing.COMPLETE, State.DONE),
+        (Rereading.CHANGED, False, True, Standing.NEWLY_INCONSISTENT, State.UNSETTLED),
+        (Rereading.SAME, False, True, Standing.STILL_INCONSISTENT, State.UNSETTLED),
+        (Rereading.SAME_FOR_A_DAY, False, True, Standing.ACCEPTED, State.DONE),
+        (Rereading.SAME_FOR_A_DAY, True, False, Standing.LACKS_CASES, State.UNSETTLED),
+        (Rereading.SETTLED_BEFORE, False, False, Standing.ACCEPTED, State.DONE),
+    ],
+)
+def test_a_run_settles_when_it_adds_up_or_has_stopped_changing(
+    rereading, adds_up, has_cases, expected, state
+):
+    found = standing(rereading, adds_up=adds_up, has_cases=has_cases)
+
+    assert (found, found.state) == (expected, state)
+
+
+@pytest.mark.parametrize("fails_in_between", [False, True])
+def test_scores_that_come_days_late_bring_the_steps_up_to_date(
+    api, account, db, pass_hours, tables_only, fails_in_between
+):
+    suite = populate(account)
+    run, _ = account.run_suite(suite), account.run_suite(suite)
+    late_steps, run.is_graded = run.steps.pop("record_2"), False
+    db.sync()
+    pass_hours(72)
+    if fails_in_between:
+        api.reply(f"{run.id}/scores", 400, {"error": "Not now"}, times=1)
+        assert db.sync().status == "partial"
+    run.steps["record_2"], run.is_graded = late_steps, True
+
+    assert db.sync().status == "ok"
+
+    assert db.value(f"select count(*) from run_steps where run_id = '{run.id}'") == 3
+    assert_has_history(db, account)
+    api.take_requests()
+    db.sync()
+    assert history_requests(api.requests) == []
