@@ -1,7 +1,8 @@
 """What the incident detector is given, and what it answers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
@@ -24,6 +25,10 @@ class ScoredRun:
     agent_version_id: str | None = None
     models: str | None = None
 
+    @property
+    def agent(self) -> tuple[str | None, str | None]:
+        return self.agent_version_id, self.models
+
 
 @dataclass(frozen=True)
 class History:
@@ -41,6 +46,21 @@ class History:
     is_active: NDArray[np.bool_]  # for each case, whether it exists and is enabled now
     baseline: int | None = None  # the row of the pinned run, or of the last run before it
     is_deleted: bool = False
+
+    def select(self, rows: Iterable[int]) -> "History":
+        """Only these runs, which must be in order."""
+        rows = list(rows)
+        earlier = 0 if self.baseline is None else bisect_right(rows, self.baseline)
+        return replace(
+            self,
+            runs=[self.runs[row] for row in rows],
+            outcomes=self.outcomes[rows],
+            definitions=self.definitions[rows],
+            gradings=self.gradings[rows],
+            costs=self.costs[rows],
+            durations=self.durations[rows],
+            baseline=earlier - 1 if earlier else None,
+        )
 
 
 class Finding(StrEnum):

@@ -1,0 +1,84 @@
+"""Each case's own record: its results with the same definition and `strict`, outside incidents."""
+
+from bisect import bisect_left
+from itertools import pairwise
+
+import numpy as np
+
+from .evidence import RECORD_LENGTH, Counts, Integers, Mask
+from .records import History, Outcome
+
+
+class CaseRecords:
+    """The records of all cases under one value of `strict`, as runs are added in order.
+
+    A case's results are numbered from 0, and its failures are kept as running totals. So the failures
+    in any stretch are the difference of two totals, and to drop results is only to move a position.
+    """
+
+    def __init__(self, history: History, strict: bool) -> None:
+        runs, cases = sum(run.strict == strict for run in history.runs), history.outcomes.shape[1]
+        self._history = history
+        self._columns = np.arange(cases)
+        self.rows: list[int] = []  # those of the history that were added
+        self._lengths = np.zeros((runs + 1, cases), np.int32)  # [k]: results in the first k runs
+        self._totals = np.zeros((runs + 1, cases), np.int32)  # [k]: failures in the first k results
+        # What each case last ran under, and the position of its first result under it.
+        self.definitions, self.gradings = np.zeros((2, cases), np.int32)
+        self._definition_start, self._grading_start = np.zeros((2, cases), np.int32)
+
+    @property
+    def _length(self) -> Integers:
+        length: Integers = self._lengths[len(self.rows)]
+        return length
+
+    def add(self, row: int, watched: Mask) -> None:
+        """Adds the results of the `watched` cases in that row of the history."""
+        history, length = self._history, self._length
+        edited = watched & (history.definitions[row] != self.definitions)
+        changed = edited | (watched & (history.gradings[row] != self.gradings))
+        if changed.any():
+            self._definition_start[edited] = length[edited]
+            self._grading_start[changed] = length[changed]
+            self.definitions[changed] = history.definitions[row, changed]
+            self.gradings[changed] = history.gradings[row, changed]
+        failed = history.outcomes[row] > Outcome.PASSED.value
+        self._totals[length + 1, self._columns] = self._totals[length, self._columns] + failed
+        self.rows.append(row)
+        self._lengths[len(self.rows)] = length + watched
+
+    def drop_since(self, row: int, cases: Mask) -> None:
+        """Takes back the results of these cases from that row on, because they belong to an incident."""
+        kept = bisect_left(self.rows, row)
+        self._lengths[kept : len(self.rows) + 1, cases] = self._lengths[kept, cases]
+        np.minimum(self._definition_start, self._length, out=self._definition_start)
+        np.minimum(self._grading_start, self._length, out=self._grading_start)
+
+    def restart(self, cases: Mask) -> None:
+        self._definition_start[cases] = self._grading_start[cases] = self._length[cases]
+
+    def counts(self, windows: Integers, *, across_gradings: bool = False) -> Counts:
+        """A row for each window, which is a number of the latest runs."""
+        start = self._definition_start if across_gradings else self._grading_start
+        end = self._length
+        split = np.maximum(self._lengths[len(self.rows) - windows], start)
+        first = np.maximum(split - RECORD_LENGTH, start)
+        at_first, at_split, at_end = self._total(first), self._total(split), self._total(end)
+        return Counts(end - split, at_end - at_split, split - first, at_split - at_first)
+
+    def outcomes_before_latest_run(self) -> tuple[Mask, Mask]:
+        """Who passed and who failed their last result before the latest run."""
+        end = self._lengths[len(self.rows) - 1]
+        has_result = end > self._grading_start
+        failed = has_result & (self._total(end) > self._total(np.maximum(end - 1, 0)))
+        return has_result & ~failed, failed
+
+    def of_case(self, column: int) -> list[bool]:
+        """Whether the case failed, for each result in its record."""
+        end = self._length[column]
+        first = max(end - RECORD_LENGTH, self._grading_start[column])
+        totals = self._totals[first : end + 1, column].tolist()
+        return [after > before for before, after in pairwise(totals)]
+
+    def _total(self, positions: Integers) -> Integers:
+        return self._totals.take(positions * len(self._columns) + self._columns)

@@ -1,0 +1,137 @@
+"""An incident from the run that opens it to the run that ends it."""
+
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
+
+from .breaks import TRUSTED_RECORD, Break
+from .evidence import Counts, Mask, evidence, is_diffuse
+from .records import Ending, Finding, History, Incident, IncidentCase, Outcome
+
+_SETTLED_RUNS = 5
+
+
+class Course:
+    """One incident's cases, and how they have done since it was detected."""
+
+    def __init__(self, history: History, found: Break, row: int) -> None:
+        self._history, self._found, self._detected_row = history, found, row
+        self._finding = found.finding
+        self._strict = history.runs[row].strict
+        self._errored_cases = int(np.count_nonzero(found.cases & (history.outcomes[row] == Outcome.ERRORED)))
+        self._rows: list[int] = []  # the later runs with the same `strict`
+        self.started_row = found.row
+        self.cases, self.failing = found.cases.copy(), found.cases.copy()
+        self._never_passed = found.cases.copy()
+        # A collapse also fails cases that were too flaky to name. It is no part of their records either.
+        self.swept_along = (history.outcomes[row] > Outcome.PASSED) & (found.finding is Finding.COLLAPSED)
+        self._failing_again = np.zeros_like(found.cases)
+        # Cases that were fixed some runs ago are watched again. If they break anew, that has its own cause.
+        self._settled = np.zeros_like(found.cases)
+        self._passes_in_a_row = np.zeros(len(found.cases), int)
+        self._passing_since = np.zeros(len(found.cases), int)
+        self.ending: Ending | None = None
+        self._ended_row = row
+
+    @property
+    def unwatched(self) -> Mask:
+        unwatched: Mask = (self.cases & ~self._settled) | self.swept_along
+        return unwatched
+
+    def explains(self, later: Break) -> bool:
+        """Whether a break that seems to start later is more of the same."""
+        outcomes = self._history.outcomes[self.started_row : later.row, later.cases]
+        failed_all_along = (outcomes[0] > Outcome.PASSED) & (outcomes != Outcome.PASSED).all(axis=0)
+        if failed_all_along.mean() > 0.5:
+            return True
+        # A model that is a little worse everywhere shows in a few more cases every few runs.
+        runs = self._history.runs
+        return runs[self.started_row].agent == runs[later.row].agent and is_diffuse(later.counts)
+
+    def extend(self, found: Break) -> None:
+        """Takes in cases that broke in the same run, but took longer to show it."""
+        self.cases |= found.cases
+        self.failing |= found.cases
+        self._never_passed |= found.cases
+        self._settled &= ~found.cases
+        self._passes_in_a_row[found.cases] = 0
+        counts = (np.where(found.cases, *pair) for pair in zip(found.counts, self._found.counts, strict=True))
+        self._found = replace(self._found, counts=Counts(*counts))
+        if found.finding is Finding.COLLAPSED:
+            self._finding = found.finding
+
+    def observe(self, row: int, passed: Mask, failed: Mask) -> None:
+        # A strict run is the harder one: its passes would pass any run, and only its failures might not.
+        strict = self._history.runs[row].strict
+        if strict >= self._strict:
+            self._passing_since[self.failing & passed] = row
+            self.failing &= ~passed
+            self._never_passed &= ~passed
+            self.swept_along &= ~passed
+            self._passes_in_a_row += passed
+            self._settled |= self.cases & (self._passes_in_a_row >= _SETTLED_RUNS)
+        if strict <= self._strict:
+            self._failing_again[failed] = self.failing[failed]
+            self.failing |= self.cases & failed
+            self._passes_in_a_row[failed] = 0
+        if strict == self._strict:
+            self._rows.append(row)
+
+    def ending_now(self, gone: Mask, in_incidents: Mask) -> Ending | None:
+        """`gone` are the cases that are deleted or disabled, and have no later result."""
+        if (self._never_passed & ~gone).any():
+            return None
+        if self._is_back_to_usual(self.failing, in_incidents) and not self._never_passed.any():
+            return Ending.RECOVERED
+        if (self.failing & gone).any() and self._is_back_to_usual(self.failing & ~gone, in_incidents | gone):
+            return Ending.REMOVED
+        return None
+
+    def end(self, ending: Ending, row: int) -> None:
+        self.ending, self._ended_row = ending, row
+        if ending is Ending.RECOVERED:
+            self.failing[:] = False  # what fails now, fails as it used to
+
+    def _is_back_to_usual(self, failing: Mask, in_incidents: Mask) -> bool:
+        before = self._found.counts
+        # Among hundreds of dependable cases a few fail in any run, but none of them twice in a row.
+        strays = failing & before.was_dependable & (before.results_before >= TRUSTED_RECORD)
+        if (strays & self._failing_again).any() or strays.sum() > before.stray_rates[self.cases].sum():
+            return False
+        usual_rates = np.where(before.was_dependable, before.stray_rates, before.failure_rate_before)
+        if failing.sum() <= round(usual_rates[self.cases].sum()):
+            return True
+        # Flaky cases are named for having had a lucky record, which they may never match again. Luck
+        # evens out over the whole suite, so it is enough that its latest runs look as they used to.
+        if len(self._rows) < _SETTLED_RUNS:
+            return False
+        outcomes = self._history.outcomes[self._rows[-_SETTLED_RUNS:]] * (self.cases | ~in_incidents)
+        results, failures = (outcomes > Outcome.ABSENT).sum(axis=0), (outcomes > Outcome.PASSED).sum(axis=0)
+        lately = before._replace(results=results, failures=failures)
+        return bool(evidence(lately) < 1)
+
+    def as_incident(self) -> Incident:
+        runs, before = self._history.runs, self._found.counts
+        started = runs[self.started_row]
+        cases = [
+            IncidentCase(
+                column=column,
+                runs_before=int(before.results_before[column]),
+                passes_before=int(before.results_before[column] - before.failures_before[column]),
+                is_failing=bool(self.failing[column]),
+                fixed=None if self.failing[column] else runs[self._passing_since[column]],
+            )
+            for column in np.flatnonzero(self.cases).tolist()
+        ]
+        return Incident(
+            incident_id="incident_" + sha256(started.run_id.encode()).hexdigest()[:20],
+            finding=self._finding,
+            started=started,
+            last_good=runs[self._found.last_good_row],
+            detected=runs[self._detected_row],
+            cases=cases,
+            errored_cases=self._errored_cases,
+            ending=self.ending,
+            ended=runs[self._ended_row] if self.ending else None,
+        )
