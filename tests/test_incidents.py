@@ -179,6 +179,12 @@ def test_removing_the_failing_cases_is_no_recovery_and_the_others_are_watched_ag
     assert told(history) == [("regressed", 12, 8, 2, "removed"), ("regressed", 16, 6, 6, None)]
 
 
+def test_cases_that_are_deleted_after_the_last_run_end_one_incident():
+    history = passing(20, *[20] * 6, 13, 13)
+    history.is_active[:7] = False
+    assert told(history) == [("regressed", 6, 7, 7, "removed")]
+
+
 def test_an_incident_ends_with_its_suite():
     history = replace(passing(30, *HEALTHY, 22, 30, 22), is_deleted=True, is_active=np.zeros(30, bool))
     assert [ending for *_, ending in told(history)] == ["recovered", "deleted"]

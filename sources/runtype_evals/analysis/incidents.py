@@ -38,10 +38,12 @@ class Watch:
         self._open: list[Course] = []
 
         for row in range(len(history.runs)):
+            # The run that frees a case was picked for its pass, so it stays out of the record too.
+            watched = self._present[row] & ~self._unwatched()
             for course in self._open:
                 course.observe(row, self._passed[row], self._failed[row])
             self._end_incidents(row)
-            if found := self._look_for_break(row):
+            if found := self._look_for_break(row, watched):
                 self._open_incident(found, row)
                 self._end_incidents(row)
         if history.is_deleted:
@@ -54,9 +56,8 @@ class Watch:
             unwatched |= course.unwatched
         return unwatched
 
-    def _look_for_break(self, row: int) -> Break | None:
+    def _look_for_break(self, row: int, watched: Mask) -> Break | None:
         records = self.records[self._history.runs[row].strict]
-        watched = self._present[row] & ~self._unwatched()
         recent = records.rows[-RECORD_LENGTH - LONGEST_WINDOW :]
         has_halved = 2 * self._scores[row] <= max((self._scores[earlier] for earlier in recent), default=0)
         records.add(row, watched)
