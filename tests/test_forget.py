@@ -55,7 +55,10 @@ def everything(db):
     """Every table of ours, those in staging and dlt's state."""
     ours = {table.name for table in OUR_TABLES}
     staged = [f"runtype_staging.{name}" for name in db.table_names("runtype_staging") & ours]
-    states = [decompress_state(state) for (state,) in db.query("select state from _dlt_pipeline_state")]
+    stored = (
+        db.query("select state from _dlt_pipeline_state") if "_dlt_pipeline_state" in db.table_names() else []
+    )
+    states = [decompress_state(state) for (state,) in stored]
     return str([snapshot(db, [*db.table_names() & ours, *staged]), states])
 
 

@@ -1,7 +1,6 @@
 """With content off, the withheld text is nowhere."""
 
 import pytest
-from dlt.pipeline.state_sync import decompress_state
 
 from .support.commands import answer_of
 from .support.oracle import CURRENT, HISTORY, snapshot
@@ -42,7 +41,7 @@ def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp
 
     assert report.status == "ok"
     assert SECRET not in str(snapshot(warehouse, (*CURRENT, *HISTORY, "sync_problems")))
-    assert SECRET not in str(decompress_state(warehouse.value("select state from _dlt_pipeline_state")))
+    assert "_dlt_pipeline_state" not in warehouse.table_names()
     assert [
         file for file in tmp_path.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()
     ] == []

@@ -5,16 +5,14 @@ import threading
 from contextlib import closing
 from uuid import uuid4
 
-import dlt
 import psycopg2
 import pytest
 
 from runtype_evals.configuration import load_settings
 from runtype_evals.errors import DestinationError, SettingsError
 from runtype_evals.tables.current import CASES
-from runtype_evals.warehouse.adapters import postgres_client
+from runtype_evals.warehouse.adapters import postgres as adapter
 from runtype_evals.warehouse.connection import open_warehouse
-from runtype_evals.warehouse.limits import fit_rows
 
 from .support.changes import populate
 from .support.oracle import assert_mirrors, assert_up_to_date
@@ -80,7 +78,8 @@ def test_exactly_the_numbers_that_postgres_refuses_are_caught(postgres):
         except psycopg2.DataError:
             is_refused = True
         row = {"case_id": "c", "suite_id": "s", "input": text}
-        assert len(fit_rows(dlt.destinations.postgres(), CASES, [row])) == is_refused, text[:30]
+        with open_warehouse(load_settings(**postgres.settings)) as warehouse:
+            assert len(warehouse.fit(CASES, [row])) == is_refused, text[:30]
 
 
 @pytest.mark.parametrize("mode", ["access exclusive", "share"], ids=["against reads", "against the load"])
@@ -88,7 +87,7 @@ def test_a_table_lock_is_waited_for_no_longer_than_max_wait(api, account, postgr
     suite = populate(account)
     postgres.sync(history=False)
     account.add_case(suite, "new")
-    monkeypatch.setattr(postgres_client, "SHORTEST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(adapter, "SHORTEST_WAIT_SECONDS", 0.1)
 
     with closing(postgres.connect()) as other:
         postgres.execute(other, f"begin; lock table cases in {mode} mode")

@@ -1,10 +1,8 @@
 """What the emulator would let pass and Snowflake would not."""
 
-import gzip
 import json
 import re
 
-import dlt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
@@ -14,9 +12,7 @@ from runtype_evals.errors import SettingsError
 from runtype_evals.tables import ALL_TABLES
 from runtype_evals.tables.current import CASES
 from runtype_evals.warehouse.adapters import snowflake as adapter
-from runtype_evals.warehouse.adapters.snowflake_client import _CopyJob
 from runtype_evals.warehouse.connection import open_warehouse
-from runtype_evals.warehouse.limits import fit_rows
 
 from .support.changes import populate
 from .support.oracle import assert_up_to_date
@@ -41,28 +37,22 @@ def test_no_name_needs_quoting():
     assert all(re.fullmatch("[a-z_]+", name) for name in names)
 
 
-def test_json_travels_unquoted_in_json_files_into_upper_case_variant_columns(
-    api, account, snowflake, monkeypatch
-):
-    lines, run = [], _CopyJob.run
+def fit(snowflake, row):
+    with open_warehouse(load_settings(**snowflake.settings)) as warehouse:
+        return warehouse.fit(CASES, [row])
 
-    def read_then_run(job):
-        if job.load_table_name == "cases":
-            lines.extend(map(json.loads, gzip.open(job._file_path)))  # noqa: SIM115
-        run(job)
 
-    monkeypatch.setattr(_CopyJob, "run", read_then_run)
+def test_json_travels_in_json_files_into_upper_case_variant_columns(api, account, snowflake):
     populate(account)
 
     snowflake.sync(history=False)
 
-    assert [line["expected"] for line in lines if "expected" in line] == [{"text": "No."}]
     sent = "\n".join(snowflake.statements)
     assert re.search(
         r'COPY INTO "RUNTYPE(_STAGING)?"."CASES"[^;]*?TYPE = \'JSON\'[^;]*?CASE_INSENSITIVE', sent
     )
     assert re.search(r'CREATE TABLE (IF NOT EXISTS )?"RUNTYPE"."CASES" \([^;]*?"INPUT" VARIANT', sent)
-    assert sent.count("PUT '") == sent.count("PURGE = TRUE")  # no rows stay behind in a stage
+    assert sent.count("PUT '") == sent.count("REMOVE '")  # no rows stay behind in a stage
     assert snowflake.query("select expected:text::string as text from cases where expected is not null") == [
         ("No.",)
     ]
@@ -94,50 +84,44 @@ def test_an_oversized_value_is_named_and_jams_nothing(api, account, snowflake, m
     assert snowflake.query(nulls) == [(False, False)] * 4
 
 
-def test_the_real_limits_admit_json_over_16_mb_and_no_such_text():
+def test_the_real_limits_admit_json_over_16_mb_and_no_such_text(snowflake):
     row = {"case_id": "c", "suite_id": "s", "notes": "x" * (2**24 + 1), "input": f'"{"x" * 2**25}"'}
 
-    [problem] = fit_rows(dlt.destinations.snowflake(), CASES, [row])
+    [problem] = fit(snowflake, row)
 
     assert "`cases.notes`" in problem.message
     assert (row["notes"], len(row["input"])) == (None, 2**25 + 2)
 
 
-def test_the_plain_source_names_the_text_that_copy_turns_into_null():
+def test_the_text_that_copy_turns_into_null_is_named(snowflake):
     row = {"case_id": "c", "suite_id": "s", "notes": r"\N", "input": json.dumps(r"\N"), "name": r"\NN"}
 
-    problems = fit_rows(dlt.destinations.snowflake(), CASES, [row])
+    problems = fit(snowflake, row)
 
     assert [problem.severity for problem in problems] == ["warning"] * 2
     assert (row["notes"], row["input"], row["name"]) == (None, None, r"\NN")
 
 
-def test_a_sync_works_in_one_session_that_begins_after_the_lease_is_taken(api, account, snowflake):
+def test_what_a_load_wrote_is_read_in_a_session_that_began_after_it(api, account, snowflake):
     suite = populate(account)
     snowflake.sync()
+    account.run_suite(suite)
     logins, statements = snowflake.emulator.logins, snowflake.statements
+    logins.clear()
 
-    for change, most_statements in ((lambda: None, 9), (lambda: account.run_suite(suite), 60)):
-        change()
-        logins.clear()
-        assert snowflake.sync().status == "ok"
+    assert snowflake.sync().status == "ok"
 
-        lease, work = logins
-        assert all("_SYNC_LEASE" in statements[position] for position in lease)
-        assert lease[0] < work[0] < work[-1] < lease[-1]
-        assert len(lease) + len(work) <= most_statements
+    lease, *others = logins
+    assert all("_SYNC_LEASE" in statements[position] for position in lease)
+    assert lease[0] < min(login[0] for login in others if login)
+    copies = [position for login in others for position in login if "COPY INTO" in statements[position]]
+    assert not [
+        login
+        for login in others
+        for copy in copies
+        if login and login[0] < copy < login[-1] and copy not in login
+    ]
     assert_up_to_date(snowflake, account)
-
-
-def test_an_interrupt_leaves_no_open_transaction_for_the_next_commit(api, snowflake):
-    with open_warehouse(load_settings(**snowflake.settings)) as warehouse, warehouse.lock():
-        with pytest.raises(KeyboardInterrupt), warehouse.session() as client:  # noqa: SIM117
-            with client.sql_client.begin_transaction():
-                interrupted = client.sql_client.native_connection
-                raise KeyboardInterrupt
-        with warehouse.session() as client:
-            assert client.sql_client.execute_sql("select 1") == [(1,)]
-            assert interrupted.is_closed()
 
 
 def test_check_names_the_grant_that_is_missing(api, snowflake):

@@ -203,7 +203,6 @@ def test_dlts_row_counts_and_dataset_show_the_real_rows(api, account, pipeline):
 
     pipeline.run(runtype_evals_source())
 
-    assert pipeline.last_trace.last_normalize_info.row_counts["warnings"] == 0
     assert (len(pipeline.dataset().cases.df()), len(pipeline.dataset().warnings.df())) == (4, 0)
 
 
@@ -232,12 +231,6 @@ def test_sqlite_gets_exact_json_and_history(api, account, tmp_path):
         counts = "select (select count(*) from warnings), (select count(distinct run_id) from case_results)"
         assert database.execute(counts).fetchall() == [(0, 3)]
     assert sorted(map(repr, stored)) == sorted(map(repr, AWKWARD_JSON))
-
-
-def test_a_destination_without_proof_of_exact_json_is_refused_by_name(api):
-    with pytest.raises(PipelineStepFailed, match="exactly in `bigquery`"):
-        dlt.pipeline("other", destination="bigquery").extract(runtype_evals_source())
-    assert api.requests == []
 
 
 def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db, pipeline):

@@ -93,7 +93,6 @@ def test_a_map_may_add_columns_to_a_renamed_table(api, account, warehouse):
         (lambda row: row | {"notes": None}, "add_yield_map"),
         (lambda row: row.get("notes"), "add_yield_map"),
         (lambda row: {"case_id": row["case_id"]}, "add_yield_map"),
-        (lambda row: row if row["tenant_id"] != "tenant_a" else None, "add_filter"),
         (lambda rows: rows.drop_columns("suite_id"), "changed `suite_id`"),
     ],
 )

@@ -105,7 +105,8 @@ class TestFormat1:
         self.assert_is_migrated(api, warehouse, stored, before)
         assert "_sync_seal" not in warehouse.table_names()
         state = decompress_state(warehouse.value("select state from _dlt_pipeline_state"))
-        assert state["sources"]["runtype_evals"] == {"format": FORMAT}  # by which 0.1.0 refuses it
+        assert state["sources"]["runtype_evals"]["format"] == FORMAT  # by which 0.1.0 refuses it
+        assert "memory" not in state["sources"]["runtype_evals"]
         assert set(warehouse.sync().rows.values()) == {0}
         assert scores_read(api) == set()
 

@@ -61,8 +61,8 @@ def versions(postgres):
 
 def statements_of_an_update(warehouse):
     tables, statements = warehouse.table_names() & SOURCE_TABLES.keys(), []
-    with open_warehouse(load_settings(**warehouse.settings)) as opened, opened.session() as client:
-        sql, execute = client.sql_client, client.sql_client.execute_sql
+    with open_warehouse(load_settings(**warehouse.settings)) as opened, opened.session() as sql:
+        sql, execute = sql, sql.execute_sql
         sql.execute_sql = lambda *call: statements.append(call[0]) or execute(*call)
         update_views(sql, tables)
     return statements

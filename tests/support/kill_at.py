@@ -14,7 +14,6 @@ from dlt.destinations.impl.duckdb.sql_client import DuckDbSqlClient
 from dlt.destinations.impl.postgres.sql_client import Psycopg2SqlClient
 
 from runtype_evals.cli.main import main
-from runtype_evals.warehouse.package import Package
 
 signal_name, wanted_stage, remaining = sys.argv[1], sys.argv[2], int(sys.argv[3])
 stage = "before"
@@ -49,7 +48,7 @@ def checkpoint():
         os.kill(os.getpid(), signal.Signals[signal_name])
 
 
-instrument(Package, "__init__", enter("package"))
+instrument(dlt.Pipeline, "extract", enter("package"))
 instrument(dlt.Pipeline, "load", enter("load"), enter("after"))
 instrument(dlt.load.Load, "complete_package", enter("completion"))
 for owner in (DuckDbSqlClient, Psycopg2SqlClient):

@@ -90,9 +90,9 @@ def check(steps, answers):
 def _chosen(warehouse, pairs):
     with (
         open_warehouse(load_settings(**warehouse.settings), read_only=True) as opened,
-        opened.session() as client,
+        opened.session() as sql,
     ):
-        sql = client.sql_client
+        sql = sql
         return {
             "compared": compare_runs(sql, pairs),
             "changed": changed_cases(sql, pairs),

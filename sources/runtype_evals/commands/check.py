@@ -15,10 +15,8 @@ from ..tables import ALL_TABLES, HISTORY_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..views.install import refuse_taken_names
-from ..warehouse.catalog import refuse_foreign_tables
 from ..warehouse.connection import open_warehouse
-from ..warehouse.dataset import Dataset
-from ..warehouse.layout import read_layout
+from ..warehouse.dataset import read_dataset
 from .notify import recipients_of
 
 _SUITES_TO_TRY = 5  # in search of one that has run
@@ -121,13 +119,13 @@ def _reach_destination(settings: Settings) -> str:
     with open_warehouse(settings, read_only=True) as warehouse:
         exists = False
         if warehouse.may_exist:
-            with warehouse.session(patient=False) as client:
-                if exists := client.sql_client.has_dataset():
-                    refuse_foreign_tables(layout := read_layout(client))
-                    Dataset(warehouse.sql_session, layout).read_held(client.sql_client, with_runs=False)
-                    refuse_taken_names(client.sql_client)
+            with warehouse.session(patient=False) as sql:
+                if exists := sql.has_dataset():
+                    read_dataset(warehouse)
+                    if warehouse.has_views:
+                        refuse_taken_names(sql)
         tables = [table for table in ALL_TABLES if settings.history or table not in HISTORY_TABLES]
-        is_verified = warehouse.adapter.check_rights(warehouse, [*tables, *BOOKKEEPING_TABLES, SYNC_ALERTS])
+        is_verified = warehouse.check_rights([*tables, *BOOKKEEPING_TABLES, SYNC_ALERTS])
         state = "exists" if exists else "will be created by the first sync"
         doubt = "" if is_verified else ", but this role's grants could not be read"
         return f"{warehouse} {state}{doubt}"

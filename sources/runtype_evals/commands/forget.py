@@ -16,12 +16,15 @@ from ..tables import DATA_TABLES
 from ..tables.rules import FORGET_RULES
 from ..text import printable
 from ..warehouse.adapters import dialect_of
+from ..warehouse.batch import Batch
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.erasure import Erasure
-from ..warehouse.layout import create_missing, drop_staging
+from ..warehouse.formats import retire_states
+from ..warehouse.loading import load
 from ..warehouse.rule_rows import read_rules, write_rule, write_traces
-from .upkeep import clear_old_states, read_dataset, upgraded_dataset
+from ..warehouse.sql import drop_staging
+from .upkeep import synced_dataset, upgraded_dataset
 
 
 @dataclass
@@ -59,15 +62,15 @@ def parse_rules(given: Mapping[Kind, Any]) -> list[Rule]:
 
 def list_rules(settings: Settings) -> dict[Rule, datetime]:
     with open_warehouse(settings, read_only=True) as warehouse:
-        dataset, _ = read_dataset(warehouse)
-        with dataset.connect() as sql:
+        dataset = synced_dataset(warehouse)
+        with warehouse.session() as sql:
             return read_rules(dataset, sql).rules
 
 
 def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     with open_warehouse(settings, read_only=True) as warehouse:
-        dataset, _ = read_dataset(warehouse)
-        with dataset.connect() as sql, _transaction(sql):
+        dataset = synced_dataset(warehouse)
+        with warehouse.session() as sql, _transaction(sql):
             stored = read_rules(dataset, sql).rules
             return [Outcome(rule, rule in stored, Erasure(dataset, sql, rule).count()) for rule in rules]
 
@@ -75,21 +78,22 @@ def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
 def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     """It may be repeated, which finishes one that was cut off."""
     with open_warehouse(settings) as warehouse:
-        read_dataset(warehouse)  # first, because taking the lock can create the dataset
+        synced_dataset(warehouse)  # first, because taking the lock can create the dataset
         with warehouse.lock() as lock:
             dataset = upgraded_dataset(warehouse, lock)
             if not dataset.has(FORGET_RULES):
-                dataset.layout = create_missing(warehouse, [FORGET_RULES])
-            with dataset.connect() as sql:
+                (batch := Batch()).part(FORGET_RULES)
+                load(dataset, batch)
+            with warehouse.session() as sql:
                 drop_staging(sql)
                 lock.check()
-                warehouse.adapter.allow_compaction(sql, False)
+                warehouse.allow_compaction(sql, False)
                 with _transaction(sql):
                     outcomes = [_erase(dataset, sql, rule) for rule in rules]
-                    clear_old_states(dataset, sql)
+                    retire_states(dataset, sql)
             try:
                 erased = [table.name for table in DATA_TABLES if table.name in dataset.layout]
-                warehouse.adapter.after_erasing(warehouse, erased)
+                warehouse.after_erasing(erased)
             finally:
                 if settings.export:
                     write_export(warehouse, settings.export)
@@ -103,8 +107,8 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
         raise SettingsError(f"There is no rule `{asked}`. `runtype-evals forget --list` shows them all.")
     if is_confirmed:
         with open_warehouse(settings) as warehouse, warehouse.lock():
-            dataset, _ = read_dataset(warehouse)
-            with dataset.connect() as sql, sql.begin_transaction():
+            dataset = synced_dataset(warehouse)
+            with warehouse.session() as sql, sql.begin_transaction():
                 for rule in rules:
                     Erasure(dataset, sql, rule).undo()
     return [Outcome(rule, was_stored=True) for rule in rules]

@@ -14,7 +14,6 @@ from ..tables.columns import Row
 from ..text import shortened
 from ..views.definitions import expand
 from ..warehouse.adapters import dialect_of
-from ..warehouse.catalog import existing_tables
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.sql import marks, query_rows
 
@@ -45,10 +44,10 @@ class Reader:
 def open_views(settings: Settings) -> Iterator[Reader]:
     with open_warehouse(settings, read_only=True) as warehouse:
         if warehouse.may_exist:
-            with warehouse.session() as client:
-                present = existing_tables(client, ["suite_health", *_CURRENT, *_HISTORY]).keys()
+            with warehouse.session() as sql:
+                present = warehouse.existing_tables(["suite_health", *_CURRENT, *_HISTORY]).keys()
                 if present >= _CURRENT:
-                    yield Reader(client.sql_client, present >= _HISTORY)
+                    yield Reader(sql, present >= _HISTORY)
                     return
                 if present:
                     raise NothingSyncedError(

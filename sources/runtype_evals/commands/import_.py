@@ -1,15 +1,12 @@
 """Loads an export into an empty dataset. Rows keep their load ids, so the receipts still hold."""
 
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
 from pyarrow import parquet
 
-from ..configuration import NAME
 from ..errors import DestinationError, ExportError
 from ..exports.manifest import MANIFEST, Manifest, digest, file_of
-from ..exports.rows import as_stored, in_pieces
+from ..exports.rows import in_pieces
 from ..exports.writing import VIEWS_FILE
 from ..settings import Settings
 from ..tables.bookkeeping import SYNC_ACCOUNT
@@ -17,15 +14,12 @@ from ..tables.columns import Table
 from ..text import shortened
 from ..views import update_views
 from ..views.catalog import PUBLIC_VIEWS
-from ..warehouse.adapters import dialect_of
-from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock
-from ..warehouse.batch import MAX_BYTES, arrow_schema
+from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock, Warehouse
+from ..warehouse.batch import Batch, to_arrow
 from ..warehouse.catalog import OUR_TABLES, refuse_foreign_tables
-from ..warehouse.connection import SqlClient, Warehouse, open_warehouse
-from ..warehouse.dataset import IMPORTING
-from ..warehouse.layout import create_missing, read_layout
-from ..warehouse.package import Package
-from ..warehouse.sql import execute, insert_rows, query_rows
+from ..warehouse.connection import open_warehouse
+from ..warehouse.dataset import IMPORTING, Dataset
+from ..warehouse.loading import load
 
 _LAST = SYNC_ACCOUNT.name  # until it is written, its one row marks the import as unfinished
 
@@ -40,21 +34,21 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
         if warehouse.file == folder / VIEWS_FILE:
             raise ExportError(f"{warehouse.file} is part of the export. Choose another --database.")
         with warehouse.lock() as lock:
-            _require_empty(warehouse)
-            layout = create_missing(warehouse, tables)
-            with warehouse.sql_session() as sql:
-                _set_account(sql, [{"format": IMPORTING}])
-                sql.truncate_tables(*(one.name for one in OUR_TABLES if one.name in layout.keys() - {_LAST}))
-            _load(warehouse, lock, folder, [table for table in tables if table.name != _LAST])
+            dataset = _empty_dataset(warehouse)
+            _start(dataset, tables)
+            _load(dataset, lock, folder, [table for table in tables if table is not SYNC_ACCOUNT])
             _checked(folder, manifest)  # a sync may have exported to it meanwhile
-            with warehouse.sql_session() as sql:
-                warehouse.adapter.allow_compaction(sql, False)
-                if _count(sql, tables) != expected | {_LAST: 1}:
+            with warehouse.session() as sql:
+                warehouse.allow_compaction(sql, False)
+                if _count(dataset, tables) != expected | {_LAST: 1}:
                     raise DestinationError(f"Something else wrote to {warehouse} meanwhile. Import again.")
-                update_views(sql, set(layout), settings.live_alias)
-                dialect_of(sql).update_statistics(sql, layout)
+                if warehouse.has_views:
+                    update_views(sql, set(dataset.layout), settings.live_alias)
+                    warehouse.dialect.update_statistics(sql, dataset.layout)
                 lock.check()
-                _set_account(sql, parquet.read_table(file_of(folder, _LAST)).to_pylist())
+                last = Batch()
+                last.part(SYNC_ACCOUNT).replace([IMPORTING], parquet.read_table(file_of(folder, _LAST)))
+                load(dataset, last)
     return expected
 
 
@@ -78,60 +72,64 @@ def _checked(folder: Path, manifest: Manifest | None = None) -> Manifest:
     return manifest
 
 
-def _require_empty(warehouse: Warehouse) -> None:
+def _empty_dataset(warehouse: Warehouse) -> Dataset:
     """The rows of an import that was cut off don't count, and are replaced."""
-    if not warehouse.may_exist:
-        return
-    with warehouse.session() as client:
-        sql, layout = client.sql_client, read_layout(client)
-        refuse_foreign_tables(layout)
-        if _LAST in layout and query_rows(sql, "select 1 from {_sync_account} where format = %s", IMPORTING):
-            return
-        counts = _count(sql, [table for table in OUR_TABLES if table.name in layout])
+    dataset = Dataset(warehouse)
+    refuse_foreign_tables(dataset.read_layout())
+    if dataset.read_rows(SYNC_ACCOUNT, ["format"], [IMPORTING]):
+        return dataset
+    counts = _count(dataset, [table for table in OUR_TABLES if table.name in dataset.layout])
     if filled := [name for name, rows in counts.items() if rows]:
         raise DestinationError(
             f"The {warehouse} already has rows, in `{filled[0]}`, and an import doesn't merge. "
             "Choose a new --dataset or --database."
         )
+    return dataset
 
 
-def _count(sql: SqlClient, tables: list[Table]) -> dict[str, int]:
-    query = " union all ".join(
-        f"select '{one.name}' as name, count(*) as n from {{{one.name}}}" for one in tables
-    )
-    return {row["name"]: int(row["n"]) for row in query_rows(sql, query)} if tables else {}
+def _count(dataset: Dataset, tables: list[Table]) -> dict[str, int]:
+    if not tables:
+        return {}
+    with dataset.warehouse.session() as sql:
+        counts = (f"select '{table.name}', count(*) from {dataset.name(sql, table)}" for table in tables)
+        return {name: int(rows) for name, rows in sql.execute_sql(" union all ".join(counts)) or ()}
 
 
-def _set_account(sql: SqlClient, rows: list[dict[str, Any]]) -> None:
-    with sql.begin_transaction():
-        execute(sql, "delete from {_sync_account}")
-        insert_rows(sql, _LAST, rows)
+def _start(dataset: Dataset, tables: list[Table]) -> None:
+    """Marks the import as unfinished, and leaves every other table there and empty."""
+    batch, warehouse = Batch(), dataset.warehouse
+    for table in tables:
+        batch.part(table)
+    # Replacing it now also shows that the role can use the staging dataset.
+    batch.part(SYNC_ACCOUNT).replace([IMPORTING], to_arrow(SYNC_ACCOUNT, [{"format": IMPORTING}]))
+    load(dataset, batch)
+    present = [table for table in OUR_TABLES if table.name in dataset.layout]
+    with warehouse.session() as sql:
+        sql.truncate_tables(*(table.name for table in present if table is not SYNC_ACCOUNT))
+        warehouse.finish_tables(sql, {table: dataset.layout[table.name] for table in present})
 
 
-def _load(warehouse: Warehouse, lock: Lock, folder: Path, tables: list[Table]) -> None:
+def _load(dataset: Dataset, lock: Lock, folder: Path, tables: list[Table]) -> None:
     """Small tables share a load, and a large one takes several."""
-    waiting: dict[Table, list[pa.Table]] = {}
+    batch = Batch()
     for table in tables:
         with parquet.ParquetFile(file_of(folder, table.name), pre_buffer=False) as file:
-            batches = (
-                batch
+            pieces = (
+                piece
                 for group in range(file.num_row_groups)  # one at a time, or Arrow would read ahead
-                for batch in file.iter_batches(ROWS_AT_A_TIME, [group], use_threads=False)
+                for piece in file.iter_batches(ROWS_AT_A_TIME, [group], use_threads=False)
             )
-            for piece in in_pieces(batches):
-                waiting.setdefault(table, []).append(piece.cast(arrow_schema(as_stored(table))))
-                if sum(one.nbytes for pieces in waiting.values() for one in pieces) >= MAX_BYTES:
-                    _append(warehouse, lock, waiting)
-    if waiting:
-        _append(warehouse, lock, waiting)
+            for rows in in_pieces(pieces):
+                batch.part(table).replace([], rows)
+                if batch.is_full():
+                    _append(dataset, lock, batch)
+                    batch = Batch()
+    if batch.parts:
+        _append(dataset, lock, batch)
 
 
-def _append(warehouse: Warehouse, lock: Lock, waiting: dict[Table, list[pa.Table]]) -> None:
-    # Under a schema of its own, so that a `refresh` of the source never drops the log or the rules.
-    package = Package(warehouse, f"{NAME}_import")
-    for table in list(waiting):  # no variable may hold the rows: dlt's objects keep this frame alive
-        package.append(table, pa.concat_tables(waiting.pop(table)))
+def _append(dataset: Dataset, lock: Lock, batch: Batch) -> None:
     lock.check()
-    with warehouse.session() as client:  # one for each load, or DuckDB would keep them all in memory
-        warehouse.adapter.allow_compaction(client.sql_client, False)
-        package.load(client)
+    with dataset.warehouse.session() as sql:  # one for each load, or DuckDB would keep them all in memory
+        dataset.warehouse.allow_compaction(sql, False)
+        load(dataset, batch)

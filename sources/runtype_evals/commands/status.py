@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from ..settings import Settings
 from ..tables.columns import Row
-from ..warehouse.catalog import existing_tables
 from ..warehouse.connection import open_warehouse
 from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
@@ -29,9 +28,10 @@ class Status(LastSync):
 def read_status(settings: Settings) -> Status:
     with open_warehouse(settings, read_only=True) as warehouse:
         if warehouse.may_exist:
-            with warehouse.session() as client:
-                sql = client.sql_client
-                present = existing_tables(client, ["suite_health", "suite_findings", "sync_backlog", "syncs"])
+            with warehouse.session() as sql:
+                present = warehouse.existing_tables(
+                    ["suite_health", "suite_findings", "sync_backlog", "syncs"]
+                )
                 if present:
                     suites = query_rows(sql, _SUITES) if "suite_health" in present else []
                     backlog = query_rows(sql, _BACKLOG) if "sync_backlog" in present else []

@@ -18,7 +18,6 @@ from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.bookkeeping import SYNC_RUNS
 from ..views import update_views
-from ..warehouse.adapters import dialect_of
 from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
@@ -121,7 +120,8 @@ def _load_in_batches(
 def _set_up(store: Store, settings: Settings) -> None:
     with store.session() as sql:
         store.create_tables()
-        update_views(sql, set(store.dataset.layout), settings.live_alias)
+        if store.dataset.warehouse.has_views:
+            update_views(sql, set(store.dataset.layout), settings.live_alias)
 
 
 def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:
@@ -131,10 +131,11 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
         store.verify()
         if not settings.content:
             blank_current_tables(dataset, sql, store.ledger)
-        has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
-        dialect_of(sql).update_statistics(sql, dataset.layout)
-        # Reading the findings is slow, and an idle sync has not changed them.
-        if recipients or has_new_views or report.errors or not store.is_idle:
-            announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)
+        if dataset.warehouse.has_views:
+            has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
+            dataset.warehouse.dialect.update_statistics(sql, dataset.layout)
+            # Reading the findings is slow, and an idle sync has not changed them.
+            if recipients or has_new_views or report.errors or not store.is_idle:
+                announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)
         report.finish("partial" if report.errors else "ok")
         store.write_log()

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from dlt.destinations.job_client_impl import SqlJobClientBase
-
 from ..tables.columns import Row
 from ..warehouse.adapters import dialect_of
-from ..warehouse.catalog import existing_tables
+from ..warehouse.connection import SqlClient, Warehouse
 from ..warehouse.sql import query_rows
 from ..warehouse.sync_log import LastSync, read_last_sync
 
@@ -57,11 +55,10 @@ class Freshness:
         return self.synced_at is not None and datetime.now(UTC) - self.synced_at > timedelta(hours=24)
 
 
-def read_freshness(client: SqlJobClientBase, place: str) -> Freshness:
-    sql = client.sql_client
+def read_freshness(warehouse: Warehouse, sql: SqlClient, place: str) -> Freshness:
     if grants := dialect_of(sql).lacking_grants(sql, RELATIONS):
         return Freshness(place, grants=grants)
-    present = frozenset(existing_tables(client, [*RELATIONS, "_forget_rules"]))
+    present = frozenset(warehouse.existing_tables([*RELATIONS, "_forget_rules"]))
     loaded_at = query_rows(sql, _LAST_LOAD)[0]["moment"] if "_dlt_loads" in present else None
     log = read_last_sync(sql) if {"syncs", "sync_problems"} <= present else LastSync()
     suites = query_rows(sql, _NAMES) if log.problems and "suites" in present else []

@@ -78,19 +78,19 @@ class Reader:
             if kept and monotonic() < self._trusted_until and ids in kept.pages.get(read_page, {}):
                 return kept.freshness, kept.pages[read_page][ids]
             with open_warehouse(self._settings, read_only=True) as warehouse:
-                where = warehouse.file.name if warehouse.file else warehouse.adapter.name
+                where = warehouse.file.name if warehouse.file else warehouse.name
                 place = f"{warehouse.dataset} in {where}"
                 if not warehouse.may_exist:
                     return self._cache_for(Freshness(place)).freshness, None
-                with warehouse.session() as client:
-                    kept = self._cache_for(read_freshness(client, place))
+                with warehouse.session() as sql:
+                    kept = self._cache_for(read_freshness(warehouse, sql, place))
                     pages = kept.pages.setdefault(read_page, {})
                     answers = kept.answers.setdefault(read_page, {})
                     if len(pages) >= _MAX_PAGES:
                         pages.clear()
                         answers.clear()
                     if kept.freshness.is_ready and ids not in pages:
-                        dataset = Dataset(client.sql_client, kept.freshness.present, answers)
+                        dataset = Dataset(sql, kept.freshness.present, answers)
                         pages[ids] = read_page(dataset, *ids)
             return kept.freshness, pages.get(ids)
 

@@ -9,7 +9,6 @@ import dlt
 from ..errors import DestinationError
 from ..settings import Settings
 from ..tables.columns import Row
-from ..warehouse.catalog import existing_tables
 from ..warehouse.connection import Warehouse, open_warehouse
 from ..warehouse.sql import query_rows
 from ..warehouse.working_folder import working_folder
@@ -31,11 +30,11 @@ def join_customers(settings: Settings) -> Answers:
         customers = [row | {"annual_revenue": int(row["annual_revenue"])} for row in csv.DictReader(file)]
     with open_warehouse(settings) as warehouse:
         if warehouse.may_exist:
-            with warehouse.session() as client:
-                if existing_tables(client, ["tenant_scores"]):
+            with warehouse.session() as sql:
+                if warehouse.existing_tables(["tenant_scores"]):
                     _load(warehouse, customers)
                     at_risk, untested = (
-                        query_rows(client.sql_client, (_FOLDER / name).read_text(encoding="utf-8"))
+                        query_rows(sql, (_FOLDER / name).read_text(encoding="utf-8"))
                         for name in ("revenue_at_risk.sql", "untested_customers.sql")
                     )
                     return Answers(at_risk, untested, sum(int(row["annual_revenue"]) for row in customers))

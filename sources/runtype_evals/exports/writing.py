@@ -6,7 +6,6 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-from dlt.destinations.job_client_impl import SqlJobClientBase
 from pyarrow import parquet
 
 from ..configuration import NAME
@@ -39,10 +38,10 @@ def write_export(warehouse: Warehouse, folder: Path, *, only_changes: bool = Fal
     folder = folder.expanduser().resolve()
     work = folder / UNFINISHED
     try:
-        with warehouse.session() as client:
-            before = _claim(warehouse, client, folder, work)
+        with warehouse.session() as sql:
+            before = _claim(warehouse, sql, folder, work)
             try:
-                return _export(warehouse, client, folder, work, before, only_changes)
+                return _export(warehouse, sql, folder, work, before, only_changes)
             finally:
                 if not is_half_moved(folder):
                     shutil.rmtree(work, ignore_errors=True)
@@ -52,15 +51,19 @@ def write_export(warehouse: Warehouse, folder: Path, *, only_changes: bool = Fal
         ) from None
 
 
-def _claim(warehouse: Warehouse, client: SqlJobClientBase, folder: Path, work: Path) -> Manifest:
+def _claim(warehouse: Warehouse, sql: SqlClient, folder: Path, work: Path) -> Manifest:
     """Refuses to overwrite anything but an earlier export of this dataset."""
-    sql, manifest = client.sql_client, Manifest.read(folder)
+    manifest = Manifest.read(folder)
     if warehouse.file == folder / VIEWS_FILE:
         raise ExportError(f"The export would replace the warehouse, {warehouse.file}. Choose another folder.")
     ours = (folder / VIEWS_FILE, *(file_of(folder, name) for name in _DESCRIPTIONS))
     if not manifest and (taken := [file.name for file in ours if file.exists()]):
         raise ExportError(f"{folder} has a {taken[0]}, but no {MANIFEST}. Choose an empty folder.")
-    if manifest and manifest.last_sync_id and manifest.last_sync_id not in _sync_ids(client, manifest):
+    if (
+        manifest
+        and manifest.last_sync_id
+        and manifest.last_sync_id not in _sync_ids(warehouse, sql, manifest)
+    ):
         raise ExportError(
             f"{folder} holds the export of a sync that {warehouse} doesn't know, and may be the only copy of "
             "that history. Import it into an empty dataset, empty the folder, or choose another."
@@ -72,24 +75,23 @@ def _claim(warehouse: Warehouse, client: SqlJobClientBase, folder: Path, work: P
     return manifest or Manifest(dataset=sql.dataset_name)
 
 
-def _sync_ids(client: SqlJobClientBase, manifest: Manifest) -> list[str]:
+def _sync_ids(warehouse: Warehouse, sql: SqlClient, manifest: Manifest) -> list[str]:
     """The manifest's sync if the dataset knows it."""
-    if not client.get_storage_table(SYNCS.name)[0]:
+    if not warehouse.existing_tables([SYNCS.name]):
         return []
     query = "select sync_id from {syncs} where sync_id = %s"
-    return [row["sync_id"] for row in query_rows(client.sql_client, query, manifest.last_sync_id)]
+    return [row["sync_id"] for row in query_rows(sql, query, manifest.last_sync_id)]
 
 
 def _export(
     warehouse: Warehouse,
-    client: SqlJobClientBase,
+    sql: SqlClient,
     folder: Path,
     work: Path,
     before: Manifest,
     only_changes: bool,
 ) -> dict[str, int]:
-    sql = client.sql_client
-    found = {name: columns for name, columns in client.get_storage_tables(list(_DESCRIPTIONS)) if columns}
+    found = warehouse.columns_of(_DESCRIPTIONS)
     tables = [table for table in OUR_TABLES if table.name in found]
     views = [view_as_table(name, found[name]) for name in PUBLIC_VIEWS if name in found]
     versions = read_versions(sql, tables, warehouse.settings.live_alias)

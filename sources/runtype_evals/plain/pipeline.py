@@ -1,39 +1,33 @@
-"""What the plain source has to know of the pipeline that runs it."""
+"""What the plain source has to know of the pipeline that runs it, and what it refuses there."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any, cast
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 import dlt
-from dlt.common.exceptions import ResourceNameNotAvailable
-from dlt.common.pipeline import current_pipeline
-from dlt.common.schema.typing import TColumnSchema
-from dlt.common.storages.exceptions import CurrentLoadPackageStateNotAvailable
-from dlt.extract import DltResource
-from dlt.extract.exceptions import CurrentSourceNotAvailable
+from dlt.common.exceptions import DltException
 
-from ..errors import SettingsError
-from ..tables import DATA_TABLES
+from ..errors import DestinationError, SettingsError
+from ..settings import Settings
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
-from ..tables.rules import FORGET_RULES
-from ..warehouse.adapters import SUPPORTED
-from ..warehouse.catalog import existing_tables
-from ..warehouse.connection import SqlClient
-from ..warehouse.dataset import Dataset
-from ..warehouse.destinations import AnyDestination, adapter_of, kind_of, require_row_replacement
-from ..warehouse.layout import DLT_STATE_TABLE, FORMAT_1_SEAL, column_hints
-from ..warehouse.loads import replacement_scope
+from ..warehouse.catalog import OUR_TABLES, is_ours
+from ..warehouse.dataset import TABLE_NAMES, Dataset, dataset_of
+from ..warehouse.destinations import require_row_replacement
+from .steps import TableResource
+
+Resources = Mapping[Table, TableResource]
 
 
 def loading_pipeline() -> dlt.Pipeline | None:
-    """None when the source is iterated outside a pipeline."""
+    """None unless a pipeline is extracting."""
     try:
         dlt.current.load_package_state()
-    except CurrentLoadPackageStateNotAvailable:
+    except DltException:
         return None
-    pipeline = cast(dlt.Pipeline | None, current_pipeline())
-    if pipeline and not pipeline.destination:
+    pipeline = dlt.current.pipeline()
+    if not pipeline.destination:
         raise SettingsError(
             "The source reads its tables to see what is loaded. Give the pipeline a destination."
         )
@@ -41,95 +35,84 @@ def loading_pipeline() -> dlt.Pipeline | None:
 
 
 def is_inside_a_resource() -> bool:
-    with suppress(ResourceNameNotAvailable):
+    with suppress(DltException):
         return bool(dlt.current.resource_name())
     return False
 
 
-def load_id() -> str:
-    return dlt.current.load_package_state()["load_id"]
+def running_resources() -> dict[Table, TableResource]:
+    """Those of our resources that are selected, or feed a transformer that is."""
+    resources = dlt.current.source().resources.extracted
+    return {resource.table: resource for resource in resources if isinstance(resource, TableResource)}
 
 
-def replacing(
-    table: Table, destination: AnyDestination | None = None, emptied_ids: Collection[str] = ()
-) -> Any:
-    scope = replacement_scope(table, destination, emptied_ids)
-    return {"disposition": "merge", "strategy": "delete-insert", "destination_scope": scope}
-
-
-def running_resources(tables: Collection[Table]) -> dict[Table, DltResource]:
-    """The resources of these tables that are selected, or feed a transformer that is."""
-    try:
-        resources = dlt.current.source().resources.extracted
-    except CurrentSourceNotAvailable:
-        return {}
-    return {table: one for one in resources for table in tables if table is getattr(one, "table", None)}
-
-
-def require_selected(resources: Iterable[DltResource]) -> None:
-    """Refuses a resource that runs only to feed a transformer, because dlt would not load its table."""
-    for resource in resources:
-        if resource not in dlt.current.source().resources.selected.values():
-            name = resource.name
-            raise SettingsError(
-                f"`{name}` feeds a transformer but is not loaded itself, and only its table can show which "
-                f"rows have changed. To load both, call `source.resources.add(source.{name} | transformer)` "
-                f"and run the source with `{name}` selected. To give the transformer every row on every run, "
-                f"and load only its output, run `list(source.{name}) | transformer`."
-            )
-
-
-def open_dataset(pipeline: dlt.Pipeline, resources: Mapping[Table, DltResource]) -> Dataset:
-    destination, schema = pipeline.destination, dlt.current.source_schema()
-    require_row_replacement(destination)
-    is_known = adapter_of(destination) or kind_of(destination) == "sqlalchemy"
-    client: Any = pipeline._get_destination_clients(schema)[0] if is_known else None
-    if not is_known or getattr(client.sql_client, "dialect_name", "sqlite") != "sqlite":
-        raise SettingsError(
-            f"Nothing shows that JSON arrives exactly in `{kind_of(destination)}`. "
-            f"Use {SUPPORTED}, or else sqlalchemy with SQLite."
-        )
-    names = {table.name: table.name for table in (*DATA_TABLES, *BOOKKEEPING_TABLES)}
+def open_dataset(pipeline: dlt.Pipeline, settings: Settings, resources: Resources) -> Dataset:
+    """Refuses, before anything is extracted, whatever would end in wrong rows or in a load that fails."""
+    require_row_replacement(pipeline.destination)
+    state, names = dlt.current.source_state(), {}
     for table, resource in resources.items():
-        if not isinstance(resource.table_name, str):
-            raise SettingsError(f"`{table.name}` must go to one table, so give `table_name` as text.")
-        names[table.name] = resource.table_name
-    names = {name: schema.naming.normalize_table_identifier(own) for name, own in names.items()}
-    names |= {name: name for name in (DLT_STATE_TABLE, FORMAT_1_SEAL, FORGET_RULES.name)}
+        _require_usable(table, resource)
+        names[table.name] = _table_name(resource)
+    renamed = {ours: own for ours, own in (state.get(TABLE_NAMES, {}) | names).items() if ours != own}
+    if renamed or TABLE_NAMES in state:
+        state[TABLE_NAMES] = renamed  # for `install_views`, and for runs of only some resources
+    dataset = dataset_of(pipeline, settings, renamed)
+    for table in (*resources, *BOOKKEEPING_TABLES):
+        if table in dataset.foreign or _is_claimed(pipeline, table, dataset.stored_name(table)):
+            raise DestinationError(
+                f"The dataset's table `{dataset.stored_name(table)}` is not this source's alone, so nothing "
+                "was extracted. Give the source a dataset of its own, or another name for the table: "
+                f'`source.{table.name}.apply_hints(table_name="runtype_{table.name}")`.'
+            )
+    return dataset
 
-    @contextmanager
-    def connect() -> Iterator[SqlClient]:
-        with client:
-            yield client.sql_client
 
-    with client:
-        found = existing_tables(client, list(names.values())) if client.is_storage_initialized() else {}
-    return Dataset(connect, {name: found[own] for name, own in names.items() if own in found}, names)
-
-
-def tables_to_be_emptied(dataset: Dataset, resources: Mapping[Table, DltResource]) -> set[Table]:
+def tables_to_be_emptied(dataset: Dataset, resources: Resources) -> set[Table]:
     """The tables that `refresh` or `replace` will empty. dlt does that only after the extract."""
     state = dlt.current.load_package_state()["state"]
-    names = {one["name"] for one in (*state.get("dropped_tables", ()), *state.get("truncated_tables", ()))}
-    replaced = {table for table, resource in resources.items() if _disposition(resource) == "replace"}
-    return replaced | {
-        one for one in (*DATA_TABLES, *BOOKKEEPING_TABLES) if dataset.renamed[one.name] in names
+    names = {
+        table["name"] for table in (*state.get("dropped_tables", ()), *state.get("truncated_tables", ()))
     }
+    replaced = {table for table, resource in resources.items() if not is_merged(resource)}
+    return replaced | {table for table in OUR_TABLES if dataset.stored_name(table) in names}
 
 
-def has_pending_loads(pipeline: dlt.Pipeline) -> bool:
-    return bool(pipeline.list_extracted_load_packages() or pipeline.list_normalized_load_packages())
+def is_merged(resource: TableResource) -> bool:
+    return _disposition(resource)[0] == "merge"
 
 
-def hints_for(table: Table, destination: AnyDestination) -> dict[str, TColumnSchema]:
-    """SQLite keeps JSON as text, and SQLAlchemy would encode it a second time in a JSON column."""
-    hints = column_hints(table)
-    for hint in hints.values():
-        if hint["data_type"] == "json" and kind_of(destination) == "sqlalchemy":
-            hint["data_type"] = "text"
-    return hints
+def _require_usable(table: Table, resource: TableResource) -> None:
+    name = resource.name
+    if resource not in dlt.current.source().resources.selected.values():
+        raise SettingsError(
+            f"`{name}` feeds a transformer but is not loaded itself, and only its table can show which "
+            f"rows have changed. To load both, call `source.resources.add(source.{name} | transformer)` "
+            f"and run the source with `{name}` selected. To give the transformer every row on every run, "
+            f"and load only its output, run `list(source.{name}) | transformer`."
+        )
+    if not isinstance(resource.table_name, str):
+        raise SettingsError(f"`{table.name}` must go to one table, so give `table_name` as text.")
+    disposition, strategy = _disposition(resource)
+    if disposition != "replace" and (disposition, strategy) != ("merge", "delete-insert"):
+        raise SettingsError(
+            f"With that `write_disposition`, stale rows would stay in `{table.name}`. Leave it out: "
+            "the source replaces the rows that have changed."
+        )
 
 
-def _disposition(resource: DltResource) -> Any:
-    disposition: Any = resource.write_disposition
-    return disposition["disposition"] if isinstance(disposition, dict) else disposition
+def _is_claimed(pipeline: dlt.Pipeline, table: Table, name: str) -> bool:
+    """Whether another resource of this run or this pipeline writes to the table, which need not exist yet."""
+    selected = dlt.current.source().resources.selected.values()
+    writers = Counter(_table_name(resource) for resource in selected if isinstance(resource.table_name, str))
+    declared = (pipeline.schemas[schema].tables.get(name) for schema in pipeline.schema_names)
+    return writers[name] > 1 or any(found and not is_ours(table, set(found["columns"])) for found in declared)
+
+
+def _table_name(resource: Any) -> str:
+    return dlt.current.source_schema().naming.normalize_table_identifier(resource.table_name)
+
+
+def _disposition(resource: TableResource) -> tuple[str, str]:
+    given: Any = resource.write_disposition
+    given = given if isinstance(given, dict) else {"disposition": given}
+    return given["disposition"], given.get("strategy", "delete-insert")

@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from functools import partial
+from typing import Any
 
 import dlt
 from dlt.common.configuration.specs import BaseConfiguration
-from dlt.extract import DltResource
+from dlt.sources import DltResource
 
-from ..configuration import load_settings
+from ..configuration import NAME, load_settings
+from ..errors import SettingsError
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.columns import Table
-from ..warehouse.layout import column_hints
-from .extraction import Extraction
-from .pipeline import replacing
-from .steps import Arrival, Parcel, TableResource
+from ..warehouse.loading import MERGE, column_hints
+from .extraction import Changes, Extraction, every_row
+from .pipeline import is_inside_a_resource, loading_pipeline
+from .steps import Change, TableResource
 
 
 # The empty spec leaves settings to `load_settings`, so that they mean the same here and in `sync`.
@@ -33,6 +35,7 @@ def runtype_evals_source(
     recheck_after: timedelta | float | str | None = None,
     concurrency: int | None = None,
     max_wait: float | None = None,
+    reapply_steps: bool = False,
 ) -> list[DltResource]:
     """Runtype's eval suites, one resource per table. Raises if anything could not be read.
 
@@ -52,24 +55,39 @@ def runtype_evals_source(
         recheck_after: Skip a suite that was fetched within this time and is listed unchanged.
         concurrency: Requests in flight at once.
         max_wait: The longest to wait on rate limits, in seconds.
+        reapply_steps: Send the stored rows through your maps, filters and transformers again.
     """
-    read_settings = partial(load_settings, {"history": False}, **locals())
+    arguments = {name: value for name, value in locals().items() if name != "reapply_steps"}
+    read_settings = partial(load_settings, {"history": False}, **arguments)
     settings = read_settings()
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
 
-    @dlt.resource(selected=False)
-    def changes() -> Iterator[dict[Table, Parcel]]:
-        """One pass over the API feeds every table."""
+    def read(is_iterated: bool) -> Iterator[Changes]:
         # The key is needed only now, so that an orchestrator can list the tables without one.
-        yield from Extraction(settings if settings.api_key else read_settings(), tables).batches()
+        with_key = settings if settings.api_key else read_settings()
+        if not (pipeline := loading_pipeline()):
+            yield from every_row(with_key, tables)
+        elif is_iterated:  # the user's loop would get files and bookkeeping in place of rows
+            raise SettingsError(
+                "The source can't be iterated while a pipeline extracts. "
+                "Read it before the run, as in `list(source.cases)`, or pipe it into a transformer."
+            )
+        else:
+            yield from Extraction(pipeline, with_key, reapplies_steps=reapply_steps).changes()
+
+    @dlt.resource(selected=False)
+    def changes() -> Iterator[Changes]:
+        """One pass over the API feeds every table. dlt calls this as a run or an iteration begins."""
+        return read(is_iterated=is_inside_a_resource() or not loading_pipeline())
 
     return [_resource(table, changes) for table in tables]
 
 
 def _resource(table: Table, changes: DltResource) -> DltResource:
-    def rows(parcels: dict[Table, Parcel]) -> Parcel | None:
-        return parcels.get(table)
+    def rows(changes: Changes) -> Change | None:
+        return changes.get(table)
 
-    hints = dlt.mark.make_hints(columns=column_hints(table), write_disposition=replacing(table))
-    resource = TableResource.from_data(rows, table.name, "runtype_evals", hints, data_from=changes)
-    return resource.add_step(Arrival(table))
+    kind: Any = type(table.name, (TableResource,), {"table": table})
+    hints = dlt.mark.make_hints(columns=column_hints(table), write_disposition=MERGE)
+    resource: DltResource = kind.from_data(rows, table.name, NAME, hints, data_from=changes)
+    return DltResource.add_yield_map(resource, Change.items)

@@ -12,7 +12,7 @@ from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Table
 from .receipts import NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
 
-FORMAT = 2
+FORMAT = 3
 DAY = 24 * 3600
 WEEK = 7 * DAY
 UNDISCLOSED = "undisclosed"  # the organization, where the API would not say
@@ -154,7 +154,6 @@ class Held:
     runs_by_suite: dict[str, dict[str, Run]] = field(default_factory=lambda: defaultdict(dict))
     changed_suites: set[str] = field(default_factory=set)
     changed_runs: set[str] = field(default_factory=set)
-    rechecked_suites: set[str] = field(default_factory=set)  # only their times have changed
     last_status: str | None = None  # of the sync before this one
     stored_account: Account = field(default_factory=Account)
     stored_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by bookkeeping table
@@ -178,10 +177,8 @@ class Held:
 
     def put_suite(self, suite: Suite) -> None:
         before, self.suites[suite.suite_id] = self.suites.get(suite.suite_id), suite
-        if before == suite:
-            return
-        is_recheck = before and before._replace(tried=suite.checked, checked=suite.checked) == suite
-        (self.rechecked_suites if is_recheck else self.changed_suites).add(suite.suite_id)
+        if before != suite:
+            self.changed_suites.add(suite.suite_id)
 
     def put_run(self, run: Run) -> None:
         before, self.runs[run.run_id] = self.runs.get(run.run_id), run

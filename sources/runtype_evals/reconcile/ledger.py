@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import ApiError, HaltedError, MissingScopeError, RateLimitedError, UnauthorizedError
 from ..report import Problem, SyncReport
-from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES, owner_column
+from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row, Table
 from ..tables.history import RUN_TABLES, RUNS, has_history
 from .facts import Held, Owner, Run, State, Suite, fingerprint, with_receipt
@@ -42,8 +42,8 @@ class Ledger:
     rules: Rules
     report: SyncReport
     now: float
-    read_stored: ReadStored
-    fit: Callable[[Table, list[Row]], list[Problem]]
+    read_stored: ReadStored = lambda *_: []
+    fit: Callable[[Table, list[Row]], list[Problem]] = lambda *_: []
     writes: list[Write] = field(default_factory=list)
     # A run's row can change twice before a load, and only the last may be loaded, so these are kept apart.
     run_writes: dict[str, Write] = field(default_factory=dict)
@@ -91,7 +91,7 @@ class Ledger:
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""
         found: dict[str, list[Row]] = {owner.id: [] for owner in owners if owner.receipts.of(table).rows}
-        key: str = owner_column(table)
+        key: str = table.owner
         for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found) if found else ():
             found[row[key]].append(row)
         return found
@@ -131,19 +131,18 @@ class Ledger:
         else:
             held.put_suite(with_receipt(owner, table, receipt))
 
-    def take_changes(self, load_id: str, *, with_rechecks: bool = False) -> Changes:
+    def take_changes(self, load_id: str) -> Changes:
         held = self.held
-        suite_ids = held.changed_suites | (held.rechecked_suites if with_rechecks else set())
-        for suite in [held.suites[one] for one in suite_ids]:
+        for suite in [held.suites[suite_id] for suite_id in held.changed_suites]:
             held.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
-        for run in [held.runs[one] for one in held.changed_runs]:
+        for run in [held.runs[run_id] for run_id in held.changed_runs]:
             held.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
         changes = Changes(
-            [held.suites[one] for one in suite_ids], [held.runs[one] for one in held.changed_runs]
+            [held.suites[suite_id] for suite_id in held.changed_suites],
+            [held.runs[run_id] for run_id in held.changed_runs],
         )
-        held.stored_ids[SYNC_SUITES.name] |= suite_ids
+        held.stored_ids[SYNC_SUITES.name] |= held.changed_suites
         held.stored_ids[SYNC_RUNS.name] |= held.changed_runs
-        held.rechecked_suites -= suite_ids
         held.changed_suites, held.changed_runs = set(), set()
         return changes
 

@@ -33,6 +33,7 @@ SYNC_ACCOUNT = Table(
     "_sync_account",
     grain="dataset",
     key=("format",),
+    owner="format",
     columns=(
         Column("format", "bigint", "The version of what is stored."),
         Column("api_url", "text", "The base URL that the dataset mirrors."),
@@ -75,6 +76,7 @@ SYNC_RUNS = Table(
     "_sync_runs",
     grain="run that a sync has heard of",
     key=("run_id",),
+    owner="run_id",
     columns=(
         RUN_ID,
         SUITE_ID,
@@ -102,6 +104,6 @@ SYNC_RUNS = Table(
 BOOKKEEPING_TABLES = (SYNC_ACCOUNT, SYNC_SUITES, SYNC_RUNS)
 
 
-def owner_column(table: Table) -> str:
-    """The column that names whose receipt covers a row."""
-    return "run_id" if table in RUN_TABLES else "suite_id"
+def bookkeeping_of(table: Table) -> Table:
+    """The table that has this one's receipts."""
+    return next(book for book in BOOKKEEPING_TABLES if book.owner == table.owner)

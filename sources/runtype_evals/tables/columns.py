@@ -17,6 +17,7 @@ class Column:
 
 
 LOAD_ID = Column("_dlt_load_id", "text", "The dlt load that wrote the row.")
+TOMBSTONE = Column("_tombstone", "bool", "Always null. It marks the rows that a load removes.", since=3)
 EXTRA = Column(
     "extra",
     "json",
@@ -31,6 +32,13 @@ class Table:
     grain: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
+    owner: str = "suite_id"  # the column that names whose receipt covers a row
+    merge_key: str | None = None
+
+    @property
+    def replaced_by(self) -> str:
+        """A load replaces all the stored rows that share a value of this column with one of its own."""
+        return self.merge_key or self.owner
 
     @property
     def description(self) -> str:
@@ -40,6 +48,11 @@ class Table:
     def stored_columns(self) -> tuple[Column, ...]:
         """Later columns go last, so that a new dataset has the same order as a migrated one."""
         return tuple(sorted((*self.columns, LOAD_ID), key=lambda column: column.since))
+
+    @property
+    def loaded_columns(self) -> tuple[Column, ...]:
+        columns = (*self.stored_columns, TOMBSTONE)
+        return tuple(sorted(columns, key=lambda column: column.since))
 
 
 def rough_size(rows: list[Row]) -> int:

@@ -18,6 +18,7 @@ RUNS = Table(
     "runs",
     grain="run, in flight too",
     key=("run_id",),
+    owner="run_id",
     columns=(
         RUN_ID,
         SUITE_ID,
@@ -58,6 +59,7 @@ CASE_RESULTS = Table(
     "case_results",
     grain="case in a graded run",
     key=("run_id", "result_index"),
+    owner="run_id",
     columns=(
         RUN_ID,
         _RESULT_INDEX,
@@ -85,6 +87,7 @@ GRADER_RESULTS = Table(
     "grader_results",
     grain="outcome of a grader on a case in a run",
     key=("score_id",),
+    owner="run_id",
     columns=(
         _SCORE_ID,
         RUN_ID,
@@ -106,6 +109,7 @@ REVIEWS = Table(
     "reviews",
     grain="outcome that a person reviewed",
     key=("score_id",),
+    owner="run_id",
     columns=(
         _SCORE_ID,
         RUN_ID,
@@ -117,6 +121,7 @@ RUN_STEPS = Table(
     "run_steps",
     grain="step of a finished run",
     key=("run_id", "step_result_id"),
+    owner="run_id",
     columns=(
         Column("step_result_id", "text", "The step."),
         RUN_ID,
@@ -143,6 +148,7 @@ TOOL_CALLS = Table(
     "tool_calls",
     grain="call of a tool in a step, without its input or output",
     key=("run_id", "step_result_id", "call_index"),
+    owner="run_id",
     columns=(
         Column("tool_execution_id", "text", "The call."),
         RUN_ID,
@@ -162,6 +168,7 @@ SUITE_VERSIONS = Table(
     "suite_versions",
     grain="distinct definition of a suite that a sync saw",
     key=("version_id",),
+    merge_key="version_id",
     columns=(
         _VERSION_ID,
         SUITE_ID,
@@ -174,6 +181,7 @@ CASE_VERSIONS = Table(
     "case_versions",
     grain="distinct definition of a case that a sync saw",
     key=("version_id",),
+    merge_key="version_id",
     columns=(
         _VERSION_ID,
         CASE_ID,

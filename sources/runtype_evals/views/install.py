@@ -11,10 +11,9 @@ from dlt.destinations.exceptions import DatabaseException
 from ..configuration import load_settings
 from ..errors import DestinationError, SettingsError
 from ..text import shortened
-from ..warehouse.adapters import ADAPTERS, SUPPORTED, dialect_of
+from ..warehouse.adapters import ADAPTERS, SUPPORTED, dialect_of, kind_of
 from ..warehouse.adapters.dialect import ViewDefinition
 from ..warehouse.connection import SqlClient
-from ..warehouse.destinations import kind_of
 from .catalog import PUBLIC_VIEWS
 from .definitions import SOURCE_TABLES, VIEWS, view_queries
 

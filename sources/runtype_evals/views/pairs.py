@@ -1,7 +1,6 @@
 """The views' own comparison, for any two scored runs. It only reads, and needs no setting.
 
-    with open_warehouse(settings, read_only=True) as warehouse, warehouse.session() as client:
-        sql = client.sql_client
+    with open_warehouse(settings, read_only=True) as warehouse, warehouse.session() as sql:
         [row] = compare_runs(sql, [(new_run_id, old_run_id)])
         flipped = [one for one in changed_cases(sql, [(new_run_id, old_run_id)]) if one["change"] == "fixed"]
         is_critical = any(one["findings"] for one in judge_runs(sql, [preview_run_id]))

@@ -4,8 +4,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from dlt.common.configuration.container import Container
-
 
 class Background:
     def __init__(self) -> None:
@@ -14,8 +12,7 @@ class Background:
 
     def start(self, work: Callable[[], None]) -> None:
         self.wait()
-        # With this name the thread shares its caller's dlt context, and leaves none behind.
-        pool = ThreadPoolExecutor(1, Container.thread_pool_prefix())
+        pool = ThreadPoolExecutor(1, "runtype-load")
         self._running = pool.submit(work)
         pool.shutdown(wait=False)
 

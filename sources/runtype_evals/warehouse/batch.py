@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 
 from ..reconcile.ledger import Write
-from ..tables.bookkeeping import owner_column
 from ..tables.columns import Row, Table, rough_size
 
 MAX_BYTES = 16 * 2**20
 _OWNERS_AT_A_TIME, _BYTES_AT_A_TIME = 32, 2**20
 
-_ARROW_TYPES = {
+ARROW_TYPES = {
     "text": pa.string(),
     "json": pa.string(),
     "bigint": pa.int64(),
@@ -24,7 +25,7 @@ _ARROW_TYPES = {
 
 @cache
 def arrow_schema(table: Table) -> pa.Schema:
-    return pa.schema([(column.name, _ARROW_TYPES[column.data_type]) for column in table.columns])
+    return pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in table.columns])
 
 
 def to_arrow(table: Table, rows: list[Row]) -> pa.Table:
@@ -37,31 +38,36 @@ class Part:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.replaces: dict[str, bool] = {}  # by owner
+        self.replaced: set[Any] = set()  # the values of `table.replaced_by` whose stored rows must go
+        self.owners: set[str] = set()  # of the writes
         self.size = 0
         self._pieces = [to_arrow(table, [])]
         self._loose: list[list[Row]] = []
         self._loose_bytes = 0
 
-    @property
-    def replaced(self) -> list[str]:
-        return [owner_id for owner_id, replaces in self.replaces.items() if replaces]
-
     def add(self, write: Write) -> None:
-        if write.owner_id in self.replaces:  # read twice in one sync
+        if write.owner_id in self.owners:  # read twice in one sync
             rows = self.rows()
-            is_kept = [one != write.owner_id for one in rows[owner_column(self.table)].to_pylist()]
+            is_kept = [owner_id != write.owner_id for owner_id in rows[self.table.owner].to_pylist()]
             self._pieces = [rows.filter(pa.array(is_kept, "bool"))]
-        self.replaces.setdefault(write.owner_id, write.replaces)
+        elif write.replaces:
+            self.replaced.add(write.owner_id)
+        self.owners.add(write.owner_id)
         self._loose.append(write.rows)
         self._loose_bytes += rough_size(write.rows)
         # Converting each owner's rows apart would be slow, and holding many large ones as dicts costly.
         if len(self._loose) >= _OWNERS_AT_A_TIME or self._loose_bytes >= _BYTES_AT_A_TIME:
             self._convert()
 
+    def replace(self, keys: Iterable[Any], rows: pa.Table) -> None:
+        """With no keys it only adds. Rows that bring their own load id keep it."""
+        self.replaced.update(keys)
+        self._pieces.append(rows)
+        self.size += rows.nbytes
+
     def rows(self) -> pa.Table:
         self._convert()
-        return pa.concat_tables(self._pieces)
+        return pa.concat_tables(self._pieces, promote_options="default")
 
     def _convert(self) -> None:
         self._pieces.append(to_arrow(self.table, [row for rows in self._loose for row in rows]))
@@ -71,6 +77,7 @@ class Part:
 
 class Batch:
     def __init__(self) -> None:
+        self.id = f"batch {uuid4().hex}"  # stands in a receipt for the load id, which dlt chooses later
         self.parts: dict[Table, Part] = {}
 
     def is_full(self, times: int = 1) -> bool:

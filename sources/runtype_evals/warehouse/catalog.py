@@ -1,23 +1,15 @@
-"""Which tables a dataset holds, and whether those with our names are ours."""
+"""Our tables, and whether those that have their names in a dataset are ours."""
 
 from collections.abc import Mapping, Set
-
-from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ..errors import DestinationError
 from ..tables import ALL_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
-from ..tables.columns import LOAD_ID, Table
+from ..tables.columns import LOAD_ID, TOMBSTONE, Table
 from ..tables.rules import FORGET_RULES
 
 OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS, FORGET_RULES)
-
-
-def existing_tables(client: SqlJobClientBase, names: list[str]) -> dict[str, set[str]]:
-    """Those of `names` that exist, each with its columns in lower case."""
-    found = client.get_storage_tables(names)
-    return {name: {column.lower() for column in columns} for name, columns in found if columns}
 
 
 def refuse_foreign_tables(layout: Mapping[str, Set[str]]) -> None:
@@ -25,7 +17,7 @@ def refuse_foreign_tables(layout: Mapping[str, Set[str]]) -> None:
     names = [
         f"`{table.name}`"
         for table in ALL_TABLES
-        if table.name in layout and not _is_ours(table, layout[table.name])
+        if table.name in layout and not is_ours(table, layout[table.name])
     ]
     if names:
         raise DestinationError(
@@ -34,12 +26,12 @@ def refuse_foreign_tables(layout: Mapping[str, Set[str]]) -> None:
         )
 
 
-def _is_ours(table: Table, columns: Set[str]) -> bool:
+def is_ours(table: Table, columns: Set[str]) -> bool:
     """Ours may have lost columns, or gained a user's."""
     declared = {column.name for column in table.columns}
     shared = columns & declared
     if len(shared) > len(declared) * 2 / 3:
         return True
     # dlt gives other sources' rows a `_dlt_id`, and ours only the load's id.
-    others = columns - declared - {LOAD_ID.name}
+    others = columns - declared - {LOAD_ID.name, TOMBSTONE.name}
     return LOAD_ID.name in columns and "_dlt_id" not in columns and len(shared) >= len(others)

@@ -1,41 +1,48 @@
-"""Reads what a dataset holds: its bookkeeping, where the tables contradict it, and stored rows."""
+"""Reads what a dataset holds: its bookkeeping, where the tables contradict it, and stored rows.
+
+The SQL here is what every destination of dlt understands.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+import dlt
+
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
-from ..reconcile.facts import FORMAT, Account, Held, Run, Suite
-from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, owner_column
+from ..reconcile.facts import FORMAT, Account, Held, Owner, Run, Suite
+from ..settings import Settings
+from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, bookkeeping_of
 from ..tables.columns import LOAD_ID, Row, Table
-from ..tables.history import RUN_TABLES, VERSION_TABLES
+from ..tables.history import VERSION_TABLES
 from ..tables.log import SYNCS
-from .adapters.base import ROWS_AT_A_TIME
-from .connection import SqlClient
+from .adapters import adapter_of
+from .adapters.base import ROWS_AT_A_TIME, Layout, Warehouse
+from .adapters.dialect import SqlClient
+from .catalog import OUR_TABLES, is_ours, refuse_foreign_tables
 from .fact_rows import STORED_COLUMNS, account_of, facts_of
-from .layout import Layout
 from .sql import id_lists
 
 IMPORTING = 0  # in place of the format, until an import has finished
+DLT_TABLES = ("_dlt_loads", "_dlt_version")
+TABLE_NAMES = "runtype_tables"  # in the plain source's state: the names that the user gave our tables
 
-# A full join, written as two left joins because SQLite has it only from 3.39 on.
+_ROWS = """
+    select {owner} as owner_id, max({suite_id}) as suite_id, count(*) as row_count, max({load_id}) as load_id,
+        0 as receipt_count, '' as receipt_load_id
+    from {table} where {owner} is not null group by {owner}
+"""
+_RECEIPTS = """
+    select {owner} as owner_id, {suite_id} as suite_id, 0 as row_count, '' as load_id,
+        {name}_rows as receipt_count, coalesce({name}_load, '') as receipt_load_id
+    from {book} where {name}_rows > 0
+"""
 _MISMATCHES = """
-    select * from (
-        with loaded as (
-            select {owner} as owner_id, max(suite_id) as suite_id, count(*) as row_count, {load_id} as load_id
-            from {table} as stored where {owner} is not null group by {owner}
-        )
-        select '{name}' as table_name, loaded.*
-        from loaded left join {book} as receipts on receipts.{owner} = owner_id
-        where row_count <> coalesce({name}_rows, 0) or load_id <> {name}_load
-        union all
-        select '{name}', receipts.{owner}, receipts.suite_id, 0, load_id
-        from {book} as receipts left join loaded on receipts.{owner} = owner_id
-        where {name}_rows > 0 and owner_id is null
-    ) as mismatches
+    select '{name}', owner_id, max(suite_id), sum(row_count), max(load_id) from ({sides}) as sides
+    group by owner_id
+    having sum(row_count) <> sum(receipt_count) or max(receipt_load_id) not in ('', max(load_id))
 """
 
 
@@ -50,44 +57,84 @@ def require_known_format(stored: int) -> None:
 
 @dataclass
 class Dataset:
-    connect: Callable[[], AbstractContextManager[SqlClient]]
-    layout: Layout  # a table that isn't in it counts as empty
-    renamed: Mapping[str, str] = field(default_factory=dict)
+    warehouse: Warehouse
+    renamed: Mapping[str, str] = field(default_factory=dict)  # our name for a table to the user's
+    layout: Layout = field(default_factory=dict)  # by our names; a table that isn't in it counts as empty
+    account: Account = field(default_factory=Account)  # as it was stored when the dataset was opened
+    load_ids: dict[str, str] = field(default_factory=dict)  # of the batches that were loaded since
+    staging: Layout = field(default_factory=dict)  # by stored names, of the tables that are to be merged
+    foreign: set[Table] = field(default_factory=set)  # those whose names a user's own tables have
 
     def has(self, table: Table, *columns: str) -> bool:
-        return self.layout.get(table.name, set()).issuperset(
-            columns or (c.name for c in table.stored_columns)
-        )
+        """Whether it has these columns, or else all that it should have in the stored format."""
+        expected = (column.name for column in table.stored_columns if column.since <= self.account.format)
+        return self.layout.get(table.name, set()).issuperset(columns or expected)
+
+    def is_complete(self, table: Table) -> bool:
+        return self.has(table, *(column.name for column in table.loaded_columns))
+
+    def stored_name(self, table: Table) -> str:
+        return self.renamed.get(table.name, table.name)
 
     def name(self, sql: SqlClient, table: Table) -> str:
-        return sql.make_qualified_table_name(self.renamed.get(table.name, table.name))
+        return sql.make_qualified_table_name(self.stored_name(table))
+
+    def read_layout(self) -> Layout:
+        names = {table.name: self.stored_name(table) for table in OUR_TABLES}
+        names |= {name: name for name in DLT_TABLES}
+        found = self.warehouse.existing_tables(set(names.values()))
+        self.layout = {ours: found[stored] for ours, stored in names.items() if stored in found}
+        return self.layout
+
+    def read_account(self) -> None:
+        """Refuses a newer format, and an import that didn't finish."""
+        if self.has(SYNC_ACCOUNT):
+            with self.warehouse.session() as sql:
+                columns = ", ".join(map(sql.escape_column_name, Account._fields))
+                rows = sql.execute_sql(f"select {columns} from {self.name(sql, SYNC_ACCOUNT)}")
+            self.account = account_of(rows or ())
+        require_known_format(self.account.format)
+
+    def read_last_status(self, sql: SqlClient) -> str | None:
+        syncs = self.name(sql, SYNCS)
+        query = f"select status from {syncs} where started_at = (select max(started_at) from {syncs})"
+        rows = sql.execute_sql(query) if self.has(SYNCS) else None
+        return rows[0][0] if rows else None
 
     def read_held(self, sql: SqlClient, *, with_runs: bool) -> Held:
-        """Refuses a newer format, and an import that didn't finish."""
-        rows = sql.execute_sql(self._small_tables_query(sql)) or ()
-        suite_start = 1 + len(Account._fields)
-        account = account_of({tuple(row[1:suite_start]) for row in rows if row[1] is not None})
-        require_known_format(account.format)
-        suites = facts_of(Suite, [row[suite_start:] for row in rows if row[suite_start] is not None])
-        return Held.of(account, suites, self._read_runs(sql) if with_runs else [], last_status=rows[0][0])
+        suites = list(self._read_facts(sql, Suite, SYNC_SUITES))
+        return Held.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS) if with_runs else [])
 
-    def mismatches(self, sql: SqlClient, tables: Iterable[Table]) -> list[Mismatch]:
+    def mismatches(
+        self, sql: SqlClient, tables: Iterable[Table], book: Table | None = None
+    ) -> list[Mismatch]:
+        """The owners whose rows differ from their receipts in `book`, by default the table's own."""
         by_name = {table.name: table for table in tables}
-        queries = [query for table in by_name.values() if (query := self._mismatch_query(sql, table))]
-        rows = sql.execute_sql("union all".join(queries)) if queries else None
-        return [Mismatch(by_name[name], *values) for name, *values in rows or ()]
+        queries = [
+            self._mismatch_query(sql, table, book or bookkeeping_of(table)) for table in by_name.values()
+        ]
+        found = []
+        rows = sql.execute_sql(" union all ".join(filter(None, queries))) if any(queries) else None
+        for name, owner_id, suite_id, count, load_id in rows or ():
+            # Versions are only added, so their count is enough. Load ids would depend on the clock.
+            has_load = load_id and by_name[name] not in VERSION_TABLES
+            found.append(
+                Mismatch(by_name[name], owner_id, suite_id, int(count), load_id if has_load else None)
+            )
+        return found
 
-    def read_rows(self, table: Table, columns: Sequence[str], owner_ids: Collection[str]) -> list[Row]:
-        types = {column.name: column.data_type for column in table.columns}
-        present, rows = [one for one in columns if self.has(table, one)], list[Row]()
+    def read_rows(self, table: Table, columns: Sequence[str], owner_ids: Collection[Any]) -> list[Row]:
+        """As they were written, with JSON as text. A column that the table lacks is null."""
+        types = {column.name: column.data_type for column in table.stored_columns}
+        present, rows = [name for name in columns if self.has(table, name)], list[Row]()
         if not present:
             return []
-        with self.connect() as sql:
-            escaped = {name: sql.escape_column_name(name) for name in present}
-            names = (
-                f"cast({text} as text)" if types[name] == "json" else text for name, text in escaped.items()
-            )
-            query = f"select {', '.join(names)} from {self.name(sql, table)} where {owner_column(table)} in "
+        with self.warehouse.session() as sql:
+            selected = [sql.escape_column_name(name) for name in present]
+            for position, name in enumerate(present):
+                if types[name] == "json" and self.warehouse.has_json:
+                    selected[position] = self.warehouse.dialect.json_as_text(selected[position])
+            query = f"select {', '.join(selected)} from {self.name(sql, table)} where {table.owner} in "
             for listed, some in id_lists(owner_ids):
                 found = sql.execute_sql(query + listed, *some) or ()
                 rows += [dict.fromkeys(columns) | dict(zip(present, row, strict=True)) for row in found]
@@ -96,42 +143,54 @@ class Dataset:
                 row[name] = row[name] if row[name] is None else _AS_WRITTEN[types[name]](row[name])
         return rows
 
-    def _small_tables_query(self, sql: SqlClient) -> str:
-        """The last sync's status, the account and the suites in one query, to save round trips."""
-        wanted = {SYNCS: ["status"], SYNC_ACCOUNT: Account._fields, SYNC_SUITES: STORED_COLUMNS[Suite]}
-        columns, sources = list[str](), ["(select 1 as one) as one"]
-        for table, names in wanted.items():
-            if not self.has(table):
-                columns += [f"null as {table.name}_{name}" for name in names]
-                continue
-            columns += [f"{table.name}.{sql.escape_column_name(name)}" for name in names]
-            newest = " order by started_at desc limit 1" if table is SYNCS else ""
-            sources.append(f"(select * from {self.name(sql, table)}{newest}) as {table.name} on 1 = 1")
-        return f"select {', '.join(columns)} from {' left join '.join(sources)}"
+    def _read_facts(self, sql: SqlClient, kind: type[Owner], book: Table) -> Iterator[Owner]:
+        if not self.has(book):
+            return
+        columns = [
+            sql.escape_column_name(name) if self.has(book, name) else f"null as {name}"
+            for name in STORED_COLUMNS[kind]
+        ]
+        with sql.execute_query(f"select {', '.join(columns)} from {self.name(sql, book)}") as cursor:
+            while rows := cursor.fetchmany(ROWS_AT_A_TIME):
+                yield from facts_of(kind, rows)
 
-    def _read_runs(self, sql: SqlClient) -> Iterator[Run]:
-        columns = ", ".join(map(sql.escape_column_name, STORED_COLUMNS[Run]))
-        if self.has(SYNC_RUNS):
-            with sql.execute_query(f"select {columns} from {self.name(sql, SYNC_RUNS)}") as cursor:
-                for rows in cursor.iter_fetch(ROWS_AT_A_TIME):
-                    yield from facts_of(Run, rows)
+    def _mismatch_query(self, sql: SqlClient, table: Table, book: Table) -> str | None:
+        sides = []
+        for source, query, needed in (
+            (table, _ROWS, (book.owner, LOAD_ID.name)),
+            (book, _RECEIPTS, (f"{table.name}_rows", f"{table.name}_load")),
+        ):
+            if self.has(source, *needed) and (source is table or self.has(book)):
+                names = {"table": self.name(sql, table), "book": self.name(sql, book), "name": table.name}
+                suite_id = "suite_id" if self.has(source, "suite_id") else "''"
+                load_id = sql.escape_column_name(LOAD_ID.name)
+                sides.append(query.format(owner=book.owner, suite_id=suite_id, load_id=load_id, **names))
+        return _MISMATCHES.format(name=table.name, sides=" union all ".join(sides)) if sides else None
 
-    def _mismatch_query(self, sql: SqlClient, table: Table) -> str | None:
-        owner, book = owner_column(table), SYNC_RUNS if table in RUN_TABLES else SYNC_SUITES
-        has_rows = self.has(table, owner, "suite_id", LOAD_ID.name)
-        if not (has_rows or self.has(book)):
-            return None
-        texts = ", ".join(f"cast(null as text) as {name}" for name in ("run_id", "suite_id"))
-        no_rows = f"(select {texts}, cast(null as text) as {LOAD_ID.name})"
-        no_receipts = f"(select {texts}, 0 as {table.name}_rows, cast(null as text) as {table.name}_load)"
-        return _MISMATCHES.format(
-            name=table.name,
-            owner=owner,
-            # Versions are only added, so their count is enough. Load ids would depend on the clock.
-            load_id="cast(null as text)" if table in VERSION_TABLES else f"max({LOAD_ID.name})",
-            table=self.name(sql, table) if has_rows else no_rows,
-            book=self.name(sql, book) if self.has(book) else no_receipts,
-        )
+
+def read_dataset(warehouse: Warehouse) -> Dataset:
+    """Refuses a dataset that a sync must not write to."""
+    dataset = Dataset(warehouse)
+    refuse_foreign_tables(dataset.read_layout())
+    dataset.read_account()
+    return dataset
+
+
+def dataset_of(
+    pipeline: dlt.Pipeline, settings: Settings, renamed: Mapping[str, str] | None = None
+) -> Dataset:
+    """The dataset of a user's pipeline, less those of their own tables that have one of our names."""
+    if renamed is None:
+        states = pipeline.state.get("sources", {}).values()
+        renamed = {ours: own for state in states for ours, own in state.get(TABLE_NAMES, {}).items()}
+    dataset = Dataset(adapter_of(pipeline.destination)(settings, pipeline), renamed)
+    dataset.read_layout()
+    for table in OUR_TABLES:
+        if table.name in dataset.layout and not is_ours(table, dataset.layout[table.name]):
+            del dataset.layout[table.name]
+            dataset.foreign.add(table)
+    dataset.read_account()
+    return dataset
 
 
 def _in_utc(moment: datetime | str) -> datetime:

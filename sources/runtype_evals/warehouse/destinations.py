@@ -1,8 +1,6 @@
-"""From the settings to a dlt destination and its adapter."""
+"""From the settings to a dlt destination."""
 
-from copy import copy
 from importlib.util import find_spec
-from typing import Any
 
 import dlt
 from dlt.common.destination import Destination
@@ -11,42 +9,8 @@ from dlt.common.exceptions import DltException
 from ..errors import SettingsError
 from ..settings import Settings
 from ..text import shortened
-from .adapters import ADAPTERS, SUPPORTED
-from .adapters.base import Adapter
-from .adapters.base import AnyDestination as AnyDestination
-
-
-def kind_of(destination: AnyDestination) -> str:
-    return destination.destination_type.rpartition(".")[2]
-
-
-def adapter_of(destination: AnyDestination | None) -> Adapter | None:
-    """None where the destination isn't one of the supported warehouses."""
-    if isinstance(destination, _Adapted):
-        return destination.adapter
-    if destination and kind_of(destination) in ADAPTERS:
-        return ADAPTERS[kind_of(destination)](destination)
-    return None
-
-
-class _Adapted:
-    """Mixed into a dlt destination, so that each of its clients passes through the adapter."""
-
-    adapter: Adapter
-
-    def client(self, schema: dlt.Schema, initial_config: Any = None) -> Any:
-        return self.adapter.adapt_client(self.adapter.destination.client(schema, initial_config))
-
-
-def adapted(adapter: Adapter) -> AnyDestination:
-    """A copy of the adapter's destination. The user's own object stays as it is."""
-    plain = adapter.destination = copy(adapter.destination)
-    plain.caps_params = plain.caps_params | adapter.capabilities
-    adapter.adapts_clients = True
-    members = {"adapter": adapter, "destination_type": plain.destination_type}
-    destination: AnyDestination = object.__new__(type(type(plain).__name__, (_Adapted, type(plain)), members))
-    vars(destination).update(vars(plain))
-    return destination
+from .adapters import ADAPTERS, SUPPORTED, adapter_of
+from .adapters.base import AnyDestination, kind_of
 
 
 def require_row_replacement(destination: AnyDestination) -> None:
@@ -82,10 +46,9 @@ def resolve_destination(settings: Settings) -> AnyDestination:
                 "in .dlt/secrets.toml or dlt's environment variables."
             ) from None
     kind = kind_of(destination)
-    if kind not in ADAPTERS:
-        require_row_replacement(destination)
-        raise SettingsError(f"`sync` loads into {SUPPORTED}, and not `{kind}`.")
-    require_extra(kind, ADAPTERS[kind].driver)
+    require_row_replacement(destination)
+    if driver := adapter_of(destination).driver:
+        require_extra(kind, driver)
     if settings.database and kind != "duckdb":
         raise SettingsError(
             f"--database is for DuckDB only. For {kind}, name the database in its credentials."

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
 
-from ..reconcile.facts import FIRST_READS, Account, Held, Owner, Run, State, Suite, Turn
-from ..reconcile.ledger import Changes
+from ..reconcile.facts import FIRST_READS, FORMAT, Account, Owner, Run, State, Suite, Turn
+from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import Receipt, Receipts
-from ..tables.bookkeeping import SUITE_TABLES, SYNC_RUNS, SYNC_SUITES
-from ..tables.columns import Row, Table
+from ..tables.bookkeeping import SUITE_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
+from ..tables.columns import Row
 from ..tables.history import RUN_TABLES
+from .batch import Batch, to_arrow
 
 STORED_COLUMNS = {
     kind: [*kind._fields[:-1], *(f"{table.name}_{part}" for table in tables for part in Receipt._fields)]
@@ -36,20 +37,36 @@ def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
     return list(map(kind._make, zip(*fields, map(Receipts, zip(*receipts, strict=True)), strict=True)))
 
 
-def bookkeeping_rows(held: Held, changes: Changes) -> dict[Table, list[Row]]:
-    return {
-        SYNC_SUITES: [_suite_row(suite) for suite in changes.suites],
-        SYNC_RUNS: [_run_row(run, held.suite(run.suite_id)) for run in changes.runs],
+def add_receipts(batch: Batch, ledger: Ledger) -> None:
+    """Moves the bookkeeping that has changed from the ledger into the batch."""
+    held = ledger.held
+    replaced = {
+        SYNC_SUITES: held.changed_suites & held.stored_ids[SYNC_SUITES.name],
+        SYNC_RUNS: held.changed_runs & held.stored_ids[SYNC_RUNS.name],
     }
+    changes = ledger.take_changes(batch.id)
+    suites = [_suite_row(suite) for suite in changes.suites]
+    runs = [_run_row(run, held.suite(run.suite_id)) for run in changes.runs]
+    for book, rows in ((SYNC_SUITES, suites), (SYNC_RUNS, runs)):
+        if rows:
+            batch.part(book).replace(replaced[book], to_arrow(book, rows))
 
 
-def moment(seconds: float) -> datetime | None:
+def add_account(batch: Batch, ledger: Ledger) -> None:
+    held = ledger.held
+    if held.account != held.stored_account:
+        replaced = range(1, FORMAT + 1) if held.stored_account != Account() else ()
+        batch.part(SYNC_ACCOUNT).replace(replaced, to_arrow(SYNC_ACCOUNT, [held.account._asdict()]))
+        held.stored_account = held.account
+
+
+def _moment(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds else None
 
 
 def _suite_row(suite: Suite) -> Row:
     return _row(suite) | {
-        "checked_at": moment(suite.checked),
+        "checked_at": _moment(suite.checked),
         "has_failed": suite.state in (State.FAILED, State.REFUSED),
         "lacks_runs": suite.list_state is not State.DONE,
     }
@@ -62,8 +79,8 @@ def _run_row(run: Run, suite: Suite) -> Row:
     is_reported = suite.is_running and suite.latest_run_id == run.run_id
     return row | {
         "reason": State.UNREAD if run.state in FIRST_READS else run.state,
-        "since": moment(run.waiting or run.seen),
-        "next_try_at": None if is_reported else moment(run.next_try or run.seen),
+        "since": _moment(run.waiting or run.seen),
+        "next_try_at": None if is_reported else _moment(run.next_try or run.seen),
     }
 
 

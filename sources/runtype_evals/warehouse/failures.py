@@ -14,7 +14,7 @@ from ..text import shortened
 from .adapters import ADAPTERS
 from .adapters.base import ESCAPE_THE_PASSWORD
 
-_LIBRARIES = {"dlt", *(adapter.driver.partition(".")[0] for adapter in ADAPTERS.values())}
+_LIBRARIES = {"dlt", "duckdb", "psycopg2", "snowflake", "sqlalchemy"}
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..reconcile.people import Kind, Rule, Trace
 from ..tables.rules import FORGET_RULES
-from .connection import SqlClient
+from .adapters.dialect import SqlClient
 from .dataset import Dataset
 from .sql import insert_rows, query_rows
 

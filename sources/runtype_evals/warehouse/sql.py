@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain
-from typing import Any
-
-from dlt.common.utils import chunks
+from typing import Any, TypeVar
 
 from ..tables.columns import Row
-from .connection import SqlClient
+from .adapters.dialect import SqlClient
+from .catalog import OUR_TABLES
 
 _ROWS_PER_INSERT = 200
 _IDS_PER_LIST = 900  # SQLite's limit on parameters can be as low as 999
+
+Item = TypeVar("Item")
+
+
+def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def marks(values: Sized) -> str:
@@ -43,6 +48,13 @@ def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> N
             f"insert into {sql.make_qualified_table_name(table)} ({names}) values {values}",
             *chain.from_iterable(row.values() for row in some),
         )
+
+
+def drop_staging(sql: SqlClient) -> None:
+    """This also waits for any merge that a killed sync left running on the server."""
+    with sql.with_staging_dataset():
+        if sql.has_dataset():  # without its version table, dlt makes the staging tables anew
+            sql.drop_tables("_dlt_version", *(table.name for table in OUR_TABLES))
 
 
 def _qualified(sql: SqlClient, statement: str) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from ..report import SyncReport
 from ..tables.columns import LOAD_ID, Row
 from ..tables.log import SYNC_PROBLEMS, SYNCS
-from .connection import SqlClient
+from .adapters.dialect import SqlClient
 from .sql import execute, insert_rows, query_rows
 
 _LAST_SYNC = """

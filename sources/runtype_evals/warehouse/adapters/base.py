@@ -1,27 +1,36 @@
-"""All that can set one warehouse apart from another."""
+"""A dataset in any SQL destination of dlt. Subclasses add what sets their warehouse apart."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import dlt
 import pyarrow as pa
 from dlt.common.destination import Destination, TLoaderFileFormat
+from filelock import FileLock, Timeout
 
-from ...errors import RuntypeEvalsError, SettingsError
+from ...configuration import NAME
+from ...errors import DestinationError, NothingSyncedError, RuntypeEvalsError, SettingsError
+from ...report import Problem
+from ...settings import Settings
 from ...tables.columns import Row, Table
+from ...text import shortened
 from .dialect import Dialect, SqlClient
 
-if TYPE_CHECKING:
-    from ..connection import Warehouse
-
 AnyDestination = Destination[Any, Any]
+Layout = dict[str, set[str]]  # the tables that exist, with their columns in lower case
 
 ESCAPE_THE_PASSWORD = "In a URL, escape the password's special characters: @ as %40, / as %2F, ? as %3F."
-ROWS_AT_A_TIME = 1000  # how many a file writer turns into Python objects at once
+ROWS_AT_A_TIME = 1000  # how many rows become Python objects at once
+_ROW_GROUP_BYTES = 8 * 2**20
+
+
+def kind_of(destination: AnyDestination) -> str:
+    return destination.destination_type.rpartition(".")[2]
 
 
 @cache
@@ -32,7 +41,7 @@ def json_columns(table: Table) -> tuple[str, ...]:
 class LoadFile(NamedTuple):
     path: Path
     file_format: TLoaderFileFormat
-    is_compressed: bool = False
+    load_as: TLoaderFileFormat | None  # what dlt converts Parquet to; None leaves the choice to dlt
 
 
 class Misfit(NamedTuple):
@@ -49,68 +58,198 @@ class Lock:
         """Raises if the lock was lost. Called before each load."""
 
 
-class Adapter(ABC):
-    """Its module must import without the driver, which may not be installed."""
+class Warehouse:
+    """A subclass's module must import without its driver, which may not be installed."""
 
-    name: ClassVar[str]  # of dlt's destination, and of the extra that installs the driver
-    driver: ClassVar[str]  # the module to import
-    dialect: ClassVar[Dialect]
+    driver: ClassVar[str | None] = None  # the module that the extra of the destination's name installs
+    dialect: ClassVar[Dialect] = Dialect()
+    has_views: ClassVar[bool] = False
+    has_json: ClassVar[bool] = False  # otherwise JSON is stored as text, which keeps it exact
     poll_seconds: ClassVar[float] = 0.2  # between tries for a lock
-    has_ddl_transactions: ClassVar[bool] = True
-    dlt_describes_columns: ClassVar[bool] = False  # in the catalog, as it creates them
-    capabilities: ClassVar[dict[str, Any]] = {}  # in place of those that dlt gives the destination
+    dlt_settings: ClassVar[dict[str, Any]] = {}  # for the loads of a pipeline of our own
 
-    def __init__(self, destination: AnyDestination, max_wait: float = 0, *, read_only: bool = False) -> None:
-        self.destination = destination
-        self.max_wait = max_wait
-        self.read_only = read_only
-        self.adapts_clients = False  # true under `sync`; a user's own pipeline keeps dlt's clients
+    def __init__(self, settings: Settings, pipeline: dlt.Pipeline, *, read_only: bool = False) -> None:
+        self.settings, self.pipeline, self.read_only = settings, pipeline, read_only
+        self.name = kind_of(pipeline.destination)
+        self.is_private = False  # whether the pipeline is ours, and not the user's
+        client = self.new_client()
+        self.dataset: str = client.sql_client.dataset_name
+        self.file = self.locate(client.sql_client)
+        # The format in which rows without JSON or empty texts arrive exactly, whatever the user has chosen.
+        self.arrow_format: TLoaderFileFormat | None = (
+            "parquet" if "parquet" in client.capabilities.supported_loader_file_formats else None
+        )
+        self._client: Any = None  # of the open session
+        self._one_thread_at_a_time = threading.RLock()
 
-    @abstractmethod
-    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
-        """Writes the rows in a format that the warehouse reads exactly, for dlt to import as it is.
+    def __str__(self) -> str:
+        return f"dataset {self.dataset} in {self.file or self.name}"
 
-        dlt's general routes alter values: its JSON rewrites some text and spreads scalars into variant
-        columns, its CSV turns "" into NULL, and Parquet reaches Snowflake's VARIANT as a string.
-        """
+    def nothing_synced(self) -> NothingSyncedError:
+        return NothingSyncedError(
+            f"Nothing has been synced to {self}. Run `runtype-evals sync`, "
+            "or point --database, --destination and --dataset at your warehouse."
+        )
 
-    @abstractmethod
-    def lock(self, warehouse: "Warehouse") -> AbstractContextManager[Lock]:
-        """Admits one sync at a time to a dataset. The lock frees itself when its holder dies."""
+    # Sessions
 
-    @abstractmethod
-    def adapt_client(self, client: Any) -> Any:
-        """Sets up each client that dlt makes, for our statements and for its load jobs."""
+    def new_client(self) -> Any:
+        """dlt's client for the destination, not yet connected."""
+        # With `use_single_dataset` off, each schema has a dataset of its own.
+        schema_name: Any = NAME if NAME in self.pipeline.schema_names else None
+        return self.pipeline.destination_client(schema_name)
 
-    @abstractmethod
-    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
-        """Raises if a sync of these tables would be refused. Writes nothing. False if it can't tell."""
+    @contextmanager
+    def session(self, *, patient: bool = True) -> Iterator[SqlClient]:
+        """Inside another session it reuses that one. Keep it short: it shuts others out of a DuckDB file."""
+        with self._one_thread_at_a_time:
+            if self._client:
+                yield self._client.sql_client
+                return
+            client = self.new_client()
+            self.wait_until(lambda: self.connect(client.sql_client), patient=patient)
+            self._client = client
+            try:
+                yield client.sql_client
+            finally:
+                self._client = None
+                client.sql_client.close_connection()
 
-    @classmethod
-    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
-        """Better words for a failure whose remedy is known."""
-        return None
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Surrounds each load. An open session might not see what dlt commits, so it is opened anew."""
+        with self._one_thread_at_a_time:
+            sql = self._client.sql_client if self._client else None
+            if sql:
+                sql.close_connection()
+            try:
+                yield
+            finally:
+                if sql:
+                    self.connect(sql)
 
-    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
-        return iter(())
+    def columns_of(self, names: Iterable[str], *, in_staging: bool = False) -> dict[str, dict[str, Any]]:
+        """Those of the tables or views that exist, each with dlt's description of its columns."""
+        if not self.may_exist:
+            return {}
+        with self.session() as sql, sql.with_staging_dataset() if in_staging else nullcontext():
+            if not self.can_list_tables(sql):
+                return {}
+            found = self._client.get_storage_tables(list(names))
+            return {
+                name: {column.lower(): hints for column, hints in columns.items()}
+                for name, columns in found
+                if columns
+            }
+
+    def existing_tables(self, names: Iterable[str], *, in_staging: bool = False) -> Layout:
+        return {name: set(columns) for name, columns in self.columns_of(names, in_staging=in_staging).items()}
+
+    def wait_until(self, obstacle: Callable[[], str | None], *, patient: bool = True) -> None:
+        """Polls until `obstacle` names none, for up to `max_wait`."""
+        deadline = time.monotonic() + self.settings.max_wait
+        while cause := obstacle():
+            if time.monotonic() >= deadline or not patient:
+                raise DestinationError(f"{cause} Gave up after --max-wait ({self.settings.max_wait:g} s).")
+            time.sleep(min(self.poll_seconds, max(deadline - time.monotonic(), 0)))
+
+    def wait_for_lock(self, take: Callable[[], bool]) -> None:
+        busy = f"Another sync is writing to {self}. Let it finish, or schedule syncs further apart."
+        self.wait_until(lambda: None if take() else busy)
+
+    def fit(self, table: Table, rows: list[Row]) -> list[Problem]:
+        """Sets each value that the warehouse can't hold to null, in place, and names it."""
+        problems = []
+        for row, column, reason, severity in list(self.misfits(table, rows)):
+            key = shortened(row.get("case_id") or row[table.key[0]])
+            value = f"`{table.name}.{column}` of {key}"
+            message = f"{value} {reason}, so it is loaded as null. Change the value in Runtype."
+            problems.append(Problem(message, row.get("suite_id"), row.get("run_id"), severity))
+            row[column] = None
+        return problems
+
+    # What a subclass may change
+
+    @property
+    def may_exist(self) -> bool:
+        """False where connecting would create the database."""
+        return True
 
     def locate(self, sql: SqlClient) -> Path | None:
-        """The database's file, if it is one. Refuses settings that can't work, without connecting."""
-        # A URL's password ends at its first @, and errors would show the rest as the host or the database.
-        if "@" in sql.credentials.host or re.search("@.*/", sql.credentials.database):
-            raise SettingsError(f"The destination's URL has more than one @. {ESCAPE_THE_PASSWORD}")
+        """The database's file, if it is one. Doesn't connect."""
         return None
+
+    def prepare(self) -> dict[str, Any]:
+        """Refuses settings that can't work, and gives the arguments to add to a destination of our own."""
+        credentials = self.new_client().config.credentials
+        host, database = (str(getattr(credentials, name, "")) for name in ("host", "database"))
+        # A URL's password ends at its first @, and errors would show the rest as the host or the database.
+        if "@" in host or "/" in database.partition("@")[2]:
+            raise SettingsError(f"The destination's URL has more than one @. {ESCAPE_THE_PASSWORD}")
+        return {}
 
     def connect(self, sql: SqlClient) -> str | None:
         """Opens the connection, or names an obstacle that is worth waiting for."""
         sql.open_connection()
         return None
 
-    def after_creating(self, sql: SqlClient, tables: Iterable[str]) -> None:  # noqa: B027
-        """Finishes the tables that dlt has made. It may be repeated."""
+    def can_list_tables(self, sql: SqlClient) -> bool:
+        """Some destinations fail when they are asked for the tables of a dataset that isn't there."""
+        return self.has_views or sql.has_dataset()
 
-    def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:  # noqa: B027
+    @contextmanager
+    def lock(self) -> Iterator[Lock]:
+        """Admits one writer at a time to the dataset. The lock frees itself when its holder dies."""
+        folder = Path(dlt.current.run_context().data_dir, "locks")
+        server = self.new_client().config.fingerprint().replace("/", "_")
+        lock = FileLock(f"{self.file or folder / f'{self.name}{server}'}.{self.dataset}.lock")
+
+        def take() -> bool:
+            with suppress(Timeout):
+                lock.acquire(timeout=0)
+            return lock.is_locked
+
+        self.wait_for_lock(take)
+        try:
+            yield Lock()
+        finally:
+            lock.release()
+
+    def write_files(self, folder: Path, table: Table, rows: pa.Table) -> Iterator[LoadFile]:
+        """Writes the rows in a format that arrives exactly, for dlt to import.
+
+        dlt's general routes alter values: its JSON rewrites some text and spreads scalars into variant
+        columns, its CSV turns "" into NULL, and Parquet reaches Snowflake's VARIANT as a string.
+        """
+        yield LoadFile(write_parquet(folder, rows), "parquet", self.arrow_format)
+
+    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
+        return iter(())
+
+    def check_rights(self, tables: Iterable[Table]) -> bool:
+        """Raises if a sync of these tables would be refused. Writes nothing. False if it can't tell."""
+        return False
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        """Better words for a failure whose remedy is known."""
+        return None
+
+    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
+        """Adds what dlt leaves out of the tables that it creates. It may be repeated."""
+
+    def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
         """Whether the coming load may spend memory on tidying the storage."""
 
-    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:  # noqa: B027
+    def after_erasing(self, tables: Iterable[str]) -> None:
         """Removes the copies of erased text that the warehouse keeps outside the tables."""
+
+
+def write_parquet(folder: Path, rows: pa.Table) -> Path:
+    from pyarrow import parquet
+
+    path = folder / "rows.parquet"
+    # A reader takes a row group whole and copies it several times, so wide rows go in small groups.
+    group = max(1, len(rows) * _ROW_GROUP_BYTES // max(rows.nbytes, _ROW_GROUP_BYTES))
+    parquet.write_table(rows, path, group, compression="none", use_dictionary=False, write_statistics=False)
+    return path

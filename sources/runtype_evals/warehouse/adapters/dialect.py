@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 from dlt.destinations.sql_client import SqlClientBase
 
-from ...tables.columns import DataType
+from ...tables.columns import DataType, Table
 
 SqlClient = SqlClientBase[Any]
 
@@ -80,6 +80,18 @@ class Dialect:
                 for column, text in view.columns.items()
             ),
         ]
+
+    def describe_tables(self, sql: SqlClient, tables: Mapping[Table, Collection[str]]) -> None:
+        """Puts the descriptions of the tables, and of these columns, where BI tools look for them."""
+        statements = []
+        for table, present in tables.items():
+            name = sql.make_qualified_table_name(table.name)
+            statements.append(f"comment on table {name} is {self.literal(table.description)}")
+            for column in table.loaded_columns:
+                if column.name in present:
+                    target = f"{name}.{sql.escape_column_name(column.name)}"
+                    statements.append(f"comment on column {target} is {self.literal(column.description)}")
+        sql.execute_many(statements)
 
     def create_indexes(self, sql: SqlClient, tables: Collection[str]) -> None:
         """Adds whatever the views need in order to be fast."""

@@ -3,96 +3,83 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import duckdb
-import pyarrow as pa
 from dlt.common.exceptions import DltException
-from dlt.destinations.impl.duckdb.exceptions import InvalidInMemoryDuckdbCredentials
-from filelock import FileLock, Timeout
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Table
-from .base import Adapter, LoadFile, Lock
+from .base import Warehouse
 from .dialect import SqlClient
 from .duckdb_copy import copy_afresh
 from .duckdb_dialect import DuckDbDialect
 
-if TYPE_CHECKING:
-    from ..connection import Warehouse
-
 # By default DuckDB 2 writes files that no 1.x client opens, and most BI drivers are 1.x.
 NEW_FILE_CONFIG: dict[str, Any] = {"storage_compatibility_version": "v1.0.0"}
-_ROW_GROUP_BYTES = 8 * 2**20
 _NEEDS_A_FILE = (
     "A sync needs a DuckDB file, and can't load into a database in memory. Give a path as --database."
 )
 _FILE_HOLDER = re.compile(r"Could not set lock on file(?:.*?is held in (.+?\(PID \d+\)))?")
 
 
-class DuckDb(Adapter):
-    name = driver = "duckdb"
+class DuckDb(Warehouse):
     dialect = DuckDbDialect()
+    has_views = has_json = True
     # dlt's threads would open and close cursors on one shared connection, which isn't thread-safe.
-    capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
+    dlt_settings: ClassVar[dict[str, Any]] = {"load.workers": 1}
 
-    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
-        from pyarrow import parquet
+    @property
+    def may_exist(self) -> bool:
+        return self.file is None or has_content(self.file)
 
-        path = folder / "rows.parquet"
-        # DuckDB reads a row group whole and copies it several times, so wide rows go in small groups.
-        group = max(1, len(rows) * _ROW_GROUP_BYTES // max(rows.nbytes, _ROW_GROUP_BYTES))
-        parquet.write_table(
-            rows, path, group, compression="none", use_dictionary=False, write_statistics=False
-        )
-        return LoadFile(path, "parquet")
-
-    @contextmanager
-    def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
-        lock = FileLock(f"{warehouse.file}.{warehouse.dataset}.lock")
-
-        def take() -> bool:
-            with suppress(Timeout):
-                lock.acquire(timeout=0)
-            return lock.is_locked
-
-        warehouse.wait_for_lock(take)
-        try:
-            yield Lock()
-        finally:
-            lock.release()
-
-    def adapt_client(self, client: Any) -> Any:
-        client.config.credentials.read_only = self.read_only
+    def new_client(self) -> Any:
+        client = super().new_client()
+        if self.read_only:
+            client.config.credentials.read_only = True
         return client
 
-    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
-        file = warehouse.file
-        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
-            raise DestinationError(f"{file} can't be written. Choose another --database.")
-        return True
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """An open session waits for the file, and keeps dlt from closing it after each table."""
+        with self.session():
+            yield
 
-    @classmethod
-    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
-        return SettingsError(_NEEDS_A_FILE) if isinstance(error, InvalidInMemoryDuckdbCredentials) else None
+    def locate(self, sql: SqlClient) -> Path | None:
+        path = Path(sql.credentials.database)
+        return None if path.name.startswith((":memory:", ":external:")) else path.resolve()
 
-    def locate(self, sql: SqlClient) -> Path:
-        if Path(sql.credentials.database).name.startswith((":memory:", ":external:")):
+    def prepare(self) -> dict[str, Any]:
+        if (file := self.file) is None:
             raise SettingsError(_NEEDS_A_FILE)
-        file = Path(sql.credentials.database).resolve()
-        if file.name.partition(".")[0].lower() in (sql.dataset_name, sql.staging_dataset_name):
+        if file.name.partition(".")[0].lower() in (self.dataset, f"{self.dataset}_staging"):
             raise SettingsError(
                 f"DuckDB can't tell the file {file.name} from a dataset of the same name. "
                 "Choose another --database or --dataset."
             )
         if file.is_dir() or not file.parent.is_dir():
             raise SettingsError(f"--database must name a file in a folder that exists, and {file} does not.")
-        return file
+        return {}
+
+    def check_rights(self, tables: Iterable[Table]) -> bool:
+        file = self.file
+        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
+            raise DestinationError(f"{file} can't be written. Choose another --database.")
+        return True
+
+    @classmethod
+    def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
+        is_in_memory = type(error).__name__ == "InvalidInMemoryDuckdbCredentials"
+        return SettingsError(_NEEDS_A_FILE) if is_in_memory else None
+
+    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
+        self.dialect.describe_tables(sql, tables)
 
     def connect(self, sql: SqlClient) -> str | None:
-        file = Path(sql.credentials.database).resolve()
+        if (file := self.file) is None:
+            return super().connect(sql)
         try:
             if not self.read_only and not has_content(file):
                 file.unlink(missing_ok=True)  # DuckDB refuses an empty file, which a kill can leave
@@ -118,9 +105,9 @@ class DuckDb(Adapter):
         # Merging row groups takes hundreds of MB, so it is done one merge at a time.
         sql.execute_sql(f"set max_vacuum_tasks = {int(is_allowed)}")
 
-    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:
-        assert warehouse.file
-        copy_afresh(warehouse, warehouse.file)
+    def after_erasing(self, tables: Iterable[str]) -> None:
+        assert self.file
+        copy_afresh(self, self.file)
 
 
 def has_content(file: Path) -> bool:

@@ -4,26 +4,23 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
 from filelock import FileLock
 
 from ...errors import DestinationError
 from ...text import shortened
+from .base import Warehouse
 from .dialect import quoted
 
-if TYPE_CHECKING:
-    from ..connection import Warehouse
 
-
-def copy_afresh(warehouse: "Warehouse", file: Path) -> None:
+def copy_afresh(warehouse: Warehouse, file: Path) -> None:
     copy = Path(f"{file}.copy")
 
     def obstacle() -> str | None:
-        with warehouse.session() as client:
-            warehouse.adapter.allow_compaction(client.sql_client, False)
-            client.sql_client.execute_sql("checkpoint")
+        with warehouse.session() as sql:
+            warehouse.allow_compaction(sql, False)
+            sql.execute_sql("checkpoint")
         try:
             # Reading keeps every writer out, and leaves no log that could be taken for the new file's.
             connection = duckdb.connect(file, read_only=True)

@@ -3,18 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from dlt.destinations.exceptions import DatabaseUndefinedRelation
-from dlt.destinations.job_client_impl import SqlJobClientBase
 
 from ...errors import DestinationError
-from ..catalog import OUR_TABLES, existing_tables, refuse_foreign_tables
-from .base import Lock
-
-if TYPE_CHECKING:
-    from ..connection import Warehouse
+from ..catalog import OUR_TABLES, refuse_foreign_tables
+from .base import Lock, Warehouse
 
 LEASE_SECONDS = 120
 
@@ -22,9 +17,10 @@ LEASE_SECONDS = 120
 class _Lease(Lock):
     """An open session may not see another's commit, so whatever depends on one is asked in a new session."""
 
-    def __init__(self, client: SqlJobClientBase) -> None:
-        self._client = client
-        self._sql = sql = client.sql_client
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse = warehouse
+        # A session of its own, because a thread renews the lease while the sync works.
+        self._sql = sql = warehouse.new_client().sql_client
         self._table = sql.make_qualified_table_name("_sync_lease")
         self._holder = uuid4().hex
         self._one_statement_at_a_time = threading.Lock()
@@ -58,9 +54,12 @@ class _Lease(Lock):
                 f"where holder = '{self._holder}' and expires_at > current_timestamp()"
             )
 
+    def close(self) -> None:
+        self._sql.close_connection()
+
     def _create_table(self) -> None:
         if self._sql.has_dataset():
-            refuse_foreign_tables(existing_tables(self._client, [table.name for table in OUR_TABLES]))
+            refuse_foreign_tables(self._warehouse.existing_tables(table.name for table in OUR_TABLES))
         else:
             self._sql.execute_sql(f"create schema if not exists {self._sql.fully_qualified_dataset_name()}")
         self._sql.execute_sql(
@@ -82,9 +81,8 @@ class _Lease(Lock):
 
 
 @contextmanager
-def hold_lease(warehouse: "Warehouse", client: SqlJobClientBase) -> Iterator[Lock]:
-    """`client` must be the lease's alone, because a thread renews it while the sync works."""
-    lease = _Lease(client)
+def hold_lease(warehouse: Warehouse) -> Iterator[Lock]:
+    lease = _Lease(warehouse)
 
     def renew() -> None:
         while not lease.ended.wait(LEASE_SECONDS / 4):
@@ -100,4 +98,4 @@ def hold_lease(warehouse: "Warehouse", client: SqlJobClientBase) -> Iterator[Loc
             with suppress(Exception):  # it expires anyway
                 lease.release()
     finally:
-        client.sql_client.close_connection()
+        lease.close()

@@ -5,22 +5,24 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
+import dlt
 import pyarrow as pa
-from dlt.common.data_writers.writers import InsertValuesWriter
 from dlt.common.exceptions import DltException
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
+from ...settings import Settings
 from ...tables.columns import Row, Table
-from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, json_columns
+from .base import LoadFile, Lock, Misfit, Warehouse, json_columns, write_parquet
 from .dialect import SqlClient
 from .postgres_dialect import PostgresDialect
 
-if TYPE_CHECKING:
-    from ..connection import Warehouse
-
+# Autovacuum gives way only after a second. To Postgres, 0 would mean for ever.
+SHORTEST_WAIT_SECONDS = 2
+_LONGEST_WAIT_SECONDS = 2_000_000
 # `jsonb` keeps numbers as `numeric`, which takes this many digits before and after the point.
 _MAX_WHOLE_DIGITS, _MAX_DECIMALS = 131_072, 16_383
 _LONG_EXPONENT = re.compile(r"[eE][+-]?\d{4,}(?![^,\]}\s])")
@@ -52,39 +54,51 @@ _LACKING_RIGHTS = """
 """
 
 
-class Postgres(Adapter):
-    name = "postgres"
+class Postgres(Warehouse):
     driver = "psycopg2"
     dialect = PostgresDialect()
+    has_views = has_json = True
+    # dlt would try a locked table five times, and wait anew each time.
+    dlt_settings: ClassVar[dict[str, Any]] = {"load.raise_on_max_retries": 1}
 
-    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
-        if self.adapts_clients:
-            _write_csv(path := folder / "rows.csv", rows)
-            return LoadFile(path, "csv")
-        # dlt's own COPY would load "" as NULL.
-        with (path := folder / "rows.insert_values").open("w", encoding="utf-8", newline="") as file:
-            writer = InsertValuesWriter(file, self.destination.capabilities())
-            writer.write_header({name: {"name": name} for name in rows.column_names})
-            for piece in rows.to_batches(ROWS_AT_A_TIME):
-                writer.write_data(piece.to_pylist())
-            writer.write_footer()
-        return LoadFile(path, "insert_values")
+    def __init__(self, settings: Settings, pipeline: dlt.Pipeline, *, read_only: bool = False) -> None:
+        super().__init__(settings, pipeline, read_only=read_only)
+        self.arrow_format = "csv"
+
+    def prepare(self) -> dict[str, Any]:
+        super().prepare()
+        credentials = self.new_client().config.credentials.copy()
+        wait = min(max(self.settings.max_wait, SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS)
+        query = dict(credentials.query or {})
+        options = f"{query.get('options', '')} -clock_timeout={wait * 1000:.0f} -cidle_session_timeout=0"
+        options += " -cextra_float_digits=3"  # or doubles could be read back rounded
+        credentials.query = query | {"options": options}
+        credentials.client_encoding = "UTF8"
+        return {"credentials": credentials}
+
+    def write_files(self, folder: Path, table: Table, rows: pa.Table) -> Iterator[LoadFile]:
+        """dlt's COPY loads "" as NULL, so the few rows that have one go through its inserts."""
+        from pyarrow import compute
+
+        texts = (column for column in rows.columns if pa.types.is_string(column.type))
+        has_empty = reduce(compute.or_, (compute.equal(text, "").fill_null(False) for text in texts))
+        if compute.any(has_empty).as_py():
+            yield LoadFile(write_parquet(folder, rows.filter(has_empty)), "parquet", "insert_values")
+            rows = rows.filter(compute.invert(has_empty))
+        yield LoadFile(_write_csv(folder, rows), "csv", "insert_values")
 
     @contextmanager
-    def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
-        with warehouse.session() as client:
-            lock = _AdvisoryLock(client.sql_client, zlib.crc32(f"runtype_evals {warehouse.dataset}".encode()))
-            warehouse.wait_for_lock(lock.take)
-            try:
-                yield lock
-            finally:
-                with suppress(DltException):  # then the connection is gone, and the lock with it
-                    client.sql_client.execute_sql("rollback")
-
-    def adapt_client(self, client: Any) -> Any:
-        from .postgres_client import ExactClient
-
-        return ExactClient(client, self.max_wait)
+    def lock(self) -> Iterator[Lock]:
+        sql = self.new_client().sql_client
+        self.connect(sql)
+        try:
+            lock = _AdvisoryLock(sql, zlib.crc32(f"runtype_evals {self.dataset}".encode()))
+            self.wait_for_lock(lock.take)
+            yield lock
+        finally:
+            with suppress(DltException):  # then the connection is gone, and the lock with it
+                sql.execute_sql("rollback")
+            sql.close_connection()
 
     def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
         for name in json_columns(table):
@@ -92,11 +106,10 @@ class Postgres(Adapter):
                 if (text := row.get(name)) and _has_number_out_of_range(text):
                     yield Misfit(row, name, "holds a number beyond the range of Postgres's `jsonb`")
 
-    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
-        wanted = {table.name: [column.name for column in table.stored_columns] for table in tables}
-        wanted |= {name: [] for name in ("_dlt_loads", "_dlt_version", "_dlt_pipeline_state")}
-        with warehouse.session() as client:
-            sql = client.sql_client
+    def check_rights(self, tables: Iterable[Table]) -> bool:
+        wanted = {table.name: [column.name for column in table.loaded_columns] for table in tables}
+        wanted |= {name: [] for name in ("_dlt_loads", "_dlt_version")}
+        with self.session() as sql:
             lacks = sql.execute_sql(
                 _LACKING_RIGHTS,
                 dataset=sql.dataset_name,
@@ -133,20 +146,22 @@ class Postgres(Adapter):
                 "Use a database created with `encoding 'UTF8'`."
             )
 
-    def after_creating(self, sql: SqlClient, tables: Iterable[str]) -> None:
+    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
         # Under a publication, Postgres refuses to delete from a table that has no replica identity.
         lacking = sql.execute_sql(
             "select c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace "
             "where n.nspname = %s and c.relname = any(%s) and c.relkind = 'r' and c.relreplident = 'd' "
             "and pg_has_role(c.relowner, 'usage')",
             sql.dataset_name,
-            list(tables),
+            [table.name for table in tables],
         )
         for (name,) in lacking or ():
             sql.execute_sql(f"alter table {sql.make_qualified_table_name(name)} replica identity full")
+        with suppress(DltException):  # only a table's owner may describe it
+            self.dialect.describe_tables(sql, tables)
 
-    def after_erasing(self, warehouse: "Warehouse", tables: Iterable[str]) -> None:
-        with warehouse.sql_session() as sql:  # the planner's statistics hold samples of each column
+    def after_erasing(self, tables: Iterable[str]) -> None:
+        with self.session() as sql:  # the planner's statistics hold samples of each column
             sql.execute_sql(f"analyze {', '.join(map(sql.make_qualified_table_name, tables))}")
 
 
@@ -181,8 +196,7 @@ class _AdvisoryLock(Lock):
         )
 
 
-def _write_csv(path: Path, rows: pa.Table) -> None:
-    """Arrow quotes every text and no null, which is how COPY tells "" from NULL."""
+def _write_csv(folder: Path, rows: pa.Table) -> Path:
     from pyarrow import compute, csv
 
     for index, field in enumerate(rows.schema):
@@ -190,7 +204,8 @@ def _write_csv(path: Path, rows: pa.Table) -> None:
             # Formatting with a zone is slow, and needs a zone database that small images lack.
             in_utc = rows[index].cast(pa.timestamp(field.type.unit)).cast(pa.string())
             rows = rows.set_column(index, field.name, compute.binary_join_element_wise(in_utc, "Z", ""))
-    csv.write_csv(rows, path)
+    csv.write_csv(rows, path := folder / "rows.csv")
+    return path
 
 
 def _has_number_out_of_range(text: str) -> bool:

@@ -1,11 +1,11 @@
-"""Snowflake. A session there may not see what another has committed, so a sync does its work in one."""
+"""Snowflake. JSON lines reach its VARIANT columns, and a lease stands in for the lock that it lacks."""
 
 import gzip
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 from dlt.destinations.exceptions import DatabaseException
@@ -13,13 +13,10 @@ from pydantic_core import to_json
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
-from .base import ROWS_AT_A_TIME, Adapter, LoadFile, Lock, Misfit, json_columns
+from .base import ROWS_AT_A_TIME, LoadFile, Lock, Misfit, Warehouse, json_columns
 from .dialect import SqlClient
 from .lease import hold_lease
 from .snowflake_dialect import SnowflakeDialect
-
-if TYPE_CHECKING:
-    from ..connection import Warehouse
 
 MAX_TEXT_BYTES = 16_777_216  # a VARCHAR's default size
 MAX_ROW_BYTES = 128_000_000  # each line of a JSON file is read as one VARIANT, which holds 128 MiB
@@ -30,20 +27,13 @@ _UNREADABLE_KEY = (
 )
 
 
-class Snowflake(Adapter):
-    name = "snowflake"
+class Snowflake(Warehouse):
     driver = "snowflake.connector"
     dialect = SnowflakeDialect()
-    has_ddl_transactions = False
-    dlt_describes_columns = True
+    has_views = has_json = True
     poll_seconds = 5  # each try is a login
-    # A session has one transaction at a time.
-    capabilities: ClassVar[dict[str, Any]] = {"max_parallel_load_jobs": 1}
-    connection: Any = None  # what every client uses while the lease is held
-    shares_connection = False
-    known_schemas: set[str]  # those that the shared session has found
 
-    def write_file(self, folder: Path, table: Table, rows: pa.Table) -> LoadFile:
+    def write_files(self, folder: Path, table: Table, rows: pa.Table) -> Iterator[LoadFile]:
         path, unquoted = folder / "rows.jsonl", json_columns(table)
         encode = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat()).encode
         with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
@@ -56,34 +46,24 @@ class Snowflake(Adapter):
                         if value is not None
                     )
                     file.write(f"{{{','.join(fields)}}}\n")
-        return LoadFile(path, "jsonl", is_compressed=True)
+        yield LoadFile(path, "jsonl", "jsonl")
 
     @contextmanager
-    def lock(self, warehouse: "Warehouse") -> Iterator[Lock]:
-        # A client made before the sharing starts keeps a session of its own.
-        with hold_lease(warehouse, warehouse.new_client()) as lease:
-            # The shared session begins after this, so it sees all that the last sync wrote.
-            self.shares_connection, self.known_schemas = True, {warehouse.dataset}
-            try:
-                yield lease
-            finally:
-                self.shares_connection = False
-                self.close()
+    def lock(self) -> Iterator[Lock]:
+        with hold_lease(self) as lease:
+            yield lease
 
-    def adapt_client(self, client: Any) -> Any:
-        from .snowflake_client import SharingClient
-
-        return SharingClient(client, self)
+    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
+        self.dialect.describe_tables(sql, dict.fromkeys(tables, ()))  # dlt describes the columns
 
     def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
         return (misfit for row in rows for misfit in self._misfits_in(table, row))
 
     def _misfits_in(self, table: Table, row: Row) -> Iterator[Misfit]:
         texts = {name: value for name, value in row.items() if isinstance(value, str)}
-        if not self.adapts_clients:  # then COPY keeps its default NULL_IF
-            for name, text in texts.items():
-                if text == (r'"\\N"' if name in json_columns(table) else r"\N"):
-                    yield Misfit(row, name, r"is \N, which only `sync` can load into Snowflake", "warning")
+        for name, text in texts.items():  # dlt's COPY keeps the default NULL_IF
+            if text == (r'"\\N"' if name in json_columns(table) else r"\N"):
+                yield Misfit(row, name, r"is \N, which means null to Snowflake's COPY", "warning")
         if sum(map(len, texts.values())) * _MOST_BYTES_PER_CHARACTER <= MAX_TEXT_BYTES:
             return
         sizes = {}
@@ -103,12 +83,13 @@ class Snowflake(Adapter):
                 row, name, f"has {sizes.pop(name):,} bytes, and Snowflake takes {MAX_ROW_BYTES:,} in a row"
             )
 
-    def locate(self, sql: SqlClient) -> None:
-        super().locate(sql)
+    def prepare(self) -> dict[str, Any]:
+        super().prepare()
         try:
-            sql.credentials.to_connector_params()  # which decodes the key
+            self.new_client().config.credentials.to_connector_params()  # which decodes the key
         except (ValueError, TypeError):
             raise SettingsError(_UNREADABLE_KEY) from None
+        return {"keep_staged_files": False}  # or every loaded row would stay in the stage
 
     @classmethod
     def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
@@ -116,9 +97,8 @@ class Snowflake(Adapter):
         is_about_the_key = isinstance(error, ValueError) and "`private_key`" in str(error)
         return SettingsError(_UNREADABLE_KEY) if is_about_the_key else None
 
-    def check_rights(self, warehouse: "Warehouse", tables: Iterable[Table]) -> bool:
-        with warehouse.session() as client:
-            sql = client.sql_client
+    def check_rights(self, tables: Iterable[Table]) -> bool:
+        with self.session() as sql:
             try:
                 _require_schema(sql, "USAGE", "CREATE TABLE", "CREATE VIEW")
                 with sql.with_staging_dataset():
@@ -126,11 +106,6 @@ class Snowflake(Adapter):
             except DatabaseException:  # a role may be able to load without being able to list grants
                 return False
         return True
-
-    def close(self) -> None:
-        connection, self.connection = self.connection, None
-        if connection:
-            connection.close()
 
 
 def _require_schema(sql: SqlClient, *privileges: str) -> None:

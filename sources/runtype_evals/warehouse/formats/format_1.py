@@ -2,27 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
-import dlt
-from dlt.common.versioned_state import decompress_state
-from dlt.pipeline.state_sync import state_doc
+from ...reconcile.audit import FROM_SCORES
+from ...reconcile.facts import UNDISCLOSED, Run, State, with_mark
+from ...reconcile.ledger import Ledger
+from ...reconcile.receipts import ADOPTED
+from ...tables.columns import Row
+from ...tables.counts import count_mismatch
+from ...tables.current import CASES
+from ...tables.history import GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
+from ...tables.run_rows import facts_from_extra
+from ..adapters.dialect import SqlClient
+from ..dataset import Dataset, require_known_format
 
-from ..configuration import NAME
-from ..reconcile.audit import FROM_SCORES
-from ..reconcile.facts import FORMAT, UNDISCLOSED, Run, State, with_mark
-from ..reconcile.ledger import Ledger
-from ..reconcile.receipts import ADOPTED
-from ..tables.columns import Row
-from ..tables.counts import count_mismatch
-from ..tables.current import CASES
-from ..tables.history import GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
-from ..tables.run_rows import facts_from_extra
-from .connection import SqlClient
-from .dataset import Dataset, require_known_format
-from .layout import DLT_STATE_TABLE, FORMAT_1_SEAL
-from .sql import execute, insert_rows
+SEAL = "_sync_seal"
 
 _RESULT_KINDS = """
     select run_id, passed, is_scored, case when error is null then 0 else 1 end, count(*)
@@ -39,23 +33,6 @@ _WITHOUT_TENANTS = """
     join {cases} as cases on cases.case_id = results.case_id
     where results.tenant_id is null and cases.tenant_id is not null
 """
-
-
-def stored_state(dataset: Dataset, sql: SqlClient) -> Mapping[str, Any]:
-    """The source's newest dlt state, from whichever pipeline loaded it."""
-    query = f"select state from {sql.make_qualified_table_name(DLT_STATE_TABLE)} order by _dlt_load_id desc"
-    for (text,) in (sql.execute_sql(query) or ()) if DLT_STATE_TABLE in dataset.layout else ():
-        if state := decompress_state(text).get("sources", {}).get(NAME):
-            return dict(state)
-    return {}
-
-
-def retire_state(sql: SqlClient, pipeline: dlt.Pipeline, load_id: str) -> None:
-    """Leaves only the format's number in the state of `sync`, by which release 0.1.0 refuses the dataset."""
-    state: Any = {**pipeline.state, "sources": {NAME: {"format": FORMAT}}}
-    row = dict(state_doc(state, load_id)) | {"created_at": datetime.now(UTC), "_dlt_id": load_id}
-    execute(sql, f"delete from {{{DLT_STATE_TABLE}}} where pipeline_name = %s", NAME)
-    insert_rows(sql, DLT_STATE_TABLE, [row])
 
 
 def migrate(ledger: Ledger, dataset: Dataset, sql: SqlClient, state: Mapping[str, Any]) -> bool:
@@ -125,11 +102,11 @@ def _settled(run: Run) -> Run:
 
 def _has_lost_outcomes(dataset: Dataset, sql: SqlClient) -> bool:
     """Only the row count that format 1 kept in its seal can show that a single outcome was deleted."""
-    if FORMAT_1_SEAL not in dataset.layout or GRADER_RESULTS.name not in dataset.layout:
+    if GRADER_RESULTS.name not in dataset.layout or not dataset.warehouse.existing_tables([SEAL]):
         return False
     return bool(
         sql.execute_sql(
-            f"select 1 from {sql.make_qualified_table_name(FORMAT_1_SEAL)} "
+            f"select 1 from {sql.make_qualified_table_name(SEAL)} "
             f"where table_name = '{GRADER_RESULTS.name}' and (row_count is null "
             f"or row_count > (select count(*) from {dataset.name(sql, GRADER_RESULTS)}))"
         )

@@ -1,0 +1,147 @@
+"""The one way in: rows as dlt resources, given to `pipeline.run`."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import dlt
+import pyarrow as pa
+from dlt.common.schema.typing import TColumnSchema
+from dlt.sources import DltResource
+
+from ..configuration import NAME
+from ..errors import DestinationError
+from ..tables.columns import LOAD_ID, TOMBSTONE, Table
+from .adapters.base import Warehouse
+from .batch import ARROW_TYPES, Batch, Part
+from .dataset import DLT_TABLES, Dataset
+
+MERGE: Any = {"disposition": "merge", "strategy": "delete-insert"}
+_PRIVATE_SETTINGS = {
+    "load.raise_on_failed_jobs": True,
+    "load.truncate_staging_dataset": True,  # or replaced rows would stay there
+    "normalize.workers": 1,  # a scheduler's worker may not start processes
+    "normalize.parquet_normalizer.add_dlt_id": False,
+}
+
+
+def load(dataset: Dataset, batch: Batch) -> str:
+    """Loads the batch and empties it. Creates the tables and columns that it lacks. Returns the load id."""
+    warehouse = dataset.warehouse
+    if warehouse.pipeline.has_pending_data:  # dlt would load that instead
+        raise DestinationError(
+            "The pipeline has a package that is not loaded yet. Call `pipeline.run()` first."
+        )
+    is_creating = not all(map(dataset.is_complete, batch.parts)) or not dataset.layout.keys() >= {*DLT_TABLES}
+    merged = [table for table, part in batch.parts.items() if part.replaced]
+    resources = [_resource(dataset, batch, part) for part in batch.parts.values()]
+    # Our own loads have a schema of their own, so that a `refresh` of the source never drops the log.
+    schema = dlt.Schema(f"{NAME}_sync" if warehouse.is_private else NAME)
+    read_staging(dataset, merged)
+    with warehouse.loading(), _private_settings(warehouse):
+        warehouse.pipeline.run(resources, schema=schema)
+    if is_creating:
+        dataset.read_layout()
+    return dataset.load_ids[batch.id]
+
+
+def load_items(
+    dataset: Dataset, table: Table, rows: pa.Table, replaced: Collection[Any], *, is_merged: bool
+) -> Iterator[Any]:
+    """What a resource yields to load these rows, and to remove those of each key that is left with none."""
+    warehouse = dataset.warehouse
+    loaded, hints = loadable(dataset, table, rows, replaced), hints_for(dataset, table, is_merged=is_merged)
+    with TemporaryDirectory(dir=warehouse.pipeline.working_dir) as folder:
+        for path, file_format, load_as in warehouse.write_files(Path(folder), table, loaded):
+            file_hints = dlt.mark.make_hints(**hints, file_format=load_as or "preferred")
+            yield dlt.mark.with_file_import(str(path), file_format, len(rows), file_hints)
+
+
+def loadable(dataset: Dataset, table: Table, rows: pa.Table, replaced: Collection[Any]) -> pa.Table:
+    """The rows with their load id, and with a tombstone for each replaced key that has none."""
+    schema = pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in table.loaded_columns])
+    pieces = [schema.empty_table(), rows]
+    if emptied := replaced and set(replaced) - set(rows[table.replaced_by].unique().to_pylist()):
+        keys = pa.array(emptied, schema.field(table.replaced_by).type)
+        pieces.append(pa.table({table.replaced_by: keys, TOMBSTONE.name: pa.repeat(True, len(keys))}))
+    rows = pa.concat_tables(pieces, promote_options="default")
+    for position, name in enumerate(rows.column_names):
+        if name == LOAD_ID.name:
+            rows = rows.set_column(position, name, rows[name].fill_null(current_load_id()))
+        elif name.endswith("_load") and table.name.startswith("_"):  # a receipt
+            load_ids = [dataset.load_ids.get(value, value) for value in rows[name].to_pylist()]
+            rows = rows.set_column(position, name, pa.array(load_ids, pa.string()))
+    return rows
+
+
+def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, Any]:
+    is_missing = not dataset.is_complete(table) or not dataset.layout.keys() >= {*DLT_TABLES}
+    columns = column_hints(table, has_json=dataset.warehouse.has_json, is_described=is_missing)
+    if is_merged:
+        columns[table.replaced_by]["merge_key"] = True
+        columns[TOMBSTONE.name]["hard_delete"] = True
+        staged = dataset.staging.get(dataset.stored_name(table), set())
+        is_missing |= not staged.issuperset(columns)
+    # dlt looks for missing tables only when its schema has changed, so this changes it.
+    changed = {"x-created-by-load": current_load_id()} if is_missing else None
+    return {"columns": columns, "additional_table_hints": changed}
+
+
+def column_hints(
+    table: Table, *, has_json: bool = True, is_described: bool = True
+) -> dict[str, TColumnSchema]:
+    hints: dict[str, TColumnSchema] = {}
+    for column in table.loaded_columns:
+        data_type = "text" if column.data_type == "json" and not has_json else column.data_type
+        hints[column.name] = {"name": column.name, "data_type": data_type, "nullable": True}
+        if is_described:
+            hints[column.name]["description"] = column.description
+    return hints
+
+
+def read_staging(dataset: Dataset, tables: Collection[Table]) -> None:
+    """Finds out which of these tables can be merged with no change to the staging dataset."""
+    names = [dataset.stored_name(table) for table in tables]
+    dataset.staging = dataset.warehouse.existing_tables(names, in_staging=True) if names else {}
+
+
+def current_load_id() -> str:
+    return dlt.current.load_package_state()["load_id"]
+
+
+def _resource(dataset: Dataset, batch: Batch, part: Part) -> DltResource:
+    table, is_merged = part.table, bool(part.replaced)
+
+    def items() -> Iterator[Any]:
+        dataset.load_ids[batch.id] = current_load_id()
+        part = batch.parts.pop(table)  # so that its memory is freed, though dlt keeps the resource
+        yield from load_items(dataset, table, part.rows(), part.replaced, is_merged=is_merged)
+
+    # Appending is quicker, since it needs no staging table.
+    disposition: Any = MERGE if is_merged else "append"
+    return dlt.resource(items(), name=dataset.stored_name(table), write_disposition=disposition)
+
+
+@contextmanager
+def _private_settings(warehouse: Warehouse) -> Iterator[None]:
+    """Sets them under the pipeline's name, where they win over what is set for pipelines in general."""
+    if not warehouse.is_private:
+        yield
+        return
+    ours = {f"{NAME}.{name}": value for name, value in (_PRIVATE_SETTINGS | warehouse.dlt_settings).items()}
+    before: dict[str, Any] = {name: dlt.config.get(name) for name in ours}
+    _configure(ours)
+    try:
+        yield
+    finally:
+        _configure(before)
+        # Each load starts from an empty working folder, so no package or table hint outlives it.
+        warehouse.pipeline = warehouse.pipeline.drop()
+        warehouse.pipeline.deactivate()
+
+
+def _configure(settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        dlt.config[name] = value
