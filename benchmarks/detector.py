@@ -14,7 +14,7 @@ import numpy as np
 from runtype_evals.analysis.evidence import paired_p_value
 from runtype_evals.analysis.incidents import detect
 from runtype_evals.analysis.previews import judge_preview
-from runtype_evals.analysis.records import Ending, History, Outcome, ScoredRun
+from runtype_evals.analysis.records import History, Outcome, ScoredRun
 
 HEALTHY_RUNS = 20
 Dice = np.random.Generator
@@ -128,18 +128,28 @@ def measure_preview(dice, trials, label, shape, cases, change, runs=1, earlier_r
     show(f"Preview stopped: {label}", np.mean(stopped, axis=0))
 
 
-def measure_false_recoveries(dice, trials):
-    """A worse model stays live for 20 runs."""
-    all_clear = []
-    for _ in range(trials // 4):
-        chances = harsh(dice, 100)
-        passed = np.vstack([draw(dice, chances, HEALTHY_RUNS), draw(dice, worse_model(3)(chances), 20)])
-        if incidents := detect(history_of(passed)).incidents:
-            all_clear.append(
-                (all(incident.ending is Ending.RECOVERED for incident in incidents), len(incidents))
-            )
-    share, count = np.mean(all_clear, axis=0)
-    print(f"A worse model, 20 runs on: {count:.1f} incidents, all called recovered in {share:.1%} of suites")
+def measure_recoveries(dice, trials):
+    """A change stays live for ten runs, and is then undone."""
+    for label, shape, cases, change in [
+        ("4 of 40 break", typical, 40, breaking(4)),
+        ("All of 40 break", typical, 40, breaking(40)),
+        ("Harsh: a worse model on 100 cases", harsh, 100, worse_model(3)),
+    ]:
+        counts, waits, undone = [], [], HEALTHY_RUNS + 10
+        for _ in range(trials // 2):
+            chances = shape(dice, cases)
+            stretches = [(chances, HEALTHY_RUNS), (change(chances), 10), (chances, 20)]
+            incidents = detect(
+                history_of(np.vstack([draw(dice, *stretch) for stretch in stretches]))
+            ).incidents
+            incidents = [found for found in incidents if HEALTHY_RUNS <= int(found.detected.run_id) < undone]
+            counts.append(len(incidents))
+            waits += [int(found.ended.run_id) - undone + 1 if found.ended else np.inf for found in incidents]
+        waits = np.array(waits)
+        print(
+            f"{label}: {np.mean(counts):.2f} incidents; recovered too early {np.mean(waits < 1):.1%}, "
+            f"in the first good run {np.mean(waits == 1):.1%}, usually in {np.median(waits):.0f}"
+        )
 
 
 def measure_speed(dice):
@@ -185,6 +195,8 @@ def measure_previews(dice, trials):
         ("unchanged, harsh", harsh, 100, unchanged),
         ("unchanged, harsh, three runs on main", harsh, 100, unchanged, 1, 3),
         ("unchanged, harsh, one run on main", harsh, 100, unchanged, 1, 1),
+        ("unchanged, all at 98%", SHAPES["all at 98%"], 40, unchanged),
+        ("unchanged, all at 90%", SHAPES["all at 90%"], 40, unchanged),
         ("unchanged, coin tosses", SHAPES["coin tosses"], 40, unchanged),
     ]:
         measure_preview(dice, trials, label, *scenario)
@@ -194,7 +206,7 @@ PARTS = {
     "breaks": measure_breaks,
     "noise": measure_noise,
     "previews": measure_previews,
-    "recoveries": measure_false_recoveries,
+    "recoveries": measure_recoveries,
     "speed": lambda dice, trials: measure_speed(dice),
 }
 

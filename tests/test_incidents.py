@@ -258,6 +258,14 @@ def test_noise_rarely_opens_an_incident():
     assert sum(len(told(history)) for history in histories) <= len(histories)
 
 
+def test_a_model_that_is_worse_everywhere_is_seldom_called_recovered_or_told_twice():
+    dice, stories = np.random.default_rng(1), []
+    for chances in dice.beta(0.6, 0.45, (30, 100)):
+        worse = chances / (3 - 2 * chances)
+        stories.append(told(drawn(dice.random((30, 100)) < [*[chances] * 20, *[worse] * 10])))
+    assert sum([ending for *_, ending in story] == [None] for story in stories) >= 24
+
+
 def test_a_false_alarm_in_a_new_suite_does_not_lead_to_more():
     passed = np.random.default_rng(1).random((60, 500)) < 0.9
     passed[1, :40] = False

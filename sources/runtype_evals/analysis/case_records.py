@@ -66,6 +66,11 @@ class CaseRecords:
         at_first, at_split, at_end = self._total(first), self._total(split), self._total(end)
         return Counts(end - split, at_end - at_split, split - first, at_split - at_first)
 
+    def whole(self, *, across_gradings: bool = False) -> tuple[Integers, Integers]:
+        """The results and the failures in each case's record."""
+        counts = self.counts(np.array([0]), across_gradings=across_gradings).at(0)
+        return counts.results_before, counts.failures_before
+
     def outcomes_before_latest_run(self) -> tuple[Mask, Mask]:
         """Who passed and who failed their last result before the latest run."""
         end = self._lengths[len(self.rows) - 1]

@@ -7,7 +7,7 @@ failure, so their ratio is fair to dependable and flaky cases alike, and average
 """
 
 from functools import cache
-from math import comb, log
+from math import comb, exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ LONGEST_WINDOW = 10
 _FEW_CASES = 2
 _SHARE_OF_MANY = 0.4
 _ODDS_GROWTH = (1000.0, 100.0, 3.0)
+_LARGEST_LOG = 600  # of evidence. More could overflow
 _TABLE_SHAPE = (LONGEST_WINDOW + 1, LONGEST_WINDOW + 1, RECORD_LENGTH + 1, RECORD_LENGTH + 1)
 
 
@@ -72,7 +73,7 @@ def evidence(counts: Counts, excused: Mask | None = None) -> Floats:
 
     An `excused` case can lower the evidence, but not raise it.
     """
-    return np.exp(np.minimum(log_evidence(counts, excused), 600))  # more could overflow
+    return np.exp(np.minimum(log_evidence(counts, excused), _LARGEST_LOG))
 
 
 def log_evidence(counts: Counts, excused: Mask | None = None) -> Floats:
@@ -84,6 +85,11 @@ def is_diffuse(counts: Counts) -> bool:
     """Whether one window looks more like all cases failing a little more than like some breaking outright."""
     few, many, all_a_little = _log_evidence_by_way(counts)
     return bool(all_a_little > max(few, many))
+
+
+def diffuse_evidence(counts: Counts) -> float:
+    """The evidence of one window that all cases fail a little more."""
+    return exp(min(_log_evidence_by_way(counts)[-1], _LARGEST_LOG))
 
 
 def _log_evidence_by_way(counts: Counts, excused: Mask | None = None) -> Floats:

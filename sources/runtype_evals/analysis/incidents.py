@@ -69,7 +69,7 @@ class Watch:
         if baseline is not None and found.row <= baseline < row:
             # The pin accepts only what had failed by then. Other cases are still watched.
             found = replace(found, cases=found.cases & self._failed[found.row : baseline + 1].any(axis=0))
-        course = self._course_of(found)
+        course = self._course_of(found, row)
         if course:
             course.extend(found)
         else:
@@ -84,11 +84,11 @@ class Watch:
         for records in self.records.values():
             records.drop_since(found.row, found.cases | course.unwatched | may_name_noise)
 
-    def _course_of(self, found: Break) -> Course | None:
+    def _course_of(self, found: Break, row: int) -> Course | None:
         """The open incident that these cases belong to, although they took longer to show it."""
         same_start = [course for course in self._open if course.started_row == found.row]
-        earlier = [course for course in reversed(self._open) if course.started_row < found.row]
-        return next(chain(same_start, (course for course in earlier if course.explains(found))), None)
+        explaining = (course for course in reversed(self._open) if course.explains(found, row))
+        return next(chain(same_start, explaining), None)
 
     def _end_incidents(self, row: int) -> None:
         baseline = self._history.baseline

@@ -1,11 +1,11 @@
 """Judges the runs of a version that isn't live against the cases' records on `main`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .breaks import is_collapse, is_plain_drop
-from .evidence import LONGEST_WINDOW, Counts, Integers, Mask, evidence, stands_out
+from .evidence import LONGEST_WINDOW, Counts, Mask, evidence, stands_out
 from .incidents import Watch
 from .records import Finding, History, Outcome
 
@@ -21,41 +21,57 @@ class Preview:
     failing_on_main: Mask  # the cases that it fails, but so does `main`
 
 
+@dataclass(frozen=True)
+class CostRatio:
+    ratio: float | None  # for the cases that are priced on both sides
+    is_whole: bool  # false if unpriced steps could hide a higher cost
+
+
 def judge_preview(main: History, preview: History) -> Preview:
     """Both have the same columns. The runs of `preview` have one `strict`, and the latest ten count."""
-    strict = preview.runs[-1].strict
-    records = Watch(main).records[strict]
-    outcomes = preview.outcomes[-LONGEST_WINDOW:]
-    same_definition = preview.definitions[-LONGEST_WINDOW:] == records.definitions
-    same_grading = same_definition & (preview.gradings[-LONGEST_WINDOW:] == records.gradings)
-
-    def counts_of(comparable: Mask, *, across_gradings: bool) -> Counts:
-        record = records.counts(np.array([0]), across_gradings=across_gradings).at(0)
-        results, failures = comparable & (outcomes > Outcome.ABSENT), comparable & (outcomes > Outcome.PASSED)
-        return record._replace(results=results.sum(axis=0), failures=failures.sum(axis=0))
-
-    on_main = _last_outcomes(main.outcomes[records.rows])
-    latest = _last_outcomes(outcomes)
-    excused, passed = on_main > Outcome.PASSED, latest == Outcome.PASSED
+    preview = preview.select(range(len(preview.runs))[-LONGEST_WINDOW:])
+    records = Watch(main).records[preview.runs[-1].strict]
+    alike = main.select(records.rows)
+    excused = (alike.latest(alike.outcomes) > Outcome.PASSED) | (main.outcomes[-1:] > Outcome.PASSED).any(
+        axis=0
+    )
+    latest = preview.latest(preview.outcomes)
+    passed, failing_on_main = latest == Outcome.PASSED, (latest > Outcome.PASSED) & excused
     failed = (latest > Outcome.PASSED) & ~excused
-    failing_on_main = (latest > Outcome.PASSED) & excused
 
-    counts = counts_of(same_definition, across_gradings=True)
+    counts = Counts(*preview.tally(records.definitions), *records.whole(across_gradings=True))
     own = counts.without(failing_on_main)
-    if is_collapse(own, passed, failed):
-        broken = failed & (counts.was_dependable | stands_out(own))
+    if is_collapse(own, passed, failed & counts.is_judged):
+        broken = failed & counts.is_judged & (counts.was_dependable | stands_out(own))
         return Preview(Finding.COLLAPSED, counts, broken, failing_on_main)
 
-    counts = counts_of(same_grading, across_gradings=False)
+    counts = Counts(*preview.tally(records.definitions, records.gradings), *records.whole())
     failed &= counts.is_judged
     dependable = failed & counts.was_dependable
     if _evidence_against(counts, excused) >= _STOPS_AT:
-        broken = dependable | (stands_out(counts.without(excused)) & failed)
+        broken = dependable | (failed & stands_out(counts.without(excused)))
     elif is_plain_drop(counts, failed, passed & excused & counts.is_judged):
         broken = failed
     else:
         return Preview(None, counts, dependable, failing_on_main)
     return Preview(Finding.REGRESSED if broken.any() else None, counts, broken, failing_on_main)
+
+
+def cost_ratio(main: History, preview: History) -> CostRatio:
+    """The preview's mean cost of each case, against that of the case's last result on `main`."""
+    # A case that errored stopped early, so it says nothing of what the case costs.
+    main = replace(main, outcomes=main.outcomes * (main.outcomes != Outcome.ERRORED))
+    is_shared = np.isin(preview.outcomes, (Outcome.PASSED, Outcome.FAILED))
+    is_shared &= (main.latest(main.outcomes) > 0) & (preview.definitions == main.latest(main.definitions))
+    usual, is_priced = main.latest(main.costs), is_shared & ~np.isnan(preview.costs)
+    shared = is_shared.any(axis=0)
+    priced = is_priced.any(axis=0) & ~np.isnan(usual)
+    if not usual[priced].sum():
+        return CostRatio(None, is_whole=False)
+    costs = np.where(is_priced, preview.costs, 0).sum(axis=0)[priced] / is_priced.sum(axis=0)[priced]
+    has_lost_a_price = (shared & ~priced & ~np.isnan(usual)).any()
+    is_whole = not has_lost_a_price and 5 * priced.sum() >= 4 * shared.sum()
+    return CostRatio(float(costs.sum() / usual[priced].sum()), bool(is_whole))
 
 
 def _evidence_against(counts: Counts, excused: Mask) -> float:
@@ -68,11 +84,3 @@ def _evidence_against(counts: Counts, excused: Mask) -> float:
     has_pass = others.results_before > others.failures_before
     others = others._replace(results_before=others.results_before - has_pass)
     return float(max(evidence(counts, excused), evidence(others)))
-
-
-def _last_outcomes(outcomes: Integers) -> Integers:
-    """Each case's last outcome, since one run may have aborted it."""
-    last: Integers = np.zeros(outcomes.shape[1], np.int8)
-    for row in outcomes:
-        last = np.where(row, row, last)
-    return last

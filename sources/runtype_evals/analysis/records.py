@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +62,22 @@ class History:
             durations=self.durations[rows],
             baseline=earlier - 1 if earlier else None,
         )
+
+    def latest(self, matrix: NDArray[Any]) -> NDArray[Any]:
+        """For each case, the value at its last result. Zero for a case that has none."""
+        values = np.zeros(matrix.shape[1], matrix.dtype)
+        for row, is_present in zip(matrix, self.outcomes != Outcome.ABSENT, strict=True):
+            np.copyto(values, row, where=is_present)
+        return values
+
+    def tally(
+        self, definitions: NDArray[np.int32], gradings: NDArray[np.int32] | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each case's results and failures under the given definition, and grading if that is given."""
+        outcomes = self.outcomes * (self.definitions == definitions)
+        if gradings is not None:
+            outcomes *= self.gradings == gradings
+        return (outcomes != Outcome.ABSENT).sum(axis=0), (outcomes > Outcome.PASSED).sum(axis=0)
 
 
 class Finding(StrEnum):

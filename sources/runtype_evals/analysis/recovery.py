@@ -6,10 +6,11 @@ from hashlib import sha256
 import numpy as np
 
 from .breaks import TRUSTED_RECORD, Break
-from .evidence import Counts, Mask, evidence, is_diffuse
+from .evidence import Counts, Mask, diffuse_evidence, evidence, is_diffuse
 from .records import Ending, Finding, History, Incident, IncidentCase, Outcome
 
 _SETTLED_RUNS = 5
+_STILL_WORSE_AT = 3
 
 
 class Course:
@@ -39,15 +40,17 @@ class Course:
         unwatched: Mask = (self.cases & ~self._settled) | self.swept_along
         return unwatched
 
-    def explains(self, later: Break) -> bool:
-        """Whether a break that seems to start later is more of the same."""
-        outcomes = self._history.outcomes[self.started_row : later.row, later.cases]
-        failed_all_along = (outcomes[0] > Outcome.PASSED) & (outcomes != Outcome.PASSED).all(axis=0)
-        if failed_all_along.mean() > 0.5:
+    def explains(self, found: Break, row: int) -> bool:
+        """Whether a break that was found in that row is more of the same, whenever it seems to start."""
+        outcomes = self._history.outcomes[self.started_row : found.row, found.cases]
+        if (
+            len(outcomes)
+            and ((outcomes[0] > Outcome.PASSED) & (outcomes != Outcome.PASSED).all(axis=0)).mean() > 0.5
+        ):
             return True
         # A model that is a little worse everywhere shows in a few more cases every few runs.
         runs = self._history.runs
-        return runs[self.started_row].agent == runs[later.row].agent and is_diffuse(later.counts)
+        return runs[self.started_row].agent == runs[row].agent and is_diffuse(found.counts)
 
     def extend(self, found: Break) -> None:
         """Takes in cases that broke in the same run, but took longer to show it."""
@@ -99,17 +102,23 @@ class Course:
         strays = failing & before.was_dependable & (before.results_before >= TRUSTED_RECORD)
         if (strays & self._failing_again).any() or strays.sum() > before.stray_rates[self.cases].sum():
             return False
+        # A model that is worse everywhere lets the few named cases pass now and then, but the others show it.
+        others = self._lately(3).without(in_incidents | self.cases)
+        if self._finding is Finding.REGRESSED and diffuse_evidence(others) >= _STILL_WORSE_AT:
+            return False
         usual_rates = np.where(before.was_dependable, before.stray_rates, before.failure_rate_before)
         if failing.sum() <= round(usual_rates[self.cases].sum()):
             return True
         # Flaky cases are named for having had a lucky record, which they may never match again. Luck
         # evens out over the whole suite, so it is enough that its latest runs look as they used to.
-        if len(self._rows) < _SETTLED_RUNS:
-            return False
-        outcomes = self._history.outcomes[self._rows[-_SETTLED_RUNS:]] * (self.cases | ~in_incidents)
+        suite = self._lately(_SETTLED_RUNS).without(in_incidents & ~self.cases)
+        return len(self._rows) >= _SETTLED_RUNS and bool(evidence(suite) < 1)
+
+    def _lately(self, runs: int) -> Counts:
+        """The latest runs since it was detected, against the records from before it began."""
+        outcomes = self._history.outcomes[self._rows[-runs:]]
         results, failures = (outcomes > Outcome.ABSENT).sum(axis=0), (outcomes > Outcome.PASSED).sum(axis=0)
-        lately = before._replace(results=results, failures=failures)
-        return bool(evidence(lately) < 1)
+        return self._found.counts._replace(results=results, failures=failures)
 
     def as_incident(self) -> Incident:
         runs, before = self._history.runs, self._found.counts
