@@ -17,13 +17,17 @@ pipeline = dlt.pipeline("runtype_evals", destination="duckdb", dataset_name="run
 
 @dlt_assets(dlt_source=runtype_evals_source(history=True), dlt_pipeline=pipeline, group_name="runtype")
 def runtype_evals(context: dagster.AssetExecutionContext, dlt: DagsterDltResource) -> Iterator[object]:
+    pipeline.run()  # loads what a kill left behind, which the next line would do instead of extracting
     yield from dlt.run(context=context)
     install_views(pipeline)
 
 
 job = dagster.define_asset_job("load_runtype_evals", [runtype_evals])
+hourly = dagster.ScheduleDefinition(
+    job=job, cron_schedule="17 * * * *", default_status=dagster.DefaultScheduleStatus.RUNNING
+)
 defs = dagster.Definitions(
     assets=[runtype_evals],
-    schedules=[dagster.ScheduleDefinition(job=job, cron_schedule="17 * * * *")],
+    schedules=[hourly],
     resources={"dlt": DagsterDltResource()},
 )

@@ -24,6 +24,7 @@ def load_evals() -> None:
 
     turn_telemetry_off_by_default()
     pipeline = dlt.pipeline("runtype_evals", destination="duckdb", dataset_name="runtype")
+    pipeline.run()  # loads what a kill left behind, which the next line would do instead of extracting
     load_info = pipeline.run(evals())
     install_views(pipeline)
     print(load_info)

@@ -16,6 +16,7 @@ import dagster
 key = os.environ.pop("RUNTYPE_API_KEY")
 defs = runpy.run_path(sys.argv[1])["defs"]
 dagster.Definitions.validate_loadable(defs)
+assert [schedule.default_status.name for schedule in defs.schedules] == ["RUNNING"]
 os.environ["RUNTYPE_API_KEY"] = key
 result = defs.resolve_job_def("load_runtype_evals").execute_in_process()
 events = [event.materialization for event in result.get_asset_materialization_events()]

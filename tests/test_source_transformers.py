@@ -121,11 +121,11 @@ def test_a_transformer_that_fails_gets_the_same_rows_next_time(api, account, db)
     assert names_in(db) == NAMES
 
 
-def test_a_transformer_that_is_added_later_catches_up_with_a_refresh(api, account, db):
+def test_a_transformer_that_is_added_later_catches_up(api, account, db):
     populate(account)
     pipeline_for(db).run(runtype_evals_source())
 
-    pipeline_for(db).run(WITH_THE_PARENT["only the two"](runtype_evals_source()), refresh="drop_resources")
+    pipeline_for(db).run(WITH_THE_PARENT["only the two"](runtype_evals_source(reapply_steps=True)))
 
     assert names_in(db) == names_in(db, "cases") == NAMES
 

@@ -1,0 +1,216 @@
+"""The plain source as a guest in someone's dlt project."""
+
+import runpy
+from contextlib import suppress
+from unittest import mock
+
+import dlt
+import pytest
+from dlt.pipeline.exceptions import PipelineStepFailed
+
+from runtype_evals import install_views, runtype_evals_source
+
+from .support.api import history_requests
+from .support.changes import populate
+from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, snapshot
+from .support.tools import ROOT
+from .test_source_steps import pipeline_for
+from .test_stored_formats import assert_keeps, unpack
+from .test_warehouses import AWKWARD_JSON
+
+TICKETS = [{"case_id": "1", "name": "Printer", "priority": 2}]
+
+
+def prefixed(source):
+    for name, resource in source.resources.items():
+        resource.apply_hints(table_name=f"eval_{name}")
+    return source
+
+
+@pytest.mark.smoke
+def test_their_table_of_the_same_name_is_refused_and_blocks_nothing(api, account, db):
+    populate(account)
+    pipeline = pipeline_for(db)
+    pipeline.run(TICKETS, table_name="cases")
+
+    with pytest.raises(PipelineStepFailed, match=r"`cases` is not this source's.*table_name"):
+        pipeline.run(runtype_evals_source())
+
+    assert (api.requests, pipeline.has_pending_data) == ([], False)
+    pipeline.run(TICKETS, table_name="cases")
+    pipeline.run(prefixed(runtype_evals_source()))
+    assert db.query("select name from cases") == [("Printer",)] * 2
+    assert db.value("select count(*) from eval_cases") == 4
+
+
+def test_their_table_is_refused_before_it_exists_too(api, db):
+    theirs = dlt.resource(TICKETS, name="tickets", table_name="cases")
+    source = runtype_evals_source()
+    source.resources.add(theirs)
+    pipeline = pipeline_for(db)
+    with pytest.raises(PipelineStepFailed, match="`cases` is not this source's"):
+        pipeline.run(source)
+
+    pipeline.extract(theirs)
+    with pytest.raises(PipelineStepFailed, match="`cases` is not this source's"):
+        pipeline.extract(runtype_evals_source())
+
+    assert api.requests == []
+
+
+def test_their_table_with_the_name_of_one_that_is_not_loaded_is_left_alone(api, account, db):
+    populate(account)
+    pipeline = pipeline_for(db)
+    pipeline.run([{"miles": 5}], table_name="runs")
+
+    pipeline.run(runtype_evals_source())
+    install_views(pipeline)
+
+    assert_mirrors(db, account)
+    assert db.query("select miles from runs") == [(5,)]
+    assert db.value("select count(*) from suite_health") == 2
+
+
+def test_the_views_follow_renamed_tables(api, account, db):
+    populate(account)
+    pipeline = pipeline_for(db)
+    pipeline.run(TICKETS, table_name="cases")
+    pipeline.run(prefixed(runtype_evals_source(history=True)))
+
+    install_views(pipeline)
+
+    assert db.value("select count(*) from suite_health") == 2
+    assert (
+        db.value("select count(*) from case_facts") == db.value("select count(*) from eval_case_results") > 0
+    )
+
+
+@pytest.mark.parametrize("file_format", ["jsonl", "insert_values", "parquet"])
+@pytest.mark.smoke
+def test_their_choice_of_file_format_changes_no_value(api, account, db, file_format):
+    suite = populate(account)
+    for value in AWKWARD_JSON:
+        account.add_case(suite, "json", expected=value)
+
+    pipeline_for(db).run(runtype_evals_source(history=True), loader_file_format=file_format)
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.parametrize("disposition", ["append", {"disposition": "merge", "strategy": "upsert"}])
+def test_a_disposition_that_would_keep_stale_rows_is_refused(api, db, disposition):
+    with pytest.raises(PipelineStepFailed, match="stale rows would stay"):
+        pipeline_for(db).run(runtype_evals_source(), write_disposition=disposition)
+
+
+def test_rows_carry_the_id_of_dlts_load(api, account, db):
+    suite = populate(account)
+    db.sync()
+    account.run_suite(suite)
+    pipeline_for(db).run(runtype_evals_source(history=True))
+
+    assert db.value("select count(distinct load_id) from runs join _dlt_loads on load_id = _dlt_load_id") == 2
+
+
+class TestReapplyingSteps:
+    @pytest.fixture
+    def history(self, api, account, db):
+        """Holds versions and runs that Runtype no longer has."""
+        suite = populate(account)
+        pipeline_for(db).run(runtype_evals_source(history=True))
+        suite["cases"][0]["notes"] = "Edited."
+        pipeline_for(db).run(runtype_evals_source(history=True))
+        account.delete_suite(suite)
+        account.runs.clear()
+        pipeline_for(db).run(runtype_evals_source(history=True))
+        api.take_requests()
+        return snapshot(db, HISTORY)
+
+    def test_a_new_mask_reaches_all_history_and_loses_none(self, api, db, history):
+        source = runtype_evals_source(history=True, reapply_steps=True)
+        for table in ("cases", "case_versions"):
+            source.resources[table].add_map(lambda rows: rows.drop_columns("notes"))
+
+        pipeline_for(db).run(source)
+        pipeline_for(db).run(runtype_evals_source(history=True))
+
+        assert any(row["notes"] for row in history["case_versions"])
+        assert db.value("select count(notes) from case_versions") == 0
+        assert_keeps(
+            db, history | {"case_versions": [row | {"notes": None} for row in history["case_versions"]]}
+        )
+        others = [table for table in HISTORY if table != "case_versions"]
+        assert snapshot(db, others) == {table: history[table] for table in others}
+        assert history_requests(api.requests) == []
+
+    def test_a_new_filter_removes_only_its_rows_and_they_stay_away(self, api, db, history):
+        source = runtype_evals_source(history=True, reapply_steps=True)
+        source.case_results.add_filter(lambda row: row["tenant_id"] != "tenant_a")
+        source.case_versions.add_filter(lambda row: row["notes"] != "Edited.")
+
+        pipeline_for(db).run(source)
+        pipeline_for(db).run(runtype_evals_source(history=True))
+
+        assert snapshot(db, ["case_results", "case_versions"]) == {
+            "case_results": [row for row in history["case_results"] if row["tenant_id"] != "tenant_a"],
+            "case_versions": [row for row in history["case_versions"] if row["notes"] != "Edited."],
+        }
+        assert history_requests(api.requests) == []
+
+    def test_with_a_full_refresh_it_brings_back_what_an_old_step_removed(self, api, account, db):
+        populate(account)
+        source = runtype_evals_source(history=True)
+        for table in ("cases", "case_results", "case_versions", "run_steps"):
+            source.resources[table].add_filter(lambda row: False)
+        source.grader_results.add_map(lambda rows: rows.drop_columns("reasoning"))
+        pipeline_for(db).run(source)
+
+        pipeline_for(db).run(runtype_evals_source(history=True, reapply_steps=True, full_refresh=True))
+
+        assert_up_to_date(db, account)
+
+
+def test_steps_run_in_their_order_and_stay_with_their_copy_of_the_source(api, account, db):
+    def renaming(suffix):
+        return lambda rows: rows.to_pandas().assign(name=lambda frame: frame.name + suffix)
+
+    populate(account)
+    source = runtype_evals_source()
+    source.suites.add_map(lambda frame, meta: frame.assign(name=frame.name + " b"))
+    source.suites.add_map(lambda frame: frame.assign(name=frame.name + " c"))
+    source.suites.add_map(renaming(" a"), insert_at=1)
+    source.with_resources("suites").suites.add_filter(lambda row: False)
+
+    pipeline_for(db).run(source)
+
+    assert db.query("select name from suites where name like 'Triage%'") == [("Triage a b c",)]
+
+
+def test_the_starter_script_ends_up_current_after_a_kill(api, account, db):
+    suite = populate(account)
+    load_evals = runpy.run_path(ROOT / "sources/runtype_evals_pipeline.py")["load_evals"]
+    with mock.patch("dlt.Pipeline.load", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+        load_evals()
+    account.add_case(suite, "added after the kill")
+
+    load_evals()
+
+    assert_mirrors(db, account)
+
+
+def test_a_pipeline_of_format_2_carries_on(api, db, tmp_path):
+    """Its schema says that each load of `warnings` also empties the suite that last lost its own."""
+    answers = unpack("format_2_plain", tmp_path)
+    api.answer = lambda target: (200, answers[target])
+    before = snapshot(db, db.table_names() & {*CURRENT, *HISTORY})
+    pipeline = pipeline_for(db)
+    suites = [answer for answer in answers.values() if "cases" in answer and "targetType" in answer]
+
+    for suite in sorted(suites, key=lambda suite: suite["name"] == "Triage"):
+        suite["warnings"] = [{"code": "NEW", "message": "New."}]
+        pipeline.run(runtype_evals_source(history=True))
+    install_views(pipeline)
+
+    assert db.value("select count(*) from warnings") == 2
+    assert db.query("select format from _sync_account") == [(3,)]
+    assert_keeps(db, before)
