@@ -26,6 +26,25 @@ def _with_a_list_of_steps(results):
     return {**results, "steps": steps}
 
 
+def _agent_resources(tuned):
+    def of_agent(name, path, selector, paginator):
+        endpoint = {"path": f"{URL}/v1/{path}", "data_selector": selector, "paginator": paginator}
+        merge = {"primary_key": "id", "write_disposition": "merge", "max_table_nesting": 0}
+        return {"name": name, "endpoint": endpoint, "parallelized": tuned, **merge}
+
+    aliases = {
+        "path": f"{URL}/v1/agent-aliases?alias=live",
+        "data_selector": "data",
+        "paginator": "single_page",
+    }
+    cursor = {"type": "cursor", "cursor_path": "pagination.nextCursor", "cursor_param": "cursor"}
+    return [
+        {"name": "aliases", "endpoint": aliases, "primary_key": "agentId", "write_disposition": "merge"},
+        of_agent("deployments", "agents/{resources.aliases.agentId}/deployments?limit=100", "data", cursor),
+        of_agent("agent_versions", "agent-versions/{resources.aliases.agentId}", "versions", "single_page"),
+    ]
+
+
 def declarative(tuned):
     """dlt's REST source. Tuned, it has threads and the destination's fastest file format."""
     import dlt
@@ -56,6 +75,7 @@ def declarative(tuned):
             detail(
                 "results", "{resources.run_list.id}/results", "batchExecutionId", processing_steps=flatten
             ),
+            *_agent_resources(tuned),
         ]
     client = {"base_url": f"{URL}/v1/eval/", "auth": {"type": "bearer", "token": KEY}}
     source = rest_api_source({"client": client, "resources": resources})
@@ -78,26 +98,30 @@ def floor():
     def get(path):
         if not hasattr(local, "http"):  # the cheapest way to use httpx from several threads
             local.http = httpx.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-        request = httpx.Request("GET", f"{URL}/v1/eval/{path}", headers={"Authorization": f"Bearer {KEY}"})
+        request = httpx.Request("GET", f"{URL}/v1/{path}", headers={"Authorization": f"Bearer {KEY}"})
         return local.http.handle_request(request).read()
 
     def listed(name):
         ids = []
         while True:
-            page = json.loads(get(f"{name}?limit=100&offset={len(ids)}"))
+            page = json.loads(get(f"eval/{name}?limit=100&offset={len(ids)}"))
             ids += [item["id"] for item in page[name]]
             if page.get("hasMore") is False or len(ids) == page.get("total"):
                 return ids
 
-    paths = {f"suites-{one}.json": f"suites/{one}" for one in listed("suites")}
-    for run_id in listed("batches") if HISTORY else ():
-        paths[f"scores-{run_id}.json"] = f"runs/{run_id}/scores"
-        paths[f"results-{run_id}.json"] = f"{run_id}/results"
+    paths = {f"suites-{suite_id}.json": f"eval/suites/{suite_id}" for suite_id in listed("suites")}
+    if HISTORY:
+        for run_id in listed("batches"):
+            paths[f"scores-{run_id}.json"] = f"eval/runs/{run_id}/scores"
+            paths[f"results-{run_id}.json"] = f"eval/{run_id}/results"
+        for agent_id in (alias["agentId"] for alias in json.loads(get("agent-aliases?alias=live"))["data"]):
+            paths[f"deployments-{agent_id}.json"] = f"agents/{agent_id}/deployments?limit=100"
+            paths[f"versions-{agent_id}.json"] = f"agent-versions/{agent_id}"
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(lambda file: Path(file).write_bytes(get(paths[file])), paths))
     with duckdb.connect("rival.duckdb") as database:
         database.execute("create schema runtype")
-        for name in ("suites", "scores", "results") if HISTORY else ("suites",):
+        for name in ("suites", "scores", "results", "deployments", "versions") if HISTORY else ("suites",):
             # Results stay JSON below the top, or DuckDB would infer a column for each record's id.
             reader = f"read_json('{name}-*.json', maximum_depth = {1 if name == 'results' else -1})"
             database.execute(f"create table runtype.{name} as from {reader}")
@@ -117,6 +141,10 @@ def validating():
         run_ids = RUN_LIST.read(api.transport.get, {}).items if HISTORY else ()
         for read, ids in ((api.get_suite, suite_ids), (api.get_results, run_ids), (api.get_scores, run_ids)):
             assert not any(isinstance(answer, Exception) for _, answer in api.each(read, ids))
+        if HISTORY:
+            for alias in api.get_aliases("live").data:
+                api.list_deployments(alias.agent_id, known=())
+                api.get_agent_versions(alias.agent_id)
     gc.freeze()
 
 

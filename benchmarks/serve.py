@@ -20,6 +20,8 @@ class LargeAccount(Account):
         super().__init__(seed=1)
         self._runs_by_suite = defaultdict(list)
         self._earlier_messages = [{"role": "assistant", "content": self._words(66)} for _ in range(5000)]
+        for number in range(20):
+            self.deploy(f"agentver_{number % 2}")
         for number in range(shape.suites):
             suite = self.add_suite(f"Suite {number}")
             for index in range(shape.cases):

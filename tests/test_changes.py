@@ -161,7 +161,7 @@ class TestRecheckAfter:
 
         report = db.sync(recheck_after="6h")
 
-        assert api.requests == ["/v1/eval/suites?limit=100&offset=0"]
+        assert api.requests == ["/v1/eval/suites?limit=100&offset=0", "/v1/agent-aliases?alias=live"]
         assert (report.status, report.suites_checked) == ("ok", 2)
 
     def test_a_changed_listing_entry_is_fetched_at_once(self, api, account, db):

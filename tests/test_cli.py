@@ -120,8 +120,8 @@ class TestCheck:
         result = run_command("check")
 
         assert result.returncode == 0
-        assert [line[:3] for line in result.stdout.splitlines()] == ["ok:"] * 8
-        assert len(api.requests) == 6
+        assert [line[:3] for line in result.stdout.splitlines()] == ["ok:"] * 11
+        assert len(api.requests) == 9
         assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
 
     def test_it_leaves_postgres_untouched(self, api, postgres):

@@ -25,7 +25,7 @@ from .support.api import history_requests
 from .support.changes import add_suites, populate
 from .support.commands import answer_of, invoke
 from .support.environments import MACHINE, UV
-from .support.oracle import CURRENT, HISTORY, assert_up_to_date, snapshot
+from .support.oracle import CURRENT, HISTORY, OF_AGENTS, assert_up_to_date, snapshot
 from .support.tools import require
 from .support.warehouses import DuckDb
 from .test_duckdb import OLDER_CLIENTS, read_everything
@@ -224,8 +224,9 @@ def test_the_old_or_the_new_export_is_whole_wherever_it_is_cut_off(
 
 def test_an_export_of_format_2_imports_whole_and_is_carried_on(api, db, tmp_path):
     answers, folder = unpack("format_2_export", tmp_path), tmp_path / "export"
-    api.answer = lambda target: (200, answers[target])
-    exported = {name: parquet.read_table(folder / f"{name}.parquet") for name in CURRENT + HISTORY}
+    api.replay({target: (200, body) for target, body in answers.items()})
+    names = [name for name in CURRENT + HISTORY if name not in OF_AGENTS]
+    exported = {name: parquet.read_table(folder / f"{name}.parquet") for name in names}
 
     invoke(db, "import", folder)
     report = db.sync(export=folder)

@@ -1,9 +1,10 @@
 """Thousands of seeded histories against the planner and its loop, with no HTTP and no database."""
 
 import random
+import re
 from collections import Counter
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import inf
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from runtype_evals.demo.account import Account
 from runtype_evals.reconcile.facts import DAY, WEEK, State
 from runtype_evals.tables.current import CASES, SUITES
+from runtype_evals.tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
 from runtype_evals.tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
 
 from .support.changes import review
@@ -43,10 +45,10 @@ class World:
         dice, account = self.dice, self.account
         suite = dice.choice(list(account.suites.values()))
         run = dice.choice(list(account.runs.values()))
-        match dice.randrange(8):
+        match dice.randrange(10):
             case 0:
                 self.add_suite(dice.randrange(3))
-            case 1 if len(account.suites) > 1:
+            case 1 if len(account.suites) > 1 and self.warehouse.account.organization:  # else it must refuse
                 account.delete_suite(suite)
             case 2:
                 account.add_case(suite, account.new_id("case"), "tenant")
@@ -57,6 +59,8 @@ class World:
             case 5 if run.is_graded:
                 review(run, dice.choice(["agree", "disagree", None]))
                 self.review_edits += 1
+            case 6 | 7:
+                account.deploy(f"agentver_{dice.randrange(3)}")
             case _:
                 self.finish(run)
 
@@ -66,7 +70,9 @@ class World:
 
     def damage(self):
         warehouse = self.warehouse
-        victim = self.dice.choice([warehouse.suites, warehouse.runs, *warehouse.tables.values()])
+        victim = self.dice.choice(
+            [warehouse.suites, warehouse.runs, warehouse.agents, *warehouse.tables.values()]
+        )
         if victim:
             del victim[self.dice.choice(sorted(victim))]
 
@@ -80,7 +86,17 @@ class World:
 
     def troubled_sync(self):
         dice, ids = self.dice, [*self.account.suites, *self.account.runs]
-        pattern = dice.choice(["/scores", "/results", "/batches", r"/suites\?", "/suites/", dice.choice(ids)])
+        endpoints = [
+            "/scores",
+            "/results",
+            "/batches",
+            r"/suites\?",
+            "/suites/",
+            "aliases",
+            "deploy",
+            "versions",
+        ]
+        pattern = dice.choice([*endpoints, dice.choice(ids)])
         trouble = dice.choice(
             [
                 {},
@@ -105,6 +121,19 @@ class World:
             for run in self.account.runs_of(suite_id):
                 if self.warehouse.runs[run.id].state == "done":
                     self.assert_is_loaded(run)
+        if (agent := self.warehouse.agents.get("agent_support")) and not (
+            agent.denied or agent.versions_denied
+        ):
+            self.assert_has_the_deployments()
+
+    def assert_has_the_deployments(self):
+        rows, agent = self.warehouse.rows, self.account.agent()
+        assert len(rows(DEPLOYMENTS, agent.id)) == len(agent.deployments)
+        assert len(rows(AGENT_VERSIONS, agent.id)) == len(agent.versions)
+        periods = rows(ALIAS_PERIODS, agent.id)
+        went_live = [version for version, _ in groupby(item["versionId"] for item in agent.deployments)]
+        assert [row["agent_version_id"] for row in periods] == went_live
+        assert [row["ended_at"] is None for row in periods] == [row is periods[-1] for row in periods]
 
     def assert_is_loaded(self, run):
         rows = self.warehouse.rows
@@ -128,13 +157,20 @@ def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed)
             assert world.sync()[0].status == "ok"
 
             world.assert_green_is_right()
+            if any(run.suite_id for run in world.account.runs.values()):
+                world.assert_has_the_deployments()
             for run in (run for run in world.account.runs.values() if run.suite_id):
                 world.assert_is_loaded(run)
                 reviews = world.warehouse.rows(REVIEWS, run.id)
                 assert {row["score_id"]: row["human_verdict"] for row in reviews} == run.reviews
             report, asked = world.sync()
-            asked = [path for path in asked if "/batches" not in path]  # a list may have its weekly turn
-            assert (report.status, len(asked)) == ("ok", 1 + len(world.account.suites))
+            asked = [
+                path for path in asked if not re.search("/batches|agent_support", path)
+            ]  # retried weekly
+            assert (report.status, len(asked)) == (
+                "ok",
+                1 + len(world.account.suites) + bool(world.warehouse.agents),
+            )
         except AssertionError as error:
             raise AssertionError(f"seed {seed}") from error
 

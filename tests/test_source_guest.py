@@ -201,7 +201,7 @@ def test_the_starter_script_ends_up_current_after_a_kill(api, account, db):
 def test_a_pipeline_of_format_2_carries_on(api, db, tmp_path):
     """Its schema says that each load of `warnings` also empties the suite that last lost its own."""
     answers = unpack("format_2_plain", tmp_path)
-    api.answer = lambda target: (200, answers[target])
+    api.replay({target: (200, body) for target, body in answers.items()})
     before = snapshot(db, db.table_names() & {*CURRENT, *HISTORY})
     pipeline = pipeline_for(db)
     suites = [answer for answer in answers.values() if "cases" in answer and "targetType" in answer]

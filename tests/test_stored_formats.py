@@ -28,13 +28,13 @@ from runtype_evals.reconcile.facts import FORMAT
 
 from .support.api import Api
 from .support.changes import populate
-from .support.oracle import CURRENT, HISTORY, snapshot
+from .support.oracle import CURRENT, HISTORY, OF_AGENTS, snapshot
 from .support.warehouses import ON_EACH_WAREHOUSE, DuckDb
 
 pytestmark = pytest.mark.smoke  # they age, so CI repeats them with the clock a year ahead
 
 STORED = Path(__file__).with_name("stored")
-FORMAT_1_TABLES = [name for name in CURRENT + HISTORY if name != "tool_calls"]
+FORMAT_1_TABLES = [name for name in CURRENT + HISTORY if name not in ("tool_calls", *OF_AGENTS)]
 
 
 def unpack(name, folder):
@@ -59,7 +59,7 @@ def scores_read(api):
 @pytest.mark.parametrize("stored_format", range(1, FORMAT + 1))
 def test_a_sync_keeps_every_stored_value_and_version(api, db, tmp_path, stored_format):
     answers = unpack(f"format_{stored_format}", tmp_path)
-    api.answer = lambda target: (200, answers[target])
+    api.replay({target: (200, body) for target, body in answers.items()})
     before = snapshot(db, db.table_names() & {*CURRENT, *HISTORY})
 
     report = db.sync()
@@ -79,7 +79,7 @@ class TestFormat1:
     @pytest.fixture
     def stored(self, api, tmp_path):
         stored = unpack("format_1_troubled", tmp_path)
-        api.answer = lambda target: stored["answers"][target]
+        api.replay(stored["answers"])
         return stored
 
     def assert_is_migrated(self, api, db, stored, before):

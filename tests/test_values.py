@@ -12,6 +12,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from runtype_evals.api import json_text
+from runtype_evals.api.agent_models import AgentVersions, DeploymentPage
 from runtype_evals.api.run_models import Results, Scores
 from runtype_evals.api.suite_models import Suite
 from runtype_evals.demo.account import Account
@@ -19,6 +20,8 @@ from runtype_evals.reconcile.facts import fingerprint
 from runtype_evals.reconcile.people import Kind, Rule
 from runtype_evals.tables import DATA_TABLES
 from runtype_evals.tables.current import CASES
+from runtype_evals.tables.deployment_rows import agent_version_row, deployment_row, period_rows
+from runtype_evals.tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
 from runtype_evals.tables.history import RUN_STEPS, RUNS
 from runtype_evals.tables.run_rows import case_identities, facts_from_extra, run_facts, score_rows, step_rows
 from runtype_evals.tables.suite_rows import current_rows, version_rows
@@ -320,13 +323,20 @@ def test_a_number_is_exact_or_set_aside(field, text, value):
     assert json_text.load(row["extra"] or "null") == original
 
 
-def every_row(suite, scores, results):
+def every_row(suite, scores, results, deployment, version):
     suite, scores, results = (
         model.from_json(json.dumps(answer).encode())
         for model, answer in ((Suite, suite), (Scores, scores), (Results, results))
     )
     rows = current_rows(suite) | version_rows(suite) | step_rows(results, IDS)
     rows |= score_rows(scores, IDS, case_identities(rows[CASES]))
+    [deployment] = DeploymentPage.from_json(json.dumps({"data": [deployment]}).encode()).data
+    [version] = AgentVersions.from_json(json.dumps({"versions": [version]}).encode()).versions
+    rows[DEPLOYMENTS], rows[AGENT_VERSIONS] = (
+        [deployment_row(deployment, "a")],
+        [agent_version_row(version, "a")],
+    )
+    rows[ALIAS_PERIODS] = period_rows("a", rows[DEPLOYMENTS], [])
     return rows | {
         RUNS: [IDS | run_facts(results) | run_facts(scores) | facts_from_extra(None) | {"extra": None}]
     }
@@ -350,7 +360,8 @@ def whole_answers():
     run = account.runs_of(suite["id"])[0]
     run.reviews[run.cases[0]["outcomes"][0]["scoreId"]] = "agree"
     run.steps["record_0"][0]["toolCalls"] = [{"toolName": "search", "status": "failed"}]
-    return account.suite_answer(suite["id"]), run.scores_answer(), run.results_answer()
+    of_agent = account.deploy("agentver_1"), account.agent().versions["agentver_1"]
+    return account.suite_answer(suite["id"]), run.scores_answer(), run.results_answer(), *of_agent
 
 
 def test_every_row_has_exactly_the_columns_of_its_table():
@@ -366,13 +377,13 @@ def test_every_row_has_exactly_the_columns_of_its_table():
 @quick
 @given(st.data())
 def test_no_value_outside_the_keys_stops_an_answer_from_becoming_rows(data):
-    suite, scores, results = whole_answers()
+    suite, scores, results, *of_agent = whole_answers()
     step, case = results["resultsByRecord"]["record_0"][0], scores["cases"][0]
     parts = [suite, suite["cases"][0], suite["latestRun"], suite["warnings"][0], suite["graders"][0]]
     parts += [suite["identityDefaults"], suite["cases"][0]["input"], scores, case, case["outcomes"][0]]
     keys = {"id", "cases", "outcomes", "scoreId", "resultsByRecord", "stepResultId"}
-    for part in [*parts, results, step, step["toolCalls"][0]]:
+    for part in [*parts, *of_agent, results, step, step["toolCalls"][0]]:
         part[data.draw(st.sampled_from(sorted(part.keys() - keys)))] = data.draw(any_json)
 
-    for table, found in every_row(suite, scores, results).items():
+    for table, found in every_row(suite, scores, results, *of_agent).items():
         assert len(pa.Table.from_pylist(found, arrow_schema(table))) == len(found)

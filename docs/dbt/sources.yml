@@ -421,6 +421,73 @@ sources:
             description: "The dlt load that wrote the row."
           - name: content_hash
             description: "A hash of `input` and `expected`. Kept under `--no-content`."
+      - name: deployments
+        description: "One row per receipt for a change to an alias of an agent."
+        columns:
+          - name: deployment_id
+            description: "Runtype's id of the receipt."
+            data_tests: [unique, not_null]
+          - name: agent_id
+            description: "The agent."
+          - name: alias
+            description: "The alias, such as `live` or a preview's, as Runtype spells it."
+          - name: alias_revision
+            description: "The alias's revision after the change."
+          - name: action
+            description: "`activate`, `rollback` or other. Some, like `bind`, deploy nothing."
+          - name: agent_version_id
+            description: "The version that the receipt is for."
+          - name: previous_agent_version_id
+            description: "The version that the alias pointed to before."
+          - name: actor_user_id
+            description: "The Runtype user who made the change."
+          - name: deployed_at
+            description: "When it was made."
+          - name: source
+            description: "Where it came from, in whatever form Runtype gives."
+          - name: extra
+            description: "Originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: agent_versions
+        description: "One row per version of an agent."
+        columns:
+          - name: agent_version_id
+            description: "The version, as in `runs` and `deployments`."
+            data_tests: [unique, not_null]
+          - name: agent_id
+            description: "The agent."
+          - name: version_number
+            description: "Its number among the agent's versions."
+          - name: label
+            description: "The short name that its author gave it."
+          - name: notes
+            description: "Its author's notes."
+          - name: created_at
+            description: "When it was saved."
+          - name: extra
+            description: "Originals of values that had the wrong type."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: alias_periods
+        description: "One row per stretch of time in which an alias of an agent pointed to one version."
+        columns:
+          - name: agent_id
+            description: "The agent."
+          - name: alias
+            description: "The alias, in lower case."
+          - name: agent_version_id
+            description: "The version."
+          - name: started_at
+            description: "When the alias began to point to it."
+          - name: ended_at
+            description: "When it stopped, or could no longer be read. Null while it lasts."
+          - name: deployment_id
+            description: "The receipt that began it. Null if only the alias itself showed it."
+          - name: alias_revision
+            description: "The alias's revision when it began."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
       - name: syncs
         description: "One row per sync."
         # Rows change only when Runtype does, so the last complete sync dates every table.

@@ -64,7 +64,7 @@ class MissingScopeError(ForbiddenError):
 
 
 class NotFoundError(ApiError):
-    pass
+    status = 404
 
 
 class BadResponseError(ApiError):

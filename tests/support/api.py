@@ -49,6 +49,11 @@ class Api(ApiServer):
 
         self.on(pattern, act, times)
 
+    def replay(self, answers):
+        """Serves recorded statuses and bodies. The account answers for agents, which are not recorded."""
+        usual = self.answer
+        self.answer = lambda target: usual(target) if target.startswith("/v1/agent") else answers[target]
+
     def heal(self):
         self._faults.clear()
         self.budget = None

@@ -28,6 +28,9 @@ case_results ||--o{ grader_results : "run_id, result_index"
 grader_results ||--o| reviews : score_id
 runs ||--o{ run_steps : run_id
 run_steps ||--o{ tool_calls : "run_id, step_result_id"
+agent_versions |o--o{ runs : agent_version_id
+agent_versions |o--o{ deployments : agent_version_id
+deployments |o--o| alias_periods : deployment_id
 syncs ||--o{ sync_problems : sync_id"""
 INTRODUCTION = """\
 Timestamps are UTC. A `json` column holds the value that the API sent (`jsonb` on Postgres, `VARIANT` on

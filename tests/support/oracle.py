@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 
 CURRENT = ("suites", "cases", "latest_runs", "graders", "warnings")
+OF_AGENTS = ("deployments", "agent_versions", "alias_periods")
 HISTORY = (
     "runs",
     "case_results",
@@ -13,6 +14,7 @@ HISTORY = (
     "tool_calls",
     "suite_versions",
     "case_versions",
+    *OF_AGENTS,
 )
 
 
@@ -38,7 +40,7 @@ def assert_mirrors(db, account, suite_ids=None):
 
 def assert_has_history(db, account):
     """For the suites that exist. Ids that a later deletion blanks upstream are left out."""
-    expected = {table: [] for table in HISTORY if not table.endswith("_versions")}
+    expected = {table: [] for table in HISTORY if not (table.endswith("_versions") or table in OF_AGENTS)}
     for run in account.runs.values():
         for table, row in _history_rows(run) if run.suite_id else ():
             expected[table].append({"run_id": run.id, "suite_id": run.suite_id, **row})

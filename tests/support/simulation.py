@@ -28,7 +28,6 @@ from runtype_evals.reconcile.selection import start_listing
 from runtype_evals.report import SyncReport
 from runtype_evals.settings import Settings
 from runtype_evals.tables import DATA_TABLES
-from runtype_evals.tables.history import RUN_TABLES, VERSION_TABLES
 
 SETTINGS = Settings(api_url="http://127.0.0.1")
 
@@ -80,7 +79,7 @@ class Client(RuntypeClient):
 class Warehouse:
     def __init__(self):
         self.tables = {table: defaultdict(list) for table in DATA_TABLES}  # by owner, as (load id, row)
-        self.account, self.suites, self.runs = Account(), {}, {}
+        self.account, self.suites, self.runs, self.agents = Account(), {}, {}, {}
         self.loads = 0
 
     def rows(self, table, owner_id):
@@ -88,7 +87,10 @@ class Warehouse:
 
     def sync(self, network, now, commits=lambda: True, settings=SETTINGS):
         """`commits` says of each table whether it is committed before the process dies."""
-        held, report = Held.of(self.account, self.suites.values(), self.runs.values()), SyncReport()
+        held, report = (
+            Held.of(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
+            SyncReport(),
+        )
         distrust(held, list(self._mismatches()), DATA_TABLES, now)
         ledger = Ledger(held, DATA_TABLES, Rules(), report, now, self._read, lambda table, rows: [])
         api, report.status = Client(network), "failed"
@@ -108,12 +110,16 @@ class Warehouse:
         committed = {table for table in DATA_TABLES if commits()}
         for write in ledger.take_writes(ends_load=True):
             if write.table in committed:
-                assert write.replaces or write.table in VERSION_TABLES or not self.rows(*write[:2])
-                kept = [] if write.replaces else self.tables[write.table][write.owner_id]
-                self.tables[write.table][write.owner_id] = kept + [(load_id, row) for row in write.rows]
-        changes = ledger.take_changes(load_id, with_rechecks=True)
+                table, kept = write.table, self.tables[write.table][write.owner_id]
+                key = table.replaced_by
+                replaced = {row[key] for row in write.rows} if table.merge_key else {write.owner_id}
+                assert write.replaces or not any(row[key] in replaced for _, row in kept)
+                kept[:] = [stored for stored in kept if stored[1][key] not in replaced]
+                kept += [(load_id, row) for row in write.rows]
+        changes = ledger.take_changes(load_id)
         self.suites |= {suite.suite_id: suite for suite in changes.suites} if commits() else {}
         self.runs |= {run.run_id: run for run in changes.runs} if commits() else {}
+        self.agents |= {agent.id: agent for agent in changes.agents} if commits() else {}
         self.account = ledger.held.account if commits() else self.account
 
     def _read(self, table, columns, owner_ids):
@@ -121,11 +127,11 @@ class Warehouse:
 
     def _mismatches(self):
         for table, by_owner in self.tables.items():
-            book = self.runs if table in RUN_TABLES else self.suites
+            book = {"suite_id": self.suites, "run_id": self.runs, "agent_id": self.agents}[table.owner]
             for owner_id in {*by_owner, *book}:
                 rows = by_owner.get(owner_id, ())
-                loads = [] if table in VERSION_TABLES else [load for load, _ in rows]
+                loads = [] if table.merge_key else [load for load, _ in rows]
                 found = len(rows), max(loads, default=None)
                 receipt = book[owner_id].receipts.of(table) if owner_id in book else Receipt()
                 if found != receipt[:2]:
-                    yield Mismatch(table, owner_id, rows[0][1]["suite_id"] if rows else None, *found)
+                    yield Mismatch(table, owner_id, rows[0][1].get("suite_id") if rows else None, *found)

@@ -44,8 +44,10 @@ def _next_cursor(page: DeploymentPage, sent: str | None) -> str | None:
     has_more = next((fields[name] for name in _MORE_FIELDS if isinstance(fields.get(name), bool)), None)
     if has_more is False:
         return None
-    for name in (*_NEXT_FIELDS, "cursor"):  # a plain `cursor` may only repeat the one that was sent
-        if type(value := fields.get(name)) in (str, int) and str(value) not in ("", sent):
+    for name in (*_NEXT_FIELDS, "cursor"):
+        value = fields.get(name)
+        is_echo = str(value) == sent and (name == "cursor" or not page.data)
+        if type(value) in (str, int) and value != "" and not is_echo:
             return str(value)
     is_full = len(page.data) in (PAGE_SIZE, fields.get("limit"))
     may_have_more = has_more or (is_full and fields.keys().isdisjoint(_NEXT_FIELDS))

@@ -9,7 +9,8 @@ from typing import Literal
 from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
 from ..api.suite_models import Suite
 from ..configuration import settings_in_force
-from ..errors import SKIP_HISTORY, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from ..errors import SKIP_HISTORY, ApiError, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from ..reconcile.deployments import is_denied
 from ..settings import Settings
 from ..tables import ALL_TABLES, HISTORY_TABLES
 from ..tables.alerts import SYNC_ALERTS
@@ -19,7 +20,7 @@ from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import read_dataset
 from .notify import recipients_of
 
-_SUITES_TO_TRY = 5  # in search of one that has run
+_SUITES_TO_TRY = 5  # in search of an agent's suite that has run
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,11 @@ def _check_endpoints(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
         yield _attempt("suite list", list_suites)
     suites: list[Suite] = []
     for suite_id in dict.fromkeys([*settings.suite_ids, *listed[:_SUITES_TO_TRY]]):
-        if suite_id in settings.suite_ids or not any(suite.latest_run for suite in suites):
+        if suite_id in settings.suite_ids or not any(suite.latest_run and suite.agent_id for suite in suites):
             yield _check_suite(api, suite_id, suites)
     if settings.history:
         yield from _check_history(api, suites)
+        yield from _check_deployments(api, suites, settings.live_alias)
 
 
 def _check_suite(api: RuntypeClient, suite_id: str, found: list[Suite]) -> Check:
@@ -107,6 +109,26 @@ def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
         return
     yield _attempt("run scores", lambda: f"{len(api.get_scores(run_id).cases)} case(s)", is_history=True)
     yield _attempt("run results", lambda: f"status {api.get_results(run_id).status}", is_history=True)
+
+
+def _check_deployments(api: RuntypeClient, suites: list[Suite], live_alias: str) -> Iterator[Check]:
+    agent_id = next((suite.agent_id for suite in suites if suite.agent_id and suite.latest_run), None)
+    if agent_id is None:
+        yield Check("deployments", "skipped", "found no agent with a run to try them on")
+        return
+    reads: dict[str, Callable[[], str]] = {
+        "live aliases": lambda: f"{len(api.get_aliases(live_alias.lower()).data)} agent(s) have one",
+        "deployments": lambda: "answers" if api.get_deployment_page(agent_id).data else "answers, with none",
+        "agent versions": lambda: f"{len(api.get_agent_versions(agent_id).versions)} version(s)",
+    }
+    for subject, read in reads.items():
+        try:
+            yield Check(subject, "ok", read())
+        except ApiError as error:
+            if is_denied(error):
+                yield Check(subject, "skipped", f"A sync can do without them. {error}")
+            else:
+                yield Check(subject, "failed", f"{error} {SKIP_HISTORY}", 3)
 
 
 def _read_urls(settings: Settings) -> str:

@@ -144,7 +144,7 @@ class Account:
         agent, now = self.agent(agent_id), self.tick()
         if version not in agent.versions:
             agent.save_version(version, now, label, notes)
-        return agent.deploy(f"deploy_{agent_id}_{len(agent.deployments) + 1}", version, alias, action, now)
+        return agent.deploy(version, alias, action, now)
 
     def runs_of(self, suite_id: str) -> list[Run]:
         return [run for run in self.runs.values() if run.suite_id == suite_id]

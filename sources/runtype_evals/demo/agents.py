@@ -24,7 +24,7 @@ class Agent:
             "createdAt": at,
         }
 
-    def deploy(self, deployment_id: str, version_id: str, alias: str, action: str, at: str) -> Json:
+    def deploy(self, version_id: str, alias: str, action: str, at: str) -> Json:
         before = self.aliases.get(alias, {"versionId": None, "revision": 0})
         revision = before["revision"] + 1
         self.aliases[alias] = {
@@ -36,7 +36,7 @@ class Agent:
             "updatedAt": at,
         }
         receipt = {
-            "id": deployment_id,
+            "id": f"deploy_{self.id}_{alias}_{revision}",
             "action": action,
             "alias": alias,
             "aliasRevision": revision,

@@ -11,6 +11,7 @@ from ..reconcile.facts import Run
 from ..reconcile.people import Kind, Rule
 from ..reconcile.rules import Rules
 from ..tables.columns import Row, Table
+from ..tables.deployments import ALIAS_PERIODS
 from ..tables.history import HISTORY_TABLES, REVIEWS, RUN_TABLES, RUNS, VERSION_TABLES
 from ..tables.rules import FORGET_RULES
 from .manifest import Manifest, file_of, scan_of
@@ -35,8 +36,8 @@ def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest) -
     for table in HISTORY_TABLES:
         old, new = before.files.get(table.name), after.files.get(table.name)
         is_same = old and new and old.sha256 == new.sha256
-        if is_same or table is REVIEWS or not _is_readable(file_of(folder, table.name)):
-            continue  # a review can be withdrawn
+        if is_same or table in (REVIEWS, ALIAS_PERIODS) or not _is_readable(file_of(folder, table.name)):
+            continue  # a review can be withdrawn, and a later receipt can correct a period
         if lost := _unexplained(table, _lost(table, folder, work), rules, folder):
             amount = f"rows of {len(lost)} run(s)" if table in RUN_TABLES else f"{len(lost)} row(s)"
             raise ExportError(

@@ -18,7 +18,7 @@ from ..reconcile.loop import Sync
 from ..reconcile.selection import start_listing
 from ..report import SyncReport
 from ..settings import Settings
-from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_RUNS
+from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS
 from ..tables.columns import LOAD_ID, Table
 from ..tables.current import CURRENT_TABLES
 from ..tables.history import RUN_TABLES, VERSION_TABLES
@@ -69,8 +69,8 @@ class Extraction:
             listings = start_listing(api, settings)
             ledger = self._ledger = self._open_ledger()
             for batch in _batches(ledger, Sync(ledger, api, settings).steps(listings)):
-                for table in batch.parts.keys() - VERSION_TABLES:  # versions are added, and never replaced
-                    written[table] |= batch.parts[table].owners
+                for table, part in batch.parts.items():
+                    written[table] |= part.replaced if table.merge_key else part.owners
                 yield self._changes_in(batch)
         _apply_privacy_rules(dataset, ledger)
         if self._reapplies_steps:
@@ -96,6 +96,7 @@ class Extraction:
         upgrade_pipeline(is_migrated=held.account.format > 1)
         if self._emptied:  # dlt may empty the bookkeeping tables too, so write all their rows again
             held.changed_suites, held.changed_runs = set(held.suites), set(held.runs)
+            held.changed_agents = set(held.agents)
             held.stored_account = held.stored_account._replace(format=0)
         doubted: set[Table] = set()
         if self._pipeline.has_pending_data:  # that will overwrite the rows that were just checked
@@ -147,7 +148,7 @@ class Extraction:
         add_receipts(batch, self._ledger)
         add_account(batch, self._ledger)
         for book in BOOKKEEPING_TABLES:
-            is_needed = book is not SYNC_RUNS or self._ledger.has_history or book.name in dataset.layout
+            is_needed = book not in HISTORY_BOOKS or self._ledger.has_history or book.name in dataset.layout
             if is_needed and not dataset.is_complete(book):
                 batch.part(book)
         for book, part in batch.parts.items():

@@ -1,11 +1,13 @@
 """Doubts the facts that the tables don't bear out, whether after a kill, a restore or a `delete`."""
 
 from collections.abc import Collection, Iterable
+from itertools import product
 from typing import NamedTuple
 
 from ..tables.columns import Table
+from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_TABLES, RUNS
-from .facts import Held, Owner, Run, State, with_mark, with_receipt
+from .facts import Agent, Held, Owner, Run, State, with_mark, with_receipt
 from .receipts import SURPLUS, Receipt
 
 FROM_SCORES = (CASE_RESULTS, GRADER_RESULTS, REVIEWS)
@@ -35,6 +37,8 @@ def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Tabl
             if owner_id not in held.runs:
                 held.put_suite(held.suite(run.suite_id)._replace(list_state=State.UNREAD))
             held.put_run(_doubted(_unread(run, table), table, rows, load))
+        elif table in AGENT_TABLES:
+            held.put_agent(_doubted(_unread_agent(held.agent(owner_id), table), table, rows, load))
         else:
             held.put_suite(_doubted(held.suite(owner_id), table, rows, load))
     for run in [run for run in held.runs.values() if not run.receipts.are_sure]:
@@ -42,6 +46,10 @@ def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Tabl
             is_read = (run.results if table in FROM_RESULTS else run.scores) is State.DONE
             if is_read and not run.receipts.of(table).is_sure:  # as when the table was not selected then
                 held.put_run(run := _unread(run, table))
+    for agent, table in product(list(held.agents.values()), set(tables) & set(AGENT_TABLES)):
+        is_read = (agent.versions if table is AGENT_VERSIONS else agent.deployments) is State.DONE
+        if is_read and not agent.receipts.of(table).is_sure:
+            held.put_agent(_unread_agent(held.agents[agent.id], table))
     for run in [run for run in held.runs.values() if run.waiting and run.tried > now]:
         if run.scores is State.DONE:  # it settled because a day had passed on a clock that was wrong
             held.put_run(run._replace(scores=State.UNSETTLED))
@@ -49,15 +57,26 @@ def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Tabl
 
 def doubt_table(held: Held, table: Table) -> None:
     """For rows that may be wrong although their count is right."""
-    for run in list(held.runs.values()) if table in RUN_TABLES else ():
-        held.put_run(with_mark(run, [table], None))
-    for suite in list(held.suites.values()) if table not in RUN_TABLES else ():
-        held.put_suite(with_mark(suite, [table], None))
+    if table in RUN_TABLES:
+        for run in list(held.runs.values()):
+            held.put_run(with_mark(run, [table], None))
+    elif table in AGENT_TABLES:
+        for agent in list(held.agents.values()):
+            held.put_agent(with_mark(agent, [table], None))
+    else:
+        for suite in list(held.suites.values()):
+            held.put_suite(with_mark(suite, [table], None))
 
 
 def _doubted(owner: Owner, table: Table, rows: int, load: str | None) -> Owner:
     mark = SURPLUS if 0 < owner.receipts.of(table).rows < rows else None
     return with_receipt(owner, table, Receipt(rows, load, mark))
+
+
+def _unread_agent(agent: Agent, table: Table) -> Agent:
+    if table is AGENT_VERSIONS:
+        return agent._replace(versions=State.UNREAD)
+    return agent._replace(deployments=State.UNREAD)
 
 
 def _unread(run: Run, table: Table) -> Run:

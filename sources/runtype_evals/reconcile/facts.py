@@ -8,9 +8,9 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypeVar
 
 from ..api.json_text import dump_rows
-from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
+from ..tables.bookkeeping import SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Table
-from .receipts import NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
+from .receipts import NO_AGENT_ROWS, NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
 
 FORMAT = 3
 DAY = 24 * 3600
@@ -30,6 +30,7 @@ class State(StrEnum):
     UNREAD = auto()
     IN_FLIGHT = auto()
     NOT_FOUND = auto()
+    FORBIDDEN = auto()  # only of deployments and versions, which a key can do without
     NO_SCORES = auto()
     UNSETTLED = auto()
     NEW_FIELDS = auto()  # loaded by a release that stored less
@@ -37,6 +38,7 @@ class State(StrEnum):
 
 
 FIRST_READS = frozenset({State.UNREAD, State.REFUSED})
+UNFINISHED = FIRST_READS | {State.FAILED}
 WAITING = frozenset({State.IN_FLIGHT, State.NOT_FOUND, State.NO_SCORES, State.UNSETTLED})
 _URGENCY = {state: position for position, state in enumerate(State)}
 
@@ -130,7 +132,32 @@ class Run(NamedTuple):
         return self.tried + (min(waited, WEEK) if self.state in WAITING and waited >= DAY else 0)
 
 
-Owner = TypeVar("Owner", Suite, Run)
+class Agent(NamedTuple):
+    """A row of `_sync_agents`."""
+
+    agent_id: str
+    deployments: State = State.UNREAD
+    versions: State = State.UNREAD
+    tried: float = 0
+    denied: float = 0
+    versions_denied: float = 0
+    is_unchecked: bool = False
+    live_alias: str | None = None
+    pointer: str | None = None
+    known_runs: int = 0
+    receipts: Receipts = NO_AGENT_ROWS
+
+    @property
+    def id(self) -> str:
+        return self.agent_id
+
+    @property
+    def is_behind(self) -> bool:
+        is_unread = self.deployments in UNFINISHED or self.versions in UNFINISHED
+        return self.deployments is not State.FORBIDDEN and (is_unread or self.is_unchecked)
+
+
+Owner = TypeVar("Owner", Suite, Run, Agent)
 
 
 def with_receipt(owner: Owner, table: Table, receipt: Receipt) -> Owner:
@@ -152,6 +179,8 @@ class Held:
     suites: dict[str, Suite] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     runs_by_suite: dict[str, dict[str, Run]] = field(default_factory=lambda: defaultdict(dict))
+    agents: dict[str, Agent] = field(default_factory=dict)
+    changed_agents: set[str] = field(default_factory=set)
     changed_suites: set[str] = field(default_factory=set)
     changed_runs: set[str] = field(default_factory=set)
     last_status: str | None = None  # of the sync before this one
@@ -160,17 +189,26 @@ class Held:
 
     @classmethod
     def of(
-        cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run], last_status: str | None = None
+        cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run], agents: Iterable[Agent] = ()
     ) -> "Held":
         held = cls(account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs})
         for run in held.runs.values():
             held.runs_by_suite[run.suite_id][run.run_id] = run
-        held.stored_account, held.last_status = account, last_status
+        held.stored_account, held.agents = account, {agent.agent_id: agent for agent in agents}
+        held.stored_ids[SYNC_AGENTS.name] = set(held.agents)
         held.stored_ids |= {SYNC_SUITES.name: set(held.suites), SYNC_RUNS.name: set(held.runs)}
         return held
 
     def suite(self, suite_id: str) -> Suite:
         return self.suites.get(suite_id) or Suite(suite_id)
+
+    def agent(self, agent_id: str) -> Agent:
+        return self.agents.get(agent_id) or Agent(agent_id)
+
+    def put_agent(self, agent: Agent) -> None:
+        if self.agents.get(agent.agent_id) != agent:
+            self.agents[agent.agent_id] = agent
+            self.changed_agents.add(agent.agent_id)
 
     def runs_of(self, suite_id: str) -> list[Run]:
         return list(self.runs_by_suite[suite_id].values())

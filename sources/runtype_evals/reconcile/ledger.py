@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from ..errors import ApiError, HaltedError, MissingScopeError, RateLimitedError, UnauthorizedError
 from ..report import Problem, SyncReport
-from ..tables.bookkeeping import SYNC_RUNS, SYNC_SUITES
+from ..tables.bookkeeping import SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row, Table
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES, RUNS, has_history
-from .facts import Held, Owner, Run, State, Suite, fingerprint, with_receipt
+from .facts import Agent, Held, Owner, Run, State, Suite, fingerprint, with_receipt
 from .people import RunCases
 from .receipts import THIS_LOAD, Receipt
 from .rules import Rules
@@ -33,6 +34,7 @@ class Changes(NamedTuple):
 
     suites: list[Suite]
     runs: list[Run]
+    agents: list[Agent]
 
 
 @dataclass
@@ -123,13 +125,19 @@ class Ledger:
     def recount(self, table: Table, owner_id: str, written: int, loaded: int) -> None:
         """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
         held = self.held
-        owner = held.runs[owner_id] if table in RUN_TABLES else held.suites[owner_id]
-        rows, load, mark = owner.receipts.of(table)
-        receipt = Receipt(rows - written + loaded, load if loaded else None, mark)
-        if isinstance(owner, Run):
-            held.put_run(with_receipt(owner, table, receipt))
+
+        def recounted(owner: Owner) -> Owner:
+            rows, load, mark = owner.receipts.of(table)
+            return with_receipt(
+                owner, table, Receipt(rows - written + loaded, load if loaded else None, mark)
+            )
+
+        if table in RUN_TABLES:
+            held.put_run(recounted(held.runs[owner_id]))
+        elif table in AGENT_TABLES:
+            held.put_agent(recounted(held.agents[owner_id]))
         else:
-            held.put_suite(with_receipt(owner, table, receipt))
+            held.put_suite(recounted(held.suites[owner_id]))
 
     def take_changes(self, load_id: str) -> Changes:
         held = self.held
@@ -137,13 +145,17 @@ class Ledger:
             held.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
         for run in [held.runs[run_id] for run_id in held.changed_runs]:
             held.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
+        for agent in [held.agents[agent_id] for agent_id in held.changed_agents]:
+            held.put_agent(agent._replace(receipts=agent.receipts.stamped(load_id)))
         changes = Changes(
             [held.suites[suite_id] for suite_id in held.changed_suites],
             [held.runs[run_id] for run_id in held.changed_runs],
+            [held.agents[agent_id] for agent_id in held.changed_agents],
         )
         held.stored_ids[SYNC_SUITES.name] |= held.changed_suites
         held.stored_ids[SYNC_RUNS.name] |= held.changed_runs
-        held.changed_suites, held.changed_runs = set(), set()
+        held.stored_ids[SYNC_AGENTS.name] |= held.changed_agents
+        held.changed_suites, held.changed_runs, held.changed_agents = set(), set(), set()
         return changes
 
     def fail(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:
@@ -152,7 +164,9 @@ class Ledger:
     def warn(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:
         self.report.problems.append(Problem(str(message), suite_id, run_id, "warning"))
 
-    def warn_of_bad_fields(self, bad: Counter[str], suite_id: str, run_id: str | None = None) -> None:
+    def warn_of_bad_fields(
+        self, bad: Counter[str], suite_id: str | None = None, run_id: str | None = None
+    ) -> None:
         kept = "The original is kept in the row's JSON." if self.rules.content else ""
         for name, count in bad.items():
             times = f" ({count} times)" if count > 1 else ""

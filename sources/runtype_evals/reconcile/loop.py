@@ -15,14 +15,17 @@ from ..errors import (
 )
 from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import REVIEWS
 from .account import AccountGuard
-from .facts import FIRST_READS, State, Turn, with_mark
+from .deployments import AgentReader
+from .facts import UNFINISHED, State, Turn, with_mark
 from .ledger import KEY_ERRORS, Ledger, is_own_fault, was_sent
 from .plan import (
     Scope,
     Step,
     Wave,
+    followed_agents,
     followed_suites,
     is_recent,
     next_turn,
@@ -39,7 +42,6 @@ from .suites import SuiteAnswer, SuiteReader
 Answer = TypeVar("Answer")
 
 _RUNS_AT_A_TIME = 500  # whose stored rows one query looks up
-_UNFINISHED = {State.FAILED, *FIRST_READS}
 
 
 class Sync:
@@ -47,6 +49,7 @@ class Sync:
         self._ledger, self._held, self._api, self._settings = ledger, ledger.held, api, settings
         self._selection = Selection(ledger, settings)
         self._suites = SuiteReader(ledger, api)
+        self._agents = AgentReader(ledger, api, settings.live_alias)
         self._scope = Scope(ledger.now, [], self._selection.listed, ledger.tables, settings.recheck_after)
         self._tried: dict[tuple[str, str], Step] = {}
         self._checked: set[str] = set()
@@ -71,6 +74,7 @@ class Sync:
                 self._suites.mark_failed(suite_id, error, was_tried=False)
             raise
         self._note_unexplained_reviews()
+        self._note_unchecked_agents()
         self._name_what_is_left()
 
     def _start(self, listings: Listings) -> Iterator[None]:
@@ -118,6 +122,9 @@ class Sync:
             held.put_suite(suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0))
             for run in readable_runs(held, suite):
                 held.put_run(run._replace(scores=State.UNREAD))
+        for agent in map(held.agent, followed_agents(held, self._scope)):
+            unread = agent._replace(deployments=State.UNREAD, versions=State.UNREAD)
+            held.put_agent(with_mark(unread, AGENT_TABLES, None))
 
     def _next_wave(self) -> Wave | None:
         self._ledger.update_skips()
@@ -130,6 +137,8 @@ class Sync:
     def _read(self, wave: Wave) -> Iterator[None]:
         if wave.step is Step.SUITES:
             return self._accept_suites(self._api.each(self._suites.fetch, wave.ids))
+        if wave.step is Step.AGENTS:
+            return self._read_agents(wave)
         return self._read_lists(wave) if wave.step.subject == "list" else self._read_runs(wave)
 
     def _accept_suites(self, answers: Iterable[tuple[str, SuiteAnswer | ApiError]]) -> Iterator[None]:
@@ -179,6 +188,12 @@ class Sync:
             if not listing.error or self._note_error(listing.error):
                 accept_run_list(self._ledger, suite_id, listing)
             yield
+
+    def _read_agents(self, wave: Wave) -> Iterator[None]:
+        run_counts = followed_agents(self._held, self._scope)
+        self._tried |= {("agent", agent_id): wave.step for agent_id in wave.ids}
+        yield from self._agents.read({agent_id: run_counts[agent_id] for agent_id in wave.ids})
+        self._history_had_a_turn |= not self._api.halt
 
     def _read_runs(self, wave: Wave) -> Iterator[None]:
         for start in range(0, len(wave.ids), _RUNS_AT_A_TIME):
@@ -235,13 +250,19 @@ class Sync:
             agree, reviewed = gap = review_gap(self._held, suite)
             runs = self._held.runs_of(suite.suite_id) if any(gap) else []
             is_told = gap == (suite.unexplained_agree, suite.unexplained_reviewed)
-            is_unfinished = any(run.scores in _UNFINISHED and not run.is_skipped for run in runs)
+            is_unfinished = any(run.scores in UNFINISHED and not run.is_skipped for run in runs)
             if is_told or is_unfinished or suite.suite_id not in self._checked:
                 continue
             self._held.put_suite(suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed))
             if any(gap) and not any(run.is_skipped for run in runs):
                 message = f"differs from the readable runs by {reviewed} review(s), {agree} agreeing."
                 self._ledger.warn(f"`judgeAgreement` {message} The run list may lack runs.", suite.suite_id)
+
+    def _note_unchecked_agents(self) -> None:
+        """Those that a halt kept this sync from reaching."""
+        for agent in map(self._held.agent, followed_agents(self._held, self._scope)):
+            if ("agent", agent.id) not in self._tried and agent.deployments is not State.FORBIDDEN:
+                self._held.put_agent(agent._replace(is_unchecked=True))
 
     def _name_what_is_left(self) -> None:
         ledger, halt = self._ledger, self._api.halt
@@ -255,7 +276,7 @@ class Sync:
         for suite_id in unread:
             ledger.fail("Not checked in this sync, so it keeps its old rows.", suite_id)
         for suite in followed_suites(self._held, self._scope) if self._scope.reads_history else ():
-            lacks_list = suite.list_state in _UNFINISHED and not suite.is_gone
-            lacks_runs = any(run.state in _UNFINISHED for run in open_runs(self._held, suite))
+            lacks_list = suite.list_state in UNFINISHED and not suite.is_gone
+            lacks_runs = any(run.state in UNFINISHED for run in open_runs(self._held, suite))
             if (lacks_list or lacks_runs) and suite.suite_id not in named:
                 ledger.fail("Its history is not yet complete. See `sync_backlog`.", suite.suite_id)

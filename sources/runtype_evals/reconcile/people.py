@@ -84,7 +84,7 @@ class People:
         return [self._new.popleft() for _ in range(len(self._new))]
 
     def withhold(self, rows: dict[Table, list[Row]], run_cases: RunCases) -> None:
-        suite_id = next((found[0]["suite_id"] for found in rows.values() if found), None)
+        suite_id = next((found[0].get("suite_id") for found in rows.values() if found), None)
         if not (self._rules and suite_id):
             return
         for row in rows.get(SUITES, ()):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from ..tables.bookkeeping import SUITE_TABLES
 from ..tables.columns import Table
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import REVIEWS, has_history
-from .facts import DAY, FIRST_READS, WAITING, WEEK, Held, Run, State, Suite, Turn
+from .facts import DAY, FIRST_READS, WAITING, WEEK, Agent, Held, Run, State, Suite, Turn
 
 MAX_REPEATS = 50
 _WIDEST_SEARCH = 8
@@ -25,12 +26,14 @@ class Step(Enum):
     REVIEWED_RUNS = auto()  # daily, because two edits can cancel in the suite's tally
     REVIEW_SEARCH = auto()
     RUN_LISTS_AGAIN = auto()
+    AGENTS = auto()  # after all that can find a run, because a new run makes its agent due
     REPEATS = auto()
     NEW_FIELDS = auto()
 
     @property
     def subject(self) -> str:
-        return {"SUITES": "suite", "RUN_LISTS": "list", "RUN_LISTS_AGAIN": "list"}.get(self.name, "run")
+        subjects = {"SUITES": "suite", "RUN_LISTS": "list", "RUN_LISTS_AGAIN": "list", "AGENTS": "agent"}
+        return subjects.get(self.name, "run")
 
 
 REVIEW_STEPS = (Step.REVIEWED_RUNS, Step.REVIEW_SEARCH)
@@ -96,6 +99,38 @@ def followed_suites(held: Held, scope: Scope) -> list[Suite]:
     return [suite for suite in suites if suite.is_gone or suite.suite_id in selected]
 
 
+def followed_agents(held: Held, scope: Scope) -> Counter[str]:
+    """The agents whose suites have run, each with the number of those runs.
+
+    One that has lost its suites is followed under any selection, or its live version would go stale.
+    """
+    if not scope.reads_history or set(scope.tables).isdisjoint(AGENT_TABLES):
+        return Counter()
+    named = {suite.agent_id for suite in held.suites.values() if held.runs_by_suite[suite.id]}
+    followed = {suite.agent_id for suite in followed_suites(held, scope) if held.runs_by_suite[suite.id]}
+    agents = Counter(dict.fromkeys(held.agents.keys() - named, 0))
+    for suite in held.suites.values():
+        if suite.agent_id and suite.agent_id in followed:
+            agents[suite.agent_id] += len(held.runs_by_suite[suite.id])
+    return agents
+
+
+def agent_due_for(agent: Agent, pointer: str | None, known_runs: int, now: float) -> Agent:
+    """Marks as unread what the pointer and the runs show may have changed. What was denied waits a week."""
+    has_moved = pointer != agent.pointer
+    has_news = has_moved or known_runs != agent.known_runs
+    deployments, versions = agent.deployments, agent.versions
+    if has_news if deployments is State.DONE else _has_waited(agent.denied, now):
+        deployments = State.UNREAD
+    if has_news if versions is State.DONE else _has_waited(agent.versions_denied, now):
+        versions = State.UNREAD
+    if has_moved and pointer and deployments is State.NOT_FOUND:  # its first deployment
+        deployments = versions = State.UNREAD
+    return agent._replace(
+        deployments=deployments, versions=versions, pointer=pointer, known_runs=known_runs, is_unchecked=False
+    )
+
+
 def readable_runs(held: Held, suite: Suite) -> list[Run]:
     """The latest run costs no request while its suite reports its progress."""
     reported = suite.latest_run_id if suite.is_running else None
@@ -153,6 +188,10 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
             if step:  # each suite's newest run first, then each suite's second newest, and so on
                 takes_turns = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
                 due[step].append((age if takes_turns else _past(run.tried or run.seen, now), run.run_id))
+    for agent in map(held.agent, followed_agents(held, scope)):
+        is_resting = agent.deployments is State.FORBIDDEN and not _has_waited(agent.denied, now)
+        if ("agent", agent.id) not in tried and not is_resting:
+            due[Step.AGENTS].append((_past(agent.tried, now), agent.id))
     for step, reads in due.items():
         room = max(0, MAX_REPEATS - spent[step]) if step in (Step.REPEATS, Step.NEW_FIELDS) else None
         yield Wave(step, [one for _, one in sorted(reads)[:room]])
@@ -181,11 +220,22 @@ def _run_step(suite: Suite, run: Run, now: float, follows_reviews: bool) -> Step
     return Step.NEW_FIELDS if run.results is State.NEW_FIELDS else None
 
 
+def _has_waited(denied: float, now: float) -> bool:
+    return denied > 0 and now - _past(denied, now) >= WEEK
+
+
 def _last_try(held: Held, read: Wave, now: float) -> float:
-    [one] = read.ids
-    if read.step.subject == "run":
-        return _past(held.runs[one].tried or held.runs[one].seen, now)
-    return _past(held.suite(one).tried if read.step is Step.SUITES else held.suite(one).list_tried, now)
+    [wanted] = read.ids
+    match read.step.subject:
+        case "run":
+            tried = held.runs[wanted].tried or held.runs[wanted].seen
+        case "agent":
+            tried = held.agent(wanted).tried
+        case "list":
+            tried = held.suite(wanted).list_tried
+        case _:
+            tried = held.suite(wanted).tried
+    return _past(tried, now)
 
 
 def _past(moment: float, now: float) -> float:

@@ -1,9 +1,10 @@
-"""What a suite or run is known to have in each table."""
+"""What a suite, run or agent is known to have in each table."""
 
 from typing import Any, NamedTuple
 
 from ..tables.bookkeeping import SUITE_TABLES
 from ..tables.columns import Table
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES
 
 THIS_LOAD = "this load"  # stands for a load id that is yet to be chosen
@@ -13,7 +14,11 @@ SURPLUS = "surplus"  # the mark of rows that are in doubt because there are too 
 WITHOUT_TENANTS = " without tenants"  # ends the mark of results that came before their cases
 
 _DOUBTFUL = frozenset({None, SURPLUS})
-_START = {table: 3 * index for tables in (SUITE_TABLES, RUN_TABLES) for index, table in enumerate(tables)}
+_START = {
+    table: 3 * index
+    for tables in (SUITE_TABLES, RUN_TABLES, AGENT_TABLES)
+    for index, table in enumerate(tables)
+}
 
 
 class Receipt(NamedTuple):
@@ -55,3 +60,4 @@ class Receipts(tuple[Any, ...]):
 
 NO_SUITE_ROWS = Receipts(Receipt() * len(SUITE_TABLES))
 NO_RUN_ROWS = Receipts(Receipt() * len(RUN_TABLES))
+NO_AGENT_ROWS = Receipts(Receipt() * len(AGENT_TABLES))

@@ -1,4 +1,4 @@
-"""What a sync knows of each suite and run. A row counts only while its receipts match the tables.
+"""What a sync knows of each suite, run and agent. A row counts only while its receipts match the tables.
 
 The `double` columns are times in seconds since 1970. The `timestamp` columns repeat some for the views.
 """
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from .columns import Column, Table
 from .current import CURRENT_TABLES, RUN_ID, SUITE_ID
+from .deployments import AGENT_ID, AGENT_TABLES
 from .history import RUN_TABLES, VERSION_TABLES
 
 SUITE_TABLES = CURRENT_TABLES + VERSION_TABLES
@@ -100,8 +101,29 @@ SYNC_RUNS = Table(
         *_receipts(RUN_TABLES),
     ),
 )
+SYNC_AGENTS = Table(
+    "_sync_agents",
+    grain="agent of a suite that has run",
+    key=("agent_id",),
+    owner="agent_id",
+    columns=(
+        AGENT_ID,
+        Column("is_behind", "bool", "Whether the last sync failed to bring it up to date."),
+        Column("deployments", "text", "How the last read of its deployments went."),
+        Column("versions", "text", "How the last read of its versions went."),
+        _TRIED,
+        Column("denied", "double", "When its deployments were last denied to the key, if they still are."),
+        Column("versions_denied", "double", "The same for its versions."),
+        Column("is_unchecked", "bool", "Whether the last sync failed to see where its live alias points."),
+        Column("live_alias", "text", "That alias, as Runtype spells it."),
+        Column("pointer", "text", "A fingerprint of where it points."),
+        Column("known_runs", "bigint", "The runs of its suites."),
+        *_receipts(AGENT_TABLES),
+    ),
+)
 
-BOOKKEEPING_TABLES = (SYNC_ACCOUNT, SYNC_SUITES, SYNC_RUNS)
+HISTORY_BOOKS = (SYNC_RUNS, SYNC_AGENTS)
+BOOKKEEPING_TABLES = (SYNC_ACCOUNT, SYNC_SUITES, *HISTORY_BOOKS)
 
 
 def bookkeeping_of(table: Table) -> Table:

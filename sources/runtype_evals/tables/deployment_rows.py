@@ -1,6 +1,6 @@
 """An agent's deployments and versions as rows, and from those, where each alias pointed when."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import zip_longest
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..api.agent_models import AgentVersion, Deployment
 from ..api.json_text import dump
+from ..api.tolerant import ApiDict, bad_fields
 from .columns import Row
 
 _MOVES = frozenset({"activate", "rollback"})
@@ -40,6 +41,11 @@ def agent_version_row(version: AgentVersion, agent_id: str) -> Row:
         "created_at": version["created_at"],
         "extra": dump(version["extra"]),
     }
+
+
+def bad_agent_fields(shape: type, path: str, items: Iterable[ApiDict]) -> Counter[str]:
+    """How often each field, as the API spells it, had a value of the wrong type."""
+    return Counter(f"{path}.{name}" for item in items for name in bad_fields(shape, item["extra"] or {}))
 
 
 class Event(NamedTuple):
@@ -141,4 +147,6 @@ def _took_effect(events: list[Event], index: int) -> bool:
         found = later.previous_version_id if later.deployment_id else later.version_id
         if found:
             return found == event.version_id
+    elif any(earlier.deployment_id is None for earlier in events):  # the alias has not been stamped since
+        return False
     return index == 0 or (event.revision or 0) > (events[index - 1].revision or 0)

@@ -9,6 +9,8 @@ DEPLOYMENTS = Table(
     "deployments",
     grain="receipt for a change to an alias of an agent",
     key=("deployment_id",),
+    owner="agent_id",
+    merge_key="deployment_id",
     columns=(
         Column("deployment_id", "text", "Runtype's id of the receipt."),
         AGENT_ID,
@@ -27,6 +29,8 @@ AGENT_VERSIONS = Table(
     "agent_versions",
     grain="version of an agent",
     key=("agent_version_id",),
+    owner="agent_id",
+    merge_key="agent_version_id",
     columns=(
         Column("agent_version_id", "text", "The version, as in `runs` and `deployments`."),
         AGENT_ID,
@@ -41,6 +45,7 @@ ALIAS_PERIODS = Table(
     "alias_periods",
     grain="stretch of time in which an alias of an agent pointed to one version",
     key=("agent_id", "alias", "started_at"),
+    owner="agent_id",
     columns=(
         AGENT_ID,
         Column("alias", "text", "The alias, in lower case."),

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from .columns import EXTRA, Column, Table
 from .current import CASE_DEFINITION, CASE_ID, RUN_ID, RUN_OUTCOME, SUITE_DEFINITION, SUITE_ID
+from .deployments import AGENT_TABLES
 
 _SCORE_ID = Column("score_id", "text", "The outcome of one grader on one case in one run.")
 _RESULT_INDEX = Column("result_index", "bigint", "The case's position in the run, from 0.")
@@ -197,8 +198,9 @@ CASE_VERSIONS = Table(
 
 RUN_TABLES = (RUNS, CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS)
 VERSION_TABLES = (SUITE_VERSIONS, CASE_VERSIONS)
-HISTORY_TABLES = RUN_TABLES + VERSION_TABLES
+HISTORY_TABLES = RUN_TABLES + VERSION_TABLES + AGENT_TABLES
 
 
 def has_history(tables: Iterable[Table]) -> bool:
-    return any(table in RUN_TABLES for table in tables)
+    """Whether runs are followed, as they must be to tell which agents matter."""
+    return any(table in RUN_TABLES + AGENT_TABLES for table in tables)

@@ -12,11 +12,10 @@ import dlt
 
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
-from ..reconcile.facts import FORMAT, Account, Held, Owner, Run, Suite
+from ..reconcile.facts import FORMAT, Account, Agent, Held, Owner, Run, Suite
 from ..settings import Settings
-from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES, bookkeeping_of
+from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES, bookkeeping_of
 from ..tables.columns import LOAD_ID, Row, Table
-from ..tables.history import VERSION_TABLES
 from ..tables.log import SYNCS
 from .adapters import adapter_of
 from .adapters.base import ROWS_AT_A_TIME, Layout, Warehouse
@@ -103,7 +102,10 @@ class Dataset:
 
     def read_held(self, sql: SqlClient, *, with_runs: bool) -> Held:
         suites = list(self._read_facts(sql, Suite, SYNC_SUITES))
-        return Held.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS) if with_runs else [])
+        if not with_runs:
+            return Held.of(self.account, suites, [])
+        agents = list(self._read_facts(sql, Agent, SYNC_AGENTS))
+        return Held.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS), agents)
 
     def mismatches(
         self, sql: SqlClient, tables: Iterable[Table], book: Table | None = None
@@ -116,8 +118,8 @@ class Dataset:
         found = []
         rows = sql.execute_sql(" union all ".join(filter(None, queries))) if any(queries) else None
         for name, owner_id, suite_id, count, load_id in rows or ():
-            # Versions are only added, so their count is enough. Load ids would depend on the clock.
-            has_load = load_id and by_name[name] not in VERSION_TABLES
+            # Rows merged by key never go, so their count is enough. Load ids would depend on the clock.
+            has_load = load_id and not by_name[name].merge_key
             found.append(
                 Mismatch(by_name[name], owner_id, suite_id, int(count), load_id if has_load else None)
             )

@@ -5,17 +5,18 @@ from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
 
-from ..reconcile.facts import FIRST_READS, FORMAT, Account, Owner, Run, State, Suite, Turn
+from ..reconcile.facts import FIRST_READS, FORMAT, Account, Agent, Owner, Run, State, Suite, Turn
 from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import Receipt, Receipts
-from ..tables.bookkeeping import SUITE_TABLES, SYNC_ACCOUNT, SYNC_RUNS, SYNC_SUITES
+from ..tables.bookkeeping import SUITE_TABLES, SYNC_ACCOUNT, SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES
 from .batch import Batch, to_arrow
 
 STORED_COLUMNS = {
     kind: [*kind._fields[:-1], *(f"{table.name}_{part}" for table in tables for part in Receipt._fields)]
-    for kind, tables in ((Suite, SUITE_TABLES), (Run, RUN_TABLES))
+    for kind, tables in ((Suite, SUITE_TABLES), (Run, RUN_TABLES), (Agent, AGENT_TABLES))
 }
 _CONVERSIONS: dict[type, Callable[[Any], Any]] = {State: {one.value: one for one in State}.get, bool: bool}
 
@@ -43,11 +44,13 @@ def add_receipts(batch: Batch, ledger: Ledger) -> None:
     replaced = {
         SYNC_SUITES: held.changed_suites & held.stored_ids[SYNC_SUITES.name],
         SYNC_RUNS: held.changed_runs & held.stored_ids[SYNC_RUNS.name],
+        SYNC_AGENTS: held.changed_agents & held.stored_ids[SYNC_AGENTS.name],
     }
     changes = ledger.take_changes(batch.id)
     suites = [_suite_row(suite) for suite in changes.suites]
     runs = [_run_row(run, held.suite(run.suite_id)) for run in changes.runs]
-    for book, rows in ((SYNC_SUITES, suites), (SYNC_RUNS, runs)):
+    agents = [_row(agent) | {"is_behind": agent.is_behind} for agent in changes.agents]
+    for book, rows in ((SYNC_SUITES, suites), (SYNC_RUNS, runs), (SYNC_AGENTS, agents)):
         if rows:
             batch.part(book).replace(replaced[book], to_arrow(book, rows))
 
@@ -84,5 +87,5 @@ def _run_row(run: Run, suite: Suite) -> Row:
     }
 
 
-def _row(owner: Suite | Run) -> Row:
+def _row(owner: Suite | Run | Agent) -> Row:
     return dict(zip(STORED_COLUMNS[type(owner)], (*owner[:-1], *owner.receipts), strict=True))

@@ -10,9 +10,9 @@ from ..reconcile.people import Trace
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.alerts import SYNC_ALERTS
-from ..tables.bookkeeping import BOOKKEEPING_TABLES, SYNC_RUNS, bookkeeping_of
+from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS, bookkeeping_of
 from ..tables.columns import Row, Table
-from ..tables.history import RUN_TABLES
+from ..tables.history import has_history
 from .adapters.base import Lock, Warehouse
 from .adapters.dialect import SqlClient
 from .background import Background
@@ -111,8 +111,7 @@ class Store:
         """The tables to keep complete. That includes unselected ones that exist, since views read them."""
         layout = self.dataset.layout
         data = [table for table in DATA_TABLES if table in self.ledger.tables or table.name in layout]
-        has_runs = not set(data).isdisjoint(RUN_TABLES)
-        books = [book for book in BOOKKEEPING_TABLES if book is not SYNC_RUNS or has_runs]
+        books = [book for book in BOOKKEEPING_TABLES if book not in HISTORY_BOOKS or has_history(data)]
         others = [table for table in OUR_TABLES if table.name in layout]
         return list(dict.fromkeys([*data, *books, *LOG_TABLES, SYNC_ALERTS, *others]))
 

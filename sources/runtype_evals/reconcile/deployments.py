@@ -1,0 +1,216 @@
+"""Keeps each agent's deployments and versions, and reads an agent only when something has happened to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from ..api.agent_models import AgentVersion, AgentVersions, Alias, Deployment
+from ..api.client import RuntypeClient
+from ..api.cursors import DeploymentList
+from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
+from ..tables.columns import Row, Table
+from ..tables.deployment_rows import (
+    Event,
+    agent_version_row,
+    bad_agent_fields,
+    deployment_row,
+    period_rows,
+    sightings_in,
+)
+from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
+from .facts import UNFINISHED, Agent, State, fingerprint, with_receipt
+from .ledger import Ledger, Write, state_after, was_sent
+from .plan import agent_due_for
+from .receipts import Receipt
+
+_WHOLE = "whole"  # the mark of rows among which none is missing
+
+Stored = Mapping[Table, Mapping[str, list[Row]]]  # by agent
+
+
+class AgentAnswer(NamedTuple):
+    """None for an endpoint that wasn't asked."""
+
+    deployments: DeploymentList | None
+    versions: AgentVersions | ApiError | None
+
+
+def is_denied(error: ApiError) -> bool:
+    """A key without the scope, a feature that is off and a gateway that blocks the path all give a 4xx."""
+    return error.status is not None and 400 <= error.status < 500 and error.status not in (408, 409)
+
+
+class AgentReader:
+    def __init__(self, ledger: Ledger, api: RuntypeClient, live_alias: str) -> None:
+        self._ledger, self._api, self._live_alias = ledger, api, live_alias
+        self._has_warned = False
+
+    def read(self, run_counts: Mapping[str, int]) -> Iterator[None]:
+        """For these agents, each with the number of its runs. Pauses wherever the writes may be loaded."""
+        ledger, pointers = self._ledger, self._pointers
+        agents = [ledger.held.agent(agent_id) for agent_id in run_counts]
+        if isinstance(pointers, ApiError):
+            self._do_without_pointers(agents, pointers)
+            return
+        for agent in agents:
+            seen = pointers.get(agent.id)
+            pointer = fingerprint([seen.alias, seen.version_id, seen.revision]) if seen else None
+            agent = agent_due_for(agent, pointer, run_counts[agent.id], ledger.now)
+            # An idle agent keeps its time, or every sync would have to write it.
+            ledger.held.put_agent(agent._replace(tried=ledger.now) if ledger.is_out_of_turn else agent)
+        due = {agent.id: agent for agent in map(ledger.held.agent, run_counts) if agent.is_behind}
+        stored = {table: self._stored(table, list(due.values())) for table in AGENT_TABLES}
+        for agent_id, answer in self._api.each(lambda agent_id: self._fetch(due[agent_id], stored), due):
+            if isinstance(answer, ApiError):
+                answer = AgentAnswer(DeploymentList(error=answer), None)
+            self._accept(due[agent_id], answer, pointers.get(agent_id), stored)
+            yield
+
+    @cached_property
+    def _pointers(self) -> dict[str, Alias] | ApiError:
+        """Every agent's live alias. Runtype may mind the letter case, so it is asked in its own spelling."""
+        name = self._live_alias.lower()
+        spellings = {agent.live_alias for agent in self._ledger.held.agents.values()}
+        known = {spelling for spelling in spellings if spelling and spelling.lower() == name}
+        answers = [
+            answer for _, answer in self._api.each(self._api.get_aliases, known or {name, self._live_alias})
+        ]
+        errors = [answer for answer in answers if isinstance(answer, ApiError)]
+        failure = next((error for error in errors if not is_denied(error)), None)
+        if failure and not isinstance(failure, HaltedError):
+            self._ledger.fail(f"Deployments may be missing. {failure} {SKIP_HISTORY}")
+        if failure or len(errors) == len(answers):
+            return failure or errors[0]
+        found = (alias for answer in answers if not isinstance(answer, ApiError) for alias in answer.data)
+        return {alias.agent_id: alias for alias in found if (alias.alias or name).lower() == name}
+
+    def _do_without_pointers(self, agents: list[Agent], error: ApiError) -> None:
+        ledger = self._ledger
+        periods = self._stored(ALIAS_PERIODS, agents) if is_denied(error) else {}
+        for agent in agents:
+            if is_denied(error):
+                agent = self._lose_sight(agent, State.FORBIDDEN, error, periods.get(agent.id, []))
+            else:
+                agent = agent._replace(is_unchecked=True)
+            ledger.held.put_agent(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
+
+    def _stored(self, table: Table, agents: Sequence[Agent]) -> dict[str, list[Row]]:
+        return self._ledger.stored(table, [column.name for column in table.columns], agents)
+
+    def _fetch(self, agent: Agent, stored: Stored) -> AgentAnswer:
+        """Runs on a worker thread, so it changes nothing."""
+        listed = None
+        if agent.deployments in UNFINISHED:
+            is_whole = agent.receipts.of(DEPLOYMENTS).is_sure
+            known = {row["deployment_id"] for row in stored[DEPLOYMENTS].get(agent.id, ())}
+            listed = self._api.list_deployments(agent.id, known if is_whole else ())
+        if agent.versions not in UNFINISHED or (listed and _denial(listed) is State.FORBIDDEN):
+            return AgentAnswer(listed, None)
+        try:
+            return AgentAnswer(listed, self._api.get_agent_versions(agent.id))
+        except ApiError as error:
+            return AgentAnswer(listed, error)
+
+    def _accept(self, agent: Agent, answer: AgentAnswer, pointer: Alias | None, stored: Stored) -> None:
+        ledger, (listed, versions) = self._ledger, answer
+        own = {table: stored[table].get(agent.id, []) for table in AGENT_TABLES}
+        if listed and listed.error and (denial := _denial(listed)):
+            agent = self._lose_sight(agent, denial, listed.error, own[ALIAS_PERIODS])
+        elif listed:
+            agent = self._accept_deployments(agent, listed, pointer, own)
+        if versions:
+            agent = self._accept_versions(agent, versions, own[AGENT_VERSIONS])
+        errors = [error for error in (listed and listed.error, versions) if isinstance(error, ApiError)]
+        tried = ledger.time_of_try(errors, agent.tried) if errors else ledger.now
+        ledger.held.put_agent(agent._replace(tried=tried))
+
+    def _accept_deployments(
+        self, agent: Agent, listed: DeploymentList, pointer: Alias | None, own: Mapping[Table, list[Row]]
+    ) -> Agent:
+        state = self._state_after(listed.error, agent.deployments, agent) if listed.error else State.DONE
+        if listed.error and not listed.items:
+            return agent._replace(deployments=state)
+        ledger, name = self._ledger, self._live_alias.lower()
+        rows = [deployment_row(item, agent.id) for item in listed.items.values()]
+        by_id = {row["deployment_id"]: row for row in (*own[DEPLOYMENTS], *rows)}
+        sightings = sightings_in(own[ALIAS_PERIODS])
+        if pointer and pointer.version_id:
+            sightings.append(
+                Event(name, pointer.updated_at or self._now, pointer.version_id, pointer.revision)
+            )
+        periods = period_rows(agent.id, by_id.values(), sightings)
+        agent = ledger.write(agent, ALIAS_PERIODS, periods, fingerprint(periods))
+        agent = self._merge(agent, DEPLOYMENTS, rows, own[DEPLOYMENTS], None if listed.error else _WHOLE)
+        ledger.warn_of_bad_fields(bad_agent_fields(Deployment, "deployments[]", listed.items.values()))
+        spellings = (pointer and pointer.alias, *(row["alias"] for row in by_id.values()))
+        spelling = next((alias for alias in spellings if alias and alias.lower() == name), None)
+        return agent._replace(deployments=state, denied=0, live_alias=spelling)
+
+    def _accept_versions(self, agent: Agent, answer: AgentVersions | ApiError, stored: list[Row]) -> Agent:
+        if isinstance(answer, AgentVersions):
+            by_id = {version["id"]: agent_version_row(version, agent.id) for version in answer.versions}
+            agent = self._merge(agent, AGENT_VERSIONS, list(by_id.values()), stored, _WHOLE)
+            self._ledger.warn_of_bad_fields(bad_agent_fields(AgentVersion, "versions[]", answer.versions))
+            return agent._replace(versions=State.DONE, versions_denied=0)
+        if not is_denied(answer):
+            return agent._replace(versions=self._state_after(answer, agent.versions, agent))
+        if not agent.versions_denied:
+            self._warn_once("Versions' numbers and labels are not loaded.", answer)
+        return agent._replace(versions=State.FORBIDDEN, versions_denied=self._ledger.now)
+
+    def _merge(
+        self, agent: Agent, table: Table, rows: list[Row], stored: list[Row], mark: str | None
+    ) -> Agent:
+        """Writes the rows that are new or changed. Those that Runtype no longer has stay."""
+        ledger, key, before = self._ledger, table.replaced_by, agent.receipts.of(table)
+        if table not in ledger.tables:
+            return with_receipt(agent, table, before._replace(mark=None))
+        ledger.report.problems += ledger.storable({table: rows})
+        if before.is_sure:
+            known = {row[key]: _comparable(table, row) for row in stored}
+            rows = [row for row in rows if known.get(row[key]) != _comparable(table, row)]
+        written = {row[key] for row in rows}
+        kept = sum(row[key] not in written for row in stored)
+        if rows:
+            ledger.writes.append(Write(table, agent.id, rows, replaces=kept < len(stored)))
+        return with_receipt(agent, table, Receipt(kept + len(rows), None, mark))
+
+    def _lose_sight(self, agent: Agent, state: State, error: ApiError, periods: list[Row]) -> Agent:
+        """Ends the agent's open periods, since a deployment would now go unseen."""
+        if not agent.denied:
+            self._warn_once("Deployments are not loaded.", error)
+        if any(row["ended_at"] is None for row in periods):
+            ended = [
+                row | {"ended_at": row["ended_at"] or max(self._now, row["started_at"])} for row in periods
+            ]
+            agent = self._ledger.write(agent, ALIAS_PERIODS, ended, fingerprint(ended))
+        return agent._replace(deployments=state, denied=self._ledger.now, is_unchecked=False)
+
+    def _state_after(self, error: ApiError, before: State, agent: Agent) -> State:
+        if not isinstance(error, HaltedError):
+            self._ledger.fail(
+                f"Deployments or versions of agent {agent.id} may be missing. {error} {SKIP_HISTORY}"
+            )
+        return state_after(error, before) if was_sent(error) else before
+
+    def _warn_once(self, what: str, error: ApiError) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._ledger.warn(f"{what} {error} It is tried again weekly, and with --full-refresh.")
+
+    @property
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._ledger.now, UTC)
+
+
+def _denial(listed: DeploymentList) -> State | None:
+    """Runtype's own 404 may only mean that this agent has never been deployed."""
+    if listed.items or not (listed.error and is_denied(listed.error)):
+        return None
+    return State.NOT_FOUND if isinstance(listed.error, NotFoundError) else State.FORBIDDEN
+
+
+def _comparable(table: Table, row: Row) -> list[object]:
+    """Leaves out JSON, whose text a warehouse may change."""
+    return [row[column.name] for column in table.columns if column.data_type != "json"]
