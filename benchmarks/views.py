@@ -1,7 +1,8 @@
 """Times the views over a million synthetic case results: python benchmarks/views.py [--postgres URL]
 
-A real sync of an empty account makes the tables and views, and SQL fills the tables. Each view is then
-read, every row and column: filtered to one suite, filtered to the latest runs, and with --whole unfiltered.
+A real sync of an empty account makes the tables and views, and SQL fills the tables, and `install_views`
+analyses them. Each view is read, every row and column: filtered to one suite, filtered to the latest runs,
+and with --whole unfiltered. It also runs under the Python of an earlier release, to compare with that.
 Exits with 1 if a filtered read, or a view with a few rows for each suite, takes longer than the target.
 """
 
@@ -109,10 +110,15 @@ def make_tables(**settings: Any) -> None:
         sync(api_key=API_KEY, api_url=server.url, dataset=DATASET, **settings)
 
 
+def analyse(destination: Any, folder: Path) -> None:
+    install_views(dlt.pipeline(DATASET, str(folder), destination=destination, dataset_name=DATASET))
+
+
 def build_duckdb(file: Path, suites: int, runs: int) -> None:
     make_tables(destination="duckdb", database=file)
     with duckdb.connect(file) as connection:
         connection.execute(f"use {DATASET}; {FILL.format(suites=suites, runs=runs, cases=CASES_PER_SUITE)}")
+    analyse(dlt.destinations.duckdb(str(file)), file.parent)
 
 
 def copy_to_postgres(file: Path, url: str) -> None:
@@ -129,7 +135,7 @@ def copy_to_postgres(file: Path, url: str) -> None:
             with rows.open() as lines:
                 copy = f"copy {DATASET}.{table} ({lines.readline().strip()}) from stdin csv"
                 target.cursor().copy_expert(copy, lines)
-    install_views(dlt.pipeline(DATASET, str(file.parent), destination=destination, dataset_name=DATASET))
+    analyse(destination, file.parent)
 
 
 def reader(file: Path, url: str | None) -> Callable[[str], int]:

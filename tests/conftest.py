@@ -134,8 +134,11 @@ def warehouse(request):
 
 @pytest.fixture
 def tables_only(monkeypatch):
-    """For tests of loading: installing and reading the analysts' views would be most of their time."""
-    monkeypatch.setattr(definitions, "VIEWS", ("sync_backlog",))
+    """For tests of loading: the analysis and the views would be most of their time."""
+    monkeypatch.setattr(
+        definitions, "PUBLIC_VIEWS", {"sync_backlog": definitions.PUBLIC_VIEWS["sync_backlog"]}
+    )
+    monkeypatch.setattr("runtype_evals.views.install.update_analysis", lambda *_, **__: False)
     monkeypatch.setattr("runtype_evals.commands.sync.announce", lambda *_, **__: None)
 
 

@@ -82,14 +82,12 @@ def test_each_url_hears_once_of_a_regression_and_once_of_its_end(api, account, w
         "The alert to URL 1 of `notify_urls` (JSON) was not delivered: the service answered 503. "
         "The next sync tries again."
     ]
-    assert critical(report.findings_opened) == {
-        (suite["name"], finding, None) for suite in suites for finding in ("collapsed", "regressed")
-    }
+    assert critical(report.findings_opened) == {(suite["name"], "collapsed", None) for suite in suites}
     [(name, alert)] = webhook.take().items()
     assert (name, alert["title"], alert["type"]) == ("second", "Runtype evals: 2 suites regressed", "failure")
     assert alert["message"].splitlines() == [
-        f"Collapsed: {suites[n]['name']}. 6 cases broke: 2 of 8 passed, after 8 of 8 in the run before. "
-        f"Run {bad[n].id} against {good[n].id}."
+        f"Collapsed: {suites[n]['name']}. 6 cases broke, and all still fail. "
+        f"In the last scored run, 2 of 8 passed. Run {bad[n].id} against {good[n].id}."
         for n in (1, 0)
     ]
     result = json.loads(json.dumps(gate(alias="live", **warehouse.settings).to_dict()))
@@ -104,9 +102,7 @@ def test_each_url_hears_once_of_a_regression_and_once_of_its_end(api, account, w
     report = warehouse.sync(notify_urls=urls)
 
     assert (report.exit_code, report.findings_opened) == (0, [])
-    assert critical(report.findings_closed) == {
-        ("Refunds", one, "recovered") for one in ("collapsed", "regressed")
-    }
+    assert critical(report.findings_closed) == {("Refunds", "collapsed", "recovered")}
     alerts = webhook.take()
     assert alerts["first"]["title"] == "Runtype evals: 1 suite regressed"
     assert (alerts["second"]["type"], alerts["second"]["message"]) == (
@@ -145,7 +141,7 @@ def test_an_alert_outlasts_an_interrupt_and_only_a_recovery_is_called_one(
     printed = invoke("sync")
 
     assert printed.exit_code == 3
-    assert "opened: collapsed in aged. 6 cases broke: 2 of 8 passed" in printed.output
+    assert "opened: collapsed in aged. 6 cases broke, and all still fail" in printed.output
     assert webhook.take()["hook"]["title"] == "Runtype evals: 4 suites regressed"
 
     api.heal()
@@ -158,7 +154,6 @@ def test_an_alert_outlasts_an_interrupt_and_only_a_recovery_is_called_one(
     assert {
         (one["suite_name"], one["ending"]) for one in report["findings_closed"] if one["other_run_id"]
     } == {
-        ("aged", "expired"),
         ("deleted", "deleted"),
         ("pinned", "baseline"),
     }
@@ -166,7 +161,7 @@ def test_an_alert_outlasts_an_interrupt_and_only_a_recovery_is_called_one(
         (one["suite_name"], one["finding"]) for one in report["findings_closed"]
     ]
     alert = webhook.take()["hook"]
-    assert (alert["title"], alert["type"]) == ("Runtype evals: 3 suites closed", "info")
+    assert (alert["title"], alert["type"]) == ("Runtype evals: 2 suites closed", "info")
     assert "recover" not in alert["message"].lower()
 
 

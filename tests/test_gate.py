@@ -234,8 +234,7 @@ def test_the_log_names_the_suite_both_runs_the_numbers_and_the_first_cases(synce
     assert printed.exit_code == 4
     assert printed.output.splitlines()[-12:] == [
         f"failed: regressed ({synced.ids['regressed']}), 65% (13 of 20)",
-        "  regressed: 7 cases broke: 13 of 20 passed, after 20 of 20 in the run before. "
-        "No later run has recovered.",
+        "  regressed: 7 cases broke, and all still fail. In the last scored run, 13 of 20 passed.",
         f"  run: {bad} on main, 13 of 20 passed",
         f"  against: {reference}, 20 of 20 passed",
         "  verdict: regressed (p = 0.016); 7 broke and 0 fixed of 20 paired cases",

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import UTC, datetime
 from functools import cache
 
 import pytest
@@ -12,13 +13,13 @@ pytest.register_assert_rewrite("tests.stories")
 from runtype_evals.views.definitions import SOURCE_TABLES, view_queries  # noqa: E402
 from runtype_evals.warehouse.adapters.snowflake import Snowflake  # noqa: E402
 
-from .stories import counts, findings, pairs, tracks  # noqa: E402
+from .stories import counts, findings, incidents, pairs, tracks  # noqa: E402
 from .support.stories import check, play  # noqa: E402
 
 KINDS = ["duckdb", "postgres", "snowflake"]
 STORIES = [
     story
-    for module in (tracks, counts, pairs, findings)
+    for module in (tracks, counts, pairs, findings, incidents)
     for name, story in vars(module).items()
     if name.startswith("story_")
 ]
@@ -26,7 +27,8 @@ STORIES = [
 
 @pytest.fixture(scope="module")
 def played(request, tmp_path_factory):
-    return cache(lambda kind: play(STORIES, kind, tmp_path_factory.mktemp(kind), request))
+    now = datetime.now(UTC)  # some findings depend on the time
+    return cache(lambda kind: play(STORIES, kind, tmp_path_factory.mktemp(kind), request, now))
 
 
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.__name__.removeprefix("story_"))
@@ -55,7 +57,7 @@ def test_scores_counts_and_costs_agree_in_every_story(played):
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_every_view_gives_the_same_rows_as_on_duckdb(played, kind):
     def plain(name, value):
-        is_wall_clock = name in ("checked_at", "next_try_at")
+        is_wall_clock = name in ("checked_at", "next_try_at", "_dlt_load_id")
         return (
             None if is_wall_clock else round(float(value), 9) if type(value) in (int, float) else str(value)
         )
@@ -63,15 +65,14 @@ def test_every_view_gives_the_same_rows_as_on_duckdb(played, kind):
     def read(kind, view):
         return Counter(tuple(map(plain, row, row.values())) for row in played(kind)[1].rows[view])
 
-    for view in played(kind)[1].rows.keys() - {"sync_backlog", "compared", "changed", "judged"}:
+    for view in played(kind)[1].rows.keys() - {"sync_backlog"}:
         assert read(kind, view) == read("duckdb", view) != {}, view
 
 
 def test_snowflake_gets_only_sql_that_it_documents():
     """The emulator would also run what only DuckDB has."""
-    functions = """abs arrays_overlap cast coalesce count dense_rank exp first_value floor get lag lead
-        listagg ln max md5 min nullif regexp_replace regexp_substr_all row_number sqrt substr sum"""
+    functions = "cast coalesce count floor get listagg max nullif regexp_replace sum"
     text = "\n".join(query for _, query in view_queries(SOURCE_TABLES, str, Snowflake.dialect))
 
     assert set(re.findall(r"(\w+)\(", text)) == set(functions.split())
-    assert not re.search(r"\b(filter|window|lateral|materialized|is (not )?(true|false))\b", text)
+    assert not re.search(r"\b(filter|window|lateral|materialized|is (not )?(true|false))\b|->|'g'", text)

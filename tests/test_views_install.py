@@ -1,7 +1,6 @@
 """When views are created and replaced, and what survives that."""
 
 import lzma
-import re
 from dataclasses import replace
 from uuid import uuid4
 
@@ -10,11 +9,11 @@ import pytest
 
 from runtype_evals import install_views, runtype_evals_source
 from runtype_evals.configuration import load_settings
-from runtype_evals.errors import DestinationError, SettingsError
+from runtype_evals.errors import DestinationError
 from runtype_evals.views import definitions, install, update_views
 from runtype_evals.views.catalog import PUBLIC_VIEWS
-from runtype_evals.views.definitions import SOURCE_TABLES, VIEWS
 from runtype_evals.warehouse.connection import open_warehouse
+from runtype_evals.warehouse.dataset import read_dataset
 
 from .support.tools import ROOT
 
@@ -60,11 +59,11 @@ def versions(postgres):
 
 
 def statements_of_an_update(warehouse):
-    tables, statements = warehouse.table_names() & SOURCE_TABLES.keys(), []
+    statements = []
     with open_warehouse(load_settings(**warehouse.settings)) as opened, opened.session() as sql:
-        sql, execute = sql, sql.execute_sql
+        dataset, execute = read_dataset(opened), sql.execute_sql
         sql.execute_sql = lambda *call: statements.append(call[0]) or execute(*call)
-        update_views(sql, tables)
+        update_views(dataset, sql)
     return statements
 
 
@@ -104,23 +103,40 @@ def test_every_view_and_column_is_described_in_the_catalog(suite, request, kind)
         assert [row for row in rows if row[0] == view.name] == expected
 
 
-def test_postgres_upgrades_the_views_of_format_1_in_place(suite, postgres):
+@pytest.mark.parametrize("stored_format", [1, 2])
+def test_postgres_upgrades_the_views_of_an_earlier_format_in_place(suite, postgres, stored_format):
     role = f"analyst_{uuid4().hex}"
     postgres.sync()
     postgres.query(f"drop view {', '.join(installed(postgres))}")
-    postgres.query(
-        lzma.decompress((ROOT / "tests/stored/format_1_postgres_views.sql.xz").read_bytes()).decode()
-    )
+    dump = ROOT / f"tests/stored/format_{stored_format}_postgres_views.sql.xz"
+    postgres.query(lzma.decompress(dump.read_bytes()).decode())
     public = [name for name in installed(postgres) if not name.startswith("_")]
     postgres.query(f"create role {role}; grant select on {', '.join(public)} to {role}")
     for name in public:
         postgres.query(f"create view my_{name} as select * from {name}")
+    in_use = {1: "_run_facts", 2: "_run_counts"}[stored_format]
+    postgres.query(f"create view on_a_helper as select * from {in_use}")
 
     postgres.sync()
 
-    assert installed(postgres) == {*VIEWS, *(f"my_{name}" for name in public)}
+    mine = {f"my_{name}" for name in public}
+    assert installed(postgres) == {*PUBLIC_VIEWS, *mine, "on_a_helper", in_use}
     assert postgres.query("select passed_cases, scored_cases from my_run_summary") == [(3, 4)]
     assert all(postgres.value(f"select has_table_privilege('{role}', '{name}', 'select')") for name in public)
+    postgres.query("drop view on_a_helper")
+    postgres.sync()
+    assert installed(postgres) == {*PUBLIC_VIEWS, *mine}
+
+
+@pytest.mark.parametrize("kind", ["db", "postgres"])
+def test_each_file_can_be_pasted_into_a_console(suite, request, kind):
+    warehouse = request.getfixturevalue(kind)
+    warehouse.sync()
+
+    for view in PUBLIC_VIEWS.values():
+        pasted = (ROOT / f"sources/runtype_evals/views/{view.name}.sql").read_text()
+        found = warehouse.query(f"select {', '.join(view.columns)} from ({pasted}) as pasted")
+        assert sorted(found, key=str) == sorted(warehouse.query(f"select * from {view.name}"), key=str)
 
 
 def test_postgres_replaces_only_what_changed_and_what_the_role_owns(suite, postgres, upgrade):
@@ -147,26 +163,6 @@ def test_postgres_has_its_indexes_and_statistics_after_a_first_load(suite, postg
     assert postgres.value("select count(*) from pg_indexes where indexname = '_case_results_by_run_id'") == 1
 
 
-def test_postgres_tests_only_the_suite_whose_findings_are_asked_for(api, account, postgres):
-    suites = [account.add_suite(name) for name in "ABC"]
-    for suite in suites:
-        for name in "abcdefgh":
-            account.add_case(suite, name)
-        account.run_suite(suite)
-        account.run_suite(suite, failing=list("abcdefgh"))
-    postgres.sync()
-    query = "select suite_name from suite_findings where finding = 'regressed'"
-    filtered = f"{query} and suite_id = '{suites[1]['id']}'"
-
-    def pairs_tested(query):
-        plan = "\n".join(line for (line,) in postgres.query(f"explain analyze {query}"))
-        rows, loops = re.search(r"CTE tested\n.*rows=([\d.]+) loops=(\d+)", plan).groups()
-        return float(rows) * int(loops)
-
-    assert postgres.query(filtered) == [("B",)]
-    assert (pairs_tested(filtered), pairs_tested(query)) == (1, 3)
-
-
 def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, warehouse):
     warehouse.sync(history=False)
     assert installed(warehouse) & PUBLIC_VIEWS.keys() == {"suite_findings", "suite_health", "case_graders"}
@@ -175,7 +171,7 @@ def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, wareho
 
     run = account.start_run(suite)
     warehouse.sync()
-    assert installed(warehouse) == set(VIEWS)
+    assert installed(warehouse) == set(PUBLIC_VIEWS)
     assert warehouse.query(HEALTH) == [(0.75, 3, 4, "processing", "main")]
 
     account.finish_run(run, failing=["a", "b", "c"])
@@ -194,13 +190,14 @@ def test_what_was_dropped_comes_back(suite, request, kind):
     warehouse.sync()
     warehouse.query("drop table case_results cascade")
     warehouse.sync(history=False)
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", None)]
+    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "main")]
+    assert ("stale",) in warehouse.query(FINDINGS)
 
     warehouse.sync()
-    warehouse.query("drop view _runs cascade")
+    warehouse.query("drop view run_summary cascade")
     warehouse.sync()
 
-    assert installed(warehouse) == set(VIEWS)
+    assert installed(warehouse) == set(PUBLIC_VIEWS)
     assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "main")]
 
 
@@ -231,14 +228,15 @@ def test_a_duckdb_file_can_be_renamed(suite, db):
     assert db.value("select total_cases from tenant_scores") == 4
 
 
-def test_a_users_table_of_the_same_name_is_left_alone(suite, db):
+@pytest.mark.parametrize("name", ["run_summary", "incidents"])
+def test_a_users_table_of_the_same_name_is_left_alone(suite, db, name):
     db.sync(history=False)
-    db.query("create table run_summary as select 'mine' as note")
+    db.query(f"create or replace table {name} as select 'mine' as note")
 
-    with pytest.raises(DestinationError, match="run_summary"):
+    with pytest.raises(DestinationError, match=name):
         db.sync()
 
-    assert db.value("select note from run_summary") == "mine"
+    assert db.rows(f"select * from {name}") == [{"note": "mine"}]
 
 
 def test_a_users_view_of_the_same_name_is_left_alone(suite, warehouse):
@@ -262,6 +260,6 @@ def test_the_plain_source_gets_the_views_too(suite, warehouse):
     assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "alias:live")]
 
 
-def test_other_destinations_are_refused_by_name():
-    with pytest.raises(SettingsError, match="not `dummy`"):
-        install_views(dlt.pipeline("elsewhere", destination="dummy"))
+def test_install_views_asks_for_a_load_first():
+    with pytest.raises(DestinationError, match="Run the pipeline with the source first"):
+        install_views(dlt.pipeline("empty", destination="duckdb", dataset_name="runtype"))

@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from runtype_evals.demo.account import Account
 
 NAMES = "abcdefghijkl"
+UNEDITED = {"input": {}, "updatedAt": "2020-01-01T00:00:00Z"}
 CHANGES = {(True, False): "fixed", (False, True): "regressed"}
 
 
@@ -21,9 +22,9 @@ def stir(account, suite):
             case["name"] = dice.choice(NAMES)
         if dice.random() < 0.25:
             account.delete_case(suite, case)
-            account.add_case(suite, dice.choice([case["name"]] * 3 + [*NAMES[:2]]), input={})
+            account.add_case(suite, dice.choice([case["name"]] * 3 + [*NAMES[:2]]), **UNEDITED)
     if dice.random() < 0.3:
-        account.add_case(suite, dice.choice(NAMES), input={})
+        account.add_case(suite, dice.choice(NAMES), **UNEDITED)
     aborted = dice.sample(NAMES, dice.choice([0, 1, 1, 2, len(NAMES)]))
     run = account.run_suite(suite, dice.sample(NAMES, dice.randint(0, len(NAMES))), aborted)
     if dice.random() < 0.2:
@@ -64,7 +65,7 @@ def test_the_views_follow_from_the_tables(api, request, kind, seed):
     for number in range(10):
         suite = account.add_suite(f"Suite {number}")
         for name in NAMES[: number + 1]:
-            account.add_case(suite, name, input={})
+            account.add_case(suite, name, **UNEDITED)
     for _ in range(2):  # results loaded before a case is deleted keep its id, and later ones don't
         for suite in [*account.suites.values()] * 3:
             stir(account, suite)
@@ -112,14 +113,18 @@ def check_changes(warehouse, scored_runs):
 
 
 def check_stability(warehouse, scored_runs):
-    cases, outcomes = warehouse.rows("select case_id, suite_id, name as case_name from cases"), {}
-    for suite_id, runs in scored_runs.items():
-        own = [case for case in cases if case["suite_id"] == suite_id]
-        for case, result in (found for run in runs for found in pair(own, run)):
-            if case and result and result["is_scored"]:
-                outcomes.setdefault(case["case_id"], []).append(result["passed"])
+    cases = warehouse.rows("select * from _analysis_cases where is_current")
+    keys = warehouse.query("select run_id, result_index, case_key from _analysis_results")
+    key_of, outcomes = {(run_id, index): key for run_id, index, key in keys}, defaultdict(list)
+    for case in cases:
+        for run in scored_runs.get(case["suite_id"], ()):
+            own = [row for row in run if key_of[row["run_id"], row["result_index"]] == case["case_key"]]
+            by_id = [row for row in run if row["case_id"] == case["case_id"]]
+            assert len(own) <= 1
+            assert own == by_id or not by_id
+            outcomes[case["case_id"]] += [row["passed"] for row in own if row["is_scored"]]
     rows = warehouse.rows("select * from case_stability")
-    assert len(rows) == len(cases)
+    assert len(rows) == len(cases) == warehouse.value("select count(*) from cases")
     for row in rows:
         passes = outcomes.get(row["case_id"], [])
         assert (row["runs"], row["passes"]) == (len(passes), sum(passes))

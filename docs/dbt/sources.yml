@@ -360,10 +360,10 @@ sources:
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
       - name: suite_versions
-        description: "One row per distinct definition of a suite that a sync saw."
+        description: "One row per definition that a sync saw a suite take on."
         columns:
           - name: version_id
-            description: "A hash of the id and the definition."
+            description: "A hash of the id and the definition, with a suffix on a return to one."
             data_tests: [unique, not_null]
           - name: suite_id
             description: "The suite."
@@ -392,10 +392,10 @@ sources:
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
       - name: case_versions
-        description: "One row per distinct definition of a case that a sync saw."
+        description: "One row per definition that a sync saw a case take on."
         columns:
           - name: version_id
-            description: "A hash of the id and the definition."
+            description: "A hash of the id and the definition, with a suffix on a return to one."
             data_tests: [unique, not_null]
           - name: case_id
             description: "The case. A deploy of a suite managed in code can change every id."
@@ -532,6 +532,79 @@ sources:
             description: "What happened, naming the field or request."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+      - name: incidents
+        description: "One row per set of cases that broke together on a suite's followed track."
+        columns:
+          - name: incident_id
+            description: "The incident. It stays the same while its first bad run does."
+            data_tests: [unique, not_null]
+          - name: suite_id
+            description: "The suite."
+          - name: finding
+            description: "`regressed`, or `collapsed` if the score also halved."
+          - name: started_run_id
+            description: "The first bad run."
+          - name: started_at
+            description: "When that run began."
+          - name: last_good_run_id
+            description: "The run before it."
+          - name: detected_run_id
+            description: "The run that made it sure."
+          - name: detected_at
+            description: "When that run began."
+          - name: agent_version_id
+            description: "The agent version of the first bad run."
+          - name: previous_agent_version_id
+            description: "That of the last good run."
+          - name: models
+            description: "The models of the first bad run, separated by commas."
+          - name: previous_models
+            description: "Those of the last good run."
+          - name: cases
+            description: "Cases that broke."
+          - name: errored_cases
+            description: "Those that ended in an error when it was detected."
+          - name: failing_cases
+            description: "Those that fail now, or did when it ended."
+          - name: ending
+            description: "`recovered`, `baseline`, `removed` or `deleted`. Null while it is open."
+          - name: ended_run_id
+            description: "The run that recovered it, or else its last run. Null while open."
+          - name: ended_at
+            description: "When that run began."
+          - name: fixed_agent_version_id
+            description: "The agent version that recovered it."
+          - name: track
+            description: "`main`, or the track that stands in for it."
+          - name: _checksum
+            description: "A hash of the row, by which a sync tells what to write again."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
+      - name: incident_cases
+        description: "One row per case in an incident."
+        columns:
+          - name: incident_id
+            description: "The incident. It stays the same while its first bad run does."
+          - name: suite_id
+            description: "The suite."
+          - name: case_id
+            description: "The case, by its newest id. Null if it was deleted before any sync."
+          - name: tenant_id
+            description: "The case's tenant. A business join key."
+          - name: runs_before
+            description: "The results in its record before the incident."
+          - name: passes_before
+            description: "Those that passed."
+          - name: is_failing
+            description: "Whether it fails now, or did when the incident ended."
+          - name: fixed_at
+            description: "When the run began since which it passes."
+          - name: case_key
+            description: "The case within its suite, through new ids. It can be renumbered."
+          - name: _checksum
+            description: "A hash of the row, by which a sync tells what to write again."
+          - name: _dlt_load_id
+            description: "The dlt load that wrote the row."
       - name: suite_findings
         description: "One row per suite and finding. What needs attention?"
         columns:
@@ -544,15 +617,19 @@ sources:
           - name: severity
             description: "`critical`, `warning` or `info`."
           - name: run_id
-            description: "The run that raised it, if any."
+            description: "The run that raised it, if any. For an incident, the first bad run."
           - name: other_run_id
-            description: "For a critical finding, the reference that this run was held to."
+            description: "For an incident or a rise, the last good run."
           - name: since
             description: "The time of that run. For `stale`, the last check. Null where unknown."
           - name: message
-            description: "What happened, in a sentence."
+            description: "How things stand now, in words."
           - name: priority
-            description: "Sort by this to get the most urgent first."
+            description: "Lowest for the worst: by severity, then by the suite's share of failing cases."
+          - name: incident_id
+            description: "For a critical finding, its row in `incidents`."
+          - name: track
+            description: "The track of the suite's score: `main`, or what stands in for it."
       - name: suite_health
         description: "One row per suite. Where do we stand?"
         columns:
@@ -706,6 +783,10 @@ sources:
             description: "Steps without a cost. If there are any, `cost` is too low."
           - name: superseded_at
             description: "When the next scored run of its track began. Null if there is none."
+          - name: cost_per_case
+            description: "`cost` for each case that has steps."
+          - name: latency_ms
+            description: "`step_duration_ms` for each case that has timed steps."
       - name: case_facts
         description: "One row per case in a run. One wide table for BI."
         columns:
@@ -784,6 +865,8 @@ sources:
             description: "The label or kind of the grader, the error with `#` for ids and numbers, or the tool."
           - name: cases
             description: "Failing cases with this cause."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
       - name: tenant_scores
         description: "One row per tenant and suite, in its last scored run. Which customers are behind failing cases?"
         columns:
@@ -805,6 +888,45 @@ sources:
             description: "The two together."
           - name: score
             description: "The share that passed."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+      - name: run_comparisons
+        description: "One row per run and `compared_to`. Is it a regression, or noise?"
+        columns:
+          - name: run_id
+            description: "The run."
+          - name: compared_to
+            description: "`previous`, `main` or `baseline`."
+          - name: other_run_id
+            description: "The run that it is compared to."
+          - name: suite_id
+            description: "The suite."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
+          - name: started_at
+            description: "When the run began."
+          - name: is_latest_run
+            description: "Whether this is the last scored run on the followed track of a suite that exists."
+          - name: paired_cases
+            description: "Cases that both runs scored, less the redefined ones."
+          - name: fixed
+            description: "Paired cases that failed before and pass now."
+          - name: regressed
+            description: "Paired cases that passed before and fail now."
+          - name: added
+            description: "Cases that only this run has."
+          - name: removed
+            description: "Cases that only the other run has."
+          - name: delta
+            description: "`(fixed - regressed) / paired_cases`."
+          - name: p_value
+            description: "The exact two-sided McNemar test on the cases that flipped. 1 if none did."
+          - name: verdict
+            description: "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+          - name: redefined
+            description: "Cases whose input, expected value or graders were edited between the runs."
       - name: case_changes
         description: "One row per run, `compared_to` and case. What broke, and why?"
         columns:
@@ -844,43 +966,6 @@ sources:
             description: "The explanation that this grader gave."
           - name: track
             description: "`main`, `alias:<name>`, `version` or `model:<name>`."
-      - name: run_comparisons
-        description: "One row per run and `compared_to`. Is it a regression, or noise?"
-        columns:
-          - name: run_id
-            description: "The run."
-          - name: compared_to
-            description: "`previous`, `main` or `baseline`."
-          - name: other_run_id
-            description: "The run that it is compared to."
-          - name: suite_id
-            description: "The suite."
-          - name: suite_name
-            description: "The name of the suite, as it is now or was last seen."
-          - name: started_at
-            description: "When the run began."
-          - name: is_latest_run
-            description: "Whether this is the last scored run on the followed track of a suite that exists."
-          - name: paired_cases
-            description: "Cases that both runs scored, less the redefined ones."
-          - name: fixed
-            description: "Paired cases that failed before and pass now."
-          - name: regressed
-            description: "Paired cases that passed before and fail now."
-          - name: added
-            description: "Cases that only this run has."
-          - name: removed
-            description: "Cases that only the other run has."
-          - name: delta
-            description: "`(fixed - regressed) / paired_cases`."
-          - name: p_value
-            description: "The exact two-sided McNemar test on the cases that flipped. 1 if none did."
-          - name: verdict
-            description: "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`."
-          - name: track
-            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
-          - name: redefined
-            description: "Cases whose input, expected value or graders are known to differ between the runs."
       - name: case_stability
         description: "One row per case that exists now. Which cases are flaky, and which always fail?"
         columns:
@@ -910,6 +995,10 @@ sources:
             description: "When that streak of failures began."
           - name: last_run_at
             description: "When its last run began."
+          - name: status
+            description: "`broken` (failing in an open incident), `always_fails`, `flaky` (it flips outside incidents), `stable` or `new`."
+          - name: track
+            description: "`main`, `alias:<name>`, `version` or `model:<name>`."
       - name: judge_agreement
         description: "One row per suite, evaluator and AI grader. Can we trust the judge?"
         columns:

@@ -8,7 +8,7 @@ from uuid import uuid4
 from .text import printable
 
 Status = Literal["running", "ok", "partial", "failed"]
-Ending = Literal["recovered", "baseline", "expired", "deleted", "gone"]
+Ending = Literal["recovered", "baseline", "removed", "deleted", "gone"]
 
 
 @dataclass(frozen=True)

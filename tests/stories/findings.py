@@ -1,117 +1,105 @@
-"""When a finding opens, and when it ends."""
+"""The findings beside incidents, and the order of all."""
+
+from datetime import timedelta
 
 from ..support.stories import add_suite, numbered, run_all
 
-# Cases, the failures in each run, and the findings after the last.
-HISTORIES = [
-    (40, [0, 2, 4], []),
-    (40, [0, 2, 4, 6], ["regressed"]),  # a slow slide
-    (40, [*range(0, 34, 2)], ["regressed"]),  # it goes on for more than ten runs
-    (20, [0, 12, 12], ["collapsed", "regressed"]),
-    (20, [0, 12, 7], ["regressed"]),
-    (20, [0, 12, 1], []),
-    (20, [0, *[7] * 10], ["regressed"]),
-    (20, [0, *[7] * 11], []),  # ten more runs
-    (20, [*[0] * 10, *[7] * 11], []),
-    (5, [0, 5], ["collapsed"]),
-    (5, [0, *[5] * 10], ["collapsed"]),
-    (4, [0, 2], []),  # by half, but only two broke
-    (7, [0, 3], []),  # three broke, but not by half
-]
 
-
-def story_findings_open_and_end(account):
-    suites = [add_suite(account, cases, graders=[{"kind": "no_error"}]) for cases, *_ in HISTORIES]
-    for suite, (_, failures, _) in zip(suites, HISTORIES, strict=True):
-        for run in run_all(account, suite, failures):
-            run.steps.clear()
-    answers = yield
-
-    assert [
-        (*one[:2], answers.findings(suite)) for suite, one in zip(suites, HISTORIES, strict=True)
-    ] == HISTORIES
-
-
-def story_an_open_finding_names_the_run_that_raised_it(account):
-    suite = add_suite(account, 20)
-    good, bad, _ = run_all(account, suite, [0, 8, 8])
-    answers = yield
-
-    [started_at] = answers.of("run_summary", suite, "started_at", run_id=bad.id)
-    found = answers.of("suite_findings", suite, "run_id other_run_id since", finding="regressed")
-    assert found == [(bad.id, good.id, started_at)]
-
-
-def run_two_cases(account, suite):
-    for case in suite["cases"][:-2]:
+def run_some_cases(account, suite, count):
+    for case in suite["cases"][:-count]:
         case["enabled"] = False
-    account.run_suite(suite)
+    run = account.run_suite(suite)
     for case in suite["cases"]:
         case["enabled"] = True
+    return run
 
 
-def story_a_small_or_strict_run_neither_hides_nor_ends_a_finding(account):
-    suites = small_between, strict_between, small_after, strict_after = [
-        add_suite(account, 40) for _ in range(4)
+def story_a_run_of_few_of_the_cases_is_incomplete(account):
+    suite, grown = add_suite(account, 30), add_suite(account, 2)
+    account.run_suite(suite, numbered(12))
+    small = run_some_cases(account, suite, 1)
+    account.run_suite(grown)
+    for name in "abcdef":
+        account.add_case(grown, name)
+    answers = yield
+
+    assert answers.of("suite_findings", suite, "finding severity run_id message") == [
+        ("incomplete", "warning", small.id, "The last run scored only 1 of the suite's 30 cases.")
     ]
-    for suite in suites:
-        account.run_suite(suite, numbered(10))
-    run_two_cases(account, small_between)
-    account.run_suite(strict_between, numbered(12), strict=True)
-    for suite in suites:
-        account.run_suite(suite, numbered(24))
-    run_two_cases(account, small_after)
-    account.run_suite(strict_after, strict=True)
+    assert answers.findings(grown) == []
+
+
+def story_cost_and_latency_that_double_are_named(account):
+    def suite_with(factors, is_priced=True):
+        suite = add_suite(account, 5)
+        runs = run_all(account, suite, [0] * len(factors))
+        for run, factor in zip(runs, factors, strict=True):
+            for [step] in run.steps.values():
+                cost = 0.01 * factor if is_priced or factor > 1 else None
+                step |= {"totalCost": cost, "durationMs": 1000 * factor}
+        return suite, runs
+
+    doubled, runs = suite_with([1] * 5 + [2] * 3)
+    brief, _ = suite_with([1] * 5 + [2] * 2)
+    unpriced, _ = suite_with([1] * 5 + [2] * 3, is_priced=False)
     answers = yield
 
-    assert [answers.findings(suite) for suite in suites] == [["regressed"]] * 4
-
-
-def story_a_small_run_hides_no_collapse(account):
-    suite = add_suite(account, 5)
-    account.run_suite(suite)
-    run_two_cases(account, suite)
-    account.run_suite(suite, numbered(5))
-    answers = yield
-
-    assert answers.findings(suite) == ["collapsed"]
-
-
-def story_pinning_a_baseline_accepts_a_drop(account):
-    accepted, before, broken_again = [add_suite(account, 30) for _ in range(3)]
-    accepted["baselineBatchExecutionId"] = run_all(account, accepted, [0, 7, 7, 7])[2].id
-    before["baselineBatchExecutionId"] = run_all(account, before, [0, 7, 7])[0].id
-    broken_again["baselineBatchExecutionId"] = run_all(account, broken_again, [0, 7, 10, 13])[1].id
-    answers = yield
-
-    assert [answers.findings(one) for one in (accepted, before, broken_again)] == [
-        [],
-        ["regressed"],
-        ["regressed"],
+    assert answers.of("suite_findings", doubled, "finding run_id other_run_id message") == [
+        ("cost_rose", runs[5].id, runs[4].id, "A case costs $0.02 on average, up from the usual $0.01."),
+        (
+            "latency_rose",
+            runs[5].id,
+            runs[4].id,
+            "A case takes 2,000 ms on average, up from the usual 1,000 ms.",
+        ),
     ]
+    assert answers.of("run_summary", doubled, "latency_ms")[-1] == 2000
+    assert answers.findings(brief) == []
+    assert answers.findings(unpriced) == ["latency_rose"]
 
 
-def story_a_collapse_counts_whatever_the_evaluator(account):
-    suite = add_suite(account, 10)
-    account.run_suite(suite)
-    suite["graders"] = [{"kind": "regex"}]
-    account.run_suite(suite, numbered(8))
+def story_a_suite_that_stops_running_is_overdue(account):
+    def suite_with(days_ago):
+        suite = add_suite(account, 1)
+        for days in days_ago:
+            account.clock = now - timedelta(days=days)
+            account.run_suite(suite)
+        return suite
+
+    now = account.clock
+    stopped, daily = suite_with([14, 13, 12, 11, 10]), suite_with([9, 8, 7, 6, 5])
+    monthly, occasional = suite_with([150, 120, 90, 60, 30]), suite_with([40, 39, 38, 37])
+    stuck, running = add_suite(account, 1), add_suite(account, 1)
+    account.start_run(stuck)
+    account.clock = now
+    account.start_run(running)
+    account.run_suite(stopped, alias="pr-1")  # a preview says nothing of the live agent
     answers = yield
 
-    assert answers.of("run_comparisons", suite, "verdict") == ["not_comparable"]
-    assert answers.findings(suite) == ["collapsed"]
+    assert [answers.findings(suite) for suite in (stopped, stuck)] == [["overdue"]] * 2
+    assert [answers.findings(suite) for suite in (daily, monthly, occasional, running)] == [[]] * 4
 
 
-def story_a_fixed_repeat_does_not_mask_a_regression(account):
-    """The counts fall by only five, yet eight cases broke against one."""
-    suite = add_suite(account, 30)
-    suite["cases"] += [suite["cases"][-1]] * 2
-    account.run_suite(suite, ["case 29"])
-    account.run_suite(suite, numbered(8))
-    del suite["cases"][-2:]
+def story_the_worst_comes_first(account):
+    histories = {
+        "big break": [0, 0, 0, 30],
+        "small break": [0] * 12 + [8],
+        "zero": [40],
+        "poor": [21],
+        "fair": [20],
+        "good": [1],
+    }
+    suites = {name: add_suite(account, 40, name, graders=[{"kind": "no_error"}]) for name in histories}
+    for name, failures in histories.items():
+        run_all(account, suites[name], failures)
     answers = yield
 
-    assert answers.findings(suite) == ["regressed"]
+    found = [answers.of("suite_findings", suite, "priority suite_name severity") for suite in suites.values()]
+    assert [row[1:] for row in sorted(row for rows in found for row in rows)] == [
+        *(("big break", "critical"), ("small break", "critical")),
+        *(("zero", "warning"), ("big break", "warning"), ("poor", "warning")),
+        *(("fair", "info"), ("small break", "info"), ("good", "info")),
+    ]
 
 
 def story_the_lesser_findings(account):
@@ -124,9 +112,9 @@ def story_the_lesser_findings(account):
     warned["warnings"] = [{"code": "AGENT_NOT_DEPLOYED", "message": "No live version."}]
     answers = yield
 
-    assert answers.of("suite_findings", crashed, "priority finding severity run_id") == [
-        (4, "run_failed", "warning", failed.id),
-        (7, "failing_cases", "info", good.id),
+    assert answers.of("suite_findings", crashed, "finding severity run_id") == [
+        ("failing_cases", "info", good.id),
+        ("run_failed", "warning", failed.id),
     ]
     assert answers.of("suite_findings", aborted, "message") == ["The last run scored only 0 of its 5 cases."]
     assert answers.findings(nearly_whole) == []

@@ -4,7 +4,7 @@ from pytest import approx
 from scipy.stats import binomtest
 
 from ..support.changes import redeploy
-from ..support.stories import SYNC, add_suite, numbered
+from ..support.stories import SYNC, add_suite, numbered, run_all
 
 
 def story_p_values_are_mcnemars_exact_ones(account):
@@ -104,6 +104,55 @@ def story_rewritten_cases_are_redefined(account):
         assert answers.findings(suite) == []
     for suite in (annotated, unchanged_by_hash):
         assert answers.of("run_comparisons", suite, "redefined verdict") == [(0, "regressed")]
+
+
+def edit(account, cases, text):
+    for case in cases:
+        case |= {"expected": {"text": text}, "updatedAt": account.tick()}
+
+
+def story_a_new_warehouse_and_an_old_one_agree_on_an_edit(account):
+    def edit_and_run(suite):
+        edit(account, suite["cases"][:7], "Harder")
+        account.run_suite(suite, numbered(7))
+
+    suites = seen, unseen = add_suite(account, 20), add_suite(account, 20)
+    for suite in suites:
+        run_all(account, suite, [0] * 5)
+    edit_and_run(unseen)
+    yield SYNC
+    edit_and_run(seen)
+    answers = yield
+
+    for suite in suites:
+        assert answers.of("run_comparisons", suite, "redefined regressed") == [(0, 0)] * 4 + [(7, 0)]
+        assert answers.findings(suite) == []
+
+
+def story_a_return_to_an_earlier_definition_is_an_edit(account):
+    suite = add_suite(account, 20)
+    for text in ("Hard", "Easy", "Hard"):
+        edit(account, suite["cases"][:7], text)
+        account.add_case(suite, f"added at {account.tick()}")  # so that no manifest returns
+        run_all(account, suite, [7 if text == "Hard" else 0] * 3)
+        yield SYNC
+    edit(account, suite["cases"][:7], "Another")
+    answers = yield
+
+    assert answers.of("run_comparisons", suite, "redefined") == [0, 0, 7, 0, 0, 7, 0, 0]
+    assert answers.of("incidents", suite, "finding") == []
+
+
+def story_a_deploy_from_code_is_no_edit_of_every_case(account):
+    """No sync saw the old cases, and the new ones all have the deploy's time."""
+    suite = add_suite(account, 20)
+    run_all(account, suite, [0] * 5)
+    redeploy(account, suite)
+    account.run_suite(suite, numbered(7))
+    answers = yield
+
+    assert answers.of("run_comparisons", suite, "redefined regressed", is_latest_run=True) == [(0, 7)]
+    assert answers.findings(suite) == ["regressed"]
 
 
 def story_new_graders_for_some_cases_leave_the_others_comparable(account):

@@ -1,7 +1,5 @@
 """Previews, pinned versions, model trials and strict runs beside the live agent."""
 
-from pytest import approx
-
 from ..support.stories import add_suite, numbered, run_all
 
 
@@ -33,7 +31,7 @@ def story_a_preview_in_between_hides_no_regression(account):
     comparison = answers.of("run_comparisons", suite, "other_run_id verdict regressed", is_latest_run=True)
     assert comparison == [(good.id, "regressed", 8)]
     assert answers.of("suite_findings", suite, "run_id other_run_id message", severity="critical") == [
-        (bad.id, good.id, "8 cases broke: 32 of 40 passed, after 40 of 40 in the run before.")
+        (bad.id, good.id, "8 cases broke, and all still fail. In the last scored run, 32 of 40 passed.")
     ]
     started = answers.of("run_summary", suite, "started_at")
     assert answers.of("run_summary", suite, "superseded_at") == [started[2], None, None]
@@ -56,25 +54,27 @@ def story_every_kind_of_experiment_gets_its_track(account):
     assert answers.of("suite_findings", suite, "finding") == []
 
 
-def story_another_model_is_an_experiment_even_without_a_config(account):
-    def tracks_of(version, choices, **fields):
-        suite = add_suite(account, 2, **fields)
-        for models in choices:
-            run = account.run_suite(suite, version=version)
-            for [step], model in zip(run.steps.values(), models, strict=True):
-                step["modelUsed"] = model
-        return suite
-
-    trial = tracks_of("v_trial", ["aa", "bb"])
-    trial_first = tracks_of("v_first", ["bb", "aa", "aa", "cc"])
-    overlapping = tracks_of("v_overlap", ["ab", "bc", (None, None)])
-    flow = tracks_of("unused", ["aa", "bb"], flowId="flow_1")
+def story_the_live_alias_is_main_in_any_letter_case(account):
+    suite = add_suite(account, 10)
+    run_all(account, suite, [0, 0, 0], alias="Live")
+    broken = account.run_suite(suite, numbered(10), alias="LIVE")
+    account.run_suite(suite, alias="PR-1")
+    account.run_suite(suite, alias="pr-1")
     answers = yield
 
-    assert answers.of("run_summary", trial, "track") == ["main", "model:b"]
-    assert answers.of("run_summary", trial_first, "track") == ["main", "main", "main", "model:c"]
-    assert answers.of("run_summary", overlapping, "track") == ["main"] * 3
-    assert answers.of("run_summary", flow, "track") == ["main"] * 2
+    assert answers.of("run_summary", suite, "track") == ["main"] * 4 + ["alias:PR-1"] * 2
+    assert answers.of("suite_health", suite, "scored_run_id score track") == [(broken.id, 0, "main")]
+    assert answers.findings(suite) == ["collapsed"]
+
+
+def story_a_flows_trial_may_name_its_model_as_a_string(account):
+    suite = add_suite(account, 10, flowId="flow_1")
+    run_all(account, suite, [0, 0, 0])
+    account.run_suite(suite, numbered(8)).eval_config = {"modelOverride": "small"}
+    answers = yield
+
+    assert answers.of("run_summary", suite, "track") == ["main"] * 3 + ["model:small"]
+    assert answers.of("suite_findings", suite, "finding") == []
 
 
 def story_without_main_the_latest_track_stands_in(account):
@@ -85,7 +85,11 @@ def story_without_main_the_latest_track_stands_in(account):
 
     assert answers.of("suite_health", suite, "scored_run_id track") == [(last.id, "alias:prod")]
     assert answers.of("run_summary", suite, "is_latest_run") == [False, False, True]
-    assert answers.findings(suite) == ["collapsed", "regressed"]
+    assert answers.findings(suite) == ["collapsed"]
+    for view in ("suite_findings", "tenant_scores", "failure_causes", "case_stability", "incidents"):
+        assert set(answers.of(view, suite, "track")) == {"alias:prod"}
+    for message in answers.of("suite_findings", suite, "message"):
+        assert message.endswith("The track alias:prod stands in for main.")
 
 
 def story_flips_count_only_within_a_strict(account):
@@ -96,22 +100,3 @@ def story_flips_count_only_within_a_strict(account):
     answers = yield
 
     assert answers.of("case_stability", suite, "runs flips is_failing") == [(4, 0, True)]
-
-
-def story_any_two_runs_can_be_compared(account):
-    suite = add_suite(account, 20)
-    first, _, last = run_all(account, suite, [0, 4, 8])
-    preview = account.run_suite(suite, numbered(12), alias="pr-1")
-    in_flight = account.start_run(suite)
-    account.chosen_pairs += [(preview.id, first.id), (in_flight.id, first.id), (preview.id, "batch_unknown")]
-    answers = yield
-
-    columns = "other_run_id regressed findings"
-    assert answers.of("compared", suite, f"{columns} p_value") == [
-        (first.id, 12, ["collapsed", "regressed"], approx(2**-11))
-    ]
-    assert answers.of("changed", suite, "change") == ["regressed"] * 12 + ["unchanged"] * 8
-    assert answers.of("judged", suite, f"compared_to {columns}") == [
-        ("last", last.id, 4, []),
-        ("oldest", first.id, 12, ["regressed"]),
-    ]

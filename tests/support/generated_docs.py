@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from runtype_evals.tables import ALL_TABLES, CURRENT_TABLES, HISTORY_TABLES, LOG_TABLES
+from runtype_evals.tables.analysis import INCIDENT_TABLES
 from runtype_evals.tables.log import SYNCS
 from runtype_evals.views.catalog import PUBLIC_VIEWS
 
@@ -31,6 +32,8 @@ run_steps ||--o{ tool_calls : "run_id, step_result_id"
 agent_versions |o--o{ runs : agent_version_id
 agent_versions |o--o{ deployments : agent_version_id
 deployments |o--o| alias_periods : deployment_id
+suites |o--o{ incidents : suite_id
+incidents ||--|{ incident_cases : incident_id
 syncs ||--o{ sync_problems : sync_id"""
 INTRODUCTION = """\
 Timestamps are UTC. A `json` column holds the value that the API sent (`jsonb` on Postgres, `VARIANT` on
@@ -39,6 +42,7 @@ that wrote the row. Columns marked † stay null under `--no-content`. The [view
 GROUPS = [
     ("Current state", "An exact mirror of the API, so `count(*)` needs no filter.", CURRENT_TABLES),
     ("History", "Outlives deletions in Runtype. Not created under `--no-history`.", HISTORY_TABLES),
+    ("Incidents", "What [the analysis](views.md#incidents) finds in the history.", INCIDENT_TABLES),
     ("Sync log", "Written by `sync`, and not by the plain source.", LOG_TABLES),
 ]
 
@@ -62,7 +66,7 @@ def data_dictionary():
 def dbt_sources():
     lines = [f"# {NOTICE}", "version: 2", "", "sources:", "  - name: runtype", "    schema: runtype"]
     lines += ["    loader: dlt-source-runtype", "    tables:"]
-    for table in ALL_TABLES:
+    for table in (*ALL_TABLES, *INCIDENT_TABLES):
         lines += [f"      - name: {table.name}", f"        description: {json.dumps(table.description)}"]
         if table is SYNCS:
             lines += [

@@ -1,6 +1,6 @@
-"""Many histories in one account, so that two syncs on each warehouse serve them all.
+"""Many histories in one account, so that a few syncs on each warehouse serve them all.
 
-A story is a generator. It changes the account, may `yield SYNC` once and change it again, and then takes
+A story is a generator. It changes the account, may `yield SYNC` and change it again, and in the end takes
 `answers = yield` and checks them.
 """
 
@@ -10,16 +10,14 @@ from dataclasses import dataclass
 import pytest
 from dlt.common.runtime.run_context import switch_context
 
-from runtype_evals.configuration import load_settings
 from runtype_evals.demo.account import Account
 from runtype_evals.demo.server import API_KEY, ApiServer
-from runtype_evals.views import changed_cases, compare_runs, judge_runs
 from runtype_evals.views.catalog import PUBLIC_VIEWS
-from runtype_evals.warehouse.connection import open_warehouse
 
 from . import warehouses
 
 SYNC = "sync"
+READ = (*PUBLIC_VIEWS, "incidents", "incident_cases")
 
 
 def numbered(count):
@@ -39,9 +37,17 @@ def run_all(account, suite, failures, **options):
     return [account.run_suite(suite, numbered(count), **options) for count in failures]
 
 
+def run_passing(account, suite, passes, **options):
+    """One run for each number, in which that many of the last cases pass. It has no steps, to be quick."""
+    runs = run_all(account, suite, [len(suite["cases"]) - count for count in passes], **options)
+    for run in runs:
+        run.steps.clear()
+    return runs
+
+
 @dataclass
 class Answers:
-    rows: dict  # every row of every view, and of `compared`, `changed` and `judged`
+    rows: dict  # every row of every view, and of the tables of incidents
 
     def of(self, view, suite, columns, **conditions):
         """The columns of the suite's rows, oldest run first. A single column gives plain values."""
@@ -51,15 +57,14 @@ class Answers:
         return [tuple(row[name] for name in names) if names[1:] else row[columns] for row in rows]
 
     def findings(self, suite):
-        """Apart from those that only inform."""
-        found = self.of("suite_findings", suite, "finding severity")
-        return [finding for finding, severity in found if severity != "info"]
+        """Apart from the two that most histories have."""
+        found = self.of("suite_findings", suite, "finding")
+        return [finding for finding in found if finding not in ("failing_cases", "never_ran")]
 
 
-def play(stories, kind, folder, request):
+def play(stories, kind, folder, request, start):
     """Returns each story, stopped before its checks, and the answers."""
-    account = Account()
-    account.chosen_pairs = []  # a story adds the pairs of runs that it wants compared
+    account = Account(start=start)
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         patch.chdir(folder)
         patch.setenv("DLT_DATA_DIR", str(folder))
@@ -73,28 +78,14 @@ def play(stories, kind, folder, request):
             warehouse = warehouses.DuckDb(folder / "stories.duckdb")
         server = stack.enter_context(ApiServer(account))
         told = {story: story(account) for story in stories}
-        waiting = [steps for steps in told.values() if next(steps) == SYNC]
-        warehouse.sync(api_key=API_KEY, api_url=server.url)
-        for steps in waiting:
-            next(steps)
-        warehouse.sync(api_key=API_KEY, api_url=server.url)
-        rows = {view: warehouse.rows(f"select * from {view}") for view in PUBLIC_VIEWS}
-        return told, Answers(rows | _chosen(warehouse, account.chosen_pairs))
+        waiting = list(told.values())
+        while waiting:
+            waiting = [steps for steps in waiting if next(steps) == SYNC]
+            warehouse.sync(api_key=API_KEY, api_url=server.url)
+        rows = {view: warehouse.rows(f"select * from {view}") for view in READ}
+        return told, Answers(rows)
 
 
 def check(steps, answers):
     with pytest.raises(StopIteration):
         steps.send(answers)
-
-
-def _chosen(warehouse, pairs):
-    with (
-        open_warehouse(load_settings(**warehouse.settings), read_only=True) as opened,
-        opened.session() as sql,
-    ):
-        sql = sql
-        return {
-            "compared": compare_runs(sql, pairs),
-            "changed": changed_cases(sql, pairs),
-            "judged": judge_runs(sql, [run_id for run_id, _ in pairs]),
-        }

@@ -5,14 +5,13 @@ difference between that record and `suite_findings`, so an alert that a kill or 
 still due at the next sync.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..report import Ending, Finding, Problem, SyncReport
 from ..tables.alerts import SYNC_ALERTS
-from ..tables.columns import LOAD_ID, Row
+from ..tables.columns import LOAD_ID
 from ..text import percent
-from ..views import compare_runs
 from ..warehouse.connection import SqlClient
 from ..warehouse.sql import execute, id_lists, insert_rows, query_rows
 from .alert_text import compose
@@ -27,21 +26,23 @@ _OPEN_AND_KNOWN = f"""
     select recipient, 0, {", ".join(_FIELDS)} from {{_sync_alerts}}
     order by priority, severity, suite_name, suite_id, finding, message
 """
-_RUNS = """
-    select suite_id, run_id, is_current, is_followed, is_latest_run, passed_cases, scored_cases,
-        run_number <= baseline_number as is_accepted, {has_expired()} as has_expired
-    from {_runs} where SUITES and is_scored order by run_number
+_INCIDENTS = """
+    select * from (
+        select incidents.suite_id, started_run_id, ending, passed_cases, scored_cases
+        from {incidents} as incidents
+        join {_analysis_suites} as suites on suites.suite_id = incidents.suite_id
+    ) as ended where SUITES and ending is not null
 """
 _ENDINGS: dict[Ending, str] = {
     "recovered": "A later run has recovered.",
     "baseline": "It was accepted by pinning a baseline.",
-    "expired": "It ended by age: too many runs have followed it.",
+    "removed": "Its failing cases were deleted or disabled.",
     "deleted": "The suite was deleted.",
     "gone": "It no longer applies.",
 }
 
 
-def announce(sql: SqlClient, report: SyncReport, recipients: Sequence[Recipient], has_history: bool) -> None:
+def announce(sql: SqlClient, report: SyncReport, recipients: Sequence[Recipient]) -> None:
     """Fills in the report and sends the alerts. That takes one query if no finding has changed."""
     known: dict[str | None, list[Finding]] = {}
     for row in query_rows(sql, _OPEN_AND_KNOWN):
@@ -50,7 +51,7 @@ def announce(sql: SqlClient, report: SyncReport, recipients: Sequence[Recipient]
     critical = [finding for finding in now if finding.severity == "critical"]
     closed = _without(reported, now)
     cleared = {one.id: _in_other_suites(known.get(one.id, []), critical) for one in recipients}
-    ended = _explain(sql, {*closed, *(one for some in cleared.values() for one in some)}, report, has_history)
+    ended = _explain(sql, {*closed, *(one for some in cleared.values() for one in some)}, report)
 
     for recipient in recipients:
         told = known.get(recipient.id, [])
@@ -68,6 +69,8 @@ def announce(sql: SqlClient, report: SyncReport, recipients: Sequence[Recipient]
 
 def _identity(finding: Finding) -> tuple[str | None, ...]:
     """A finding stays the same one while its numbers move. A suite can have several of Runtype's warnings."""
+    if finding.severity == "critical":
+        return finding.suite_id, "incident", finding.run_id
     return finding.suite_id, finding.finding, finding.message if finding.finding == "suite_warning" else None
 
 
@@ -105,44 +108,21 @@ def _record(sql: SqlClient, recipient: str, before: list[Finding], now: list[Fin
         insert_rows(sql, SYNC_ALERTS.name, rows)
 
 
-def _explain(
-    sql: SqlClient, closed: Iterable[Finding], report: SyncReport, has_history: bool
-) -> dict[Finding, Finding]:
-    """Each closed finding with how it ended. Only a run that passes its test makes that a recovery."""
-    ended = {
-        one: replace(one, ending="deleted" if one.suite_id in report.suites_deleted else "gone")
-        for one in closed
-    }
-    critical = [one for one in ended if one.severity == "critical"]
-    runs = read(sql, _RUNS, {one.suite_id for one in critical}) if critical and has_history else []
-    by_id = {run["run_id"]: run for run in runs}
-    latest = {run["suite_id"]: run for run in runs if run["is_latest_run"]}
-    retests = {
-        one: (run["run_id"], str(one.other_run_id))
-        for one in critical
-        if (run := latest.get(one.suite_id)) and run["run_id"] != one.run_id
-    }
-    tested = {(row["run_id"], row["other_run_id"]): row for row in compare_runs(sql, retests.values())}
-    for one in critical:
-        ending = _ending(one, by_id.get(one.run_id), tested.get(retests.get(one, ("", ""))))
-        message = _ENDINGS[ending]
-        if run := latest.get(one.suite_id):
-            passed, scored = run["passed_cases"], run["scored_cases"]
-            message += f" The score is now {percent(passed / scored)}: {passed} of {scored} passed."
-        ended[one] = replace(one, ending=ending, message=message)
+def _explain(sql: SqlClient, closed: Collection[Finding], report: SyncReport) -> dict[Finding, Finding]:
+    """Each closed finding with how it ended. Only an incident can end in a recovery."""
+    critical_suites = {finding.suite_id for finding in closed if finding.severity == "critical"}
+    incidents = read(sql, _INCIDENTS, critical_suites) if critical_suites else []
+    by_start = {incident["started_run_id"]: incident for incident in incidents}
+    ended = {}
+    for finding in closed:
+        ending: Ending = "deleted" if finding.suite_id in report.suites_deleted else "gone"
+        message = finding.message
+        if finding.severity == "critical":
+            incident = by_start.get(finding.run_id, {})
+            ending = incident.get("ending", ending)
+            message = _ENDINGS[ending]
+            if scored := incident.get("scored_cases"):
+                passed = incident["passed_cases"]
+                message += f" The score is now {percent(passed / scored)}: {passed} of {scored} passed."
+        ended[finding] = replace(finding, ending=ending, message=message)
     return ended
-
-
-def _ending(finding: Finding, run: Row | None, retest: Row | None) -> Ending:
-    if run and not run["is_current"]:
-        return "deleted"
-    if run is None or not run["is_followed"]:
-        return "gone"
-    if run["is_accepted"]:
-        return "baseline"
-    if run["has_expired"]:
-        return "expired"
-    if retest is None or finding.finding in retest["findings"]:
-        return "gone"
-    # A collapse is tested whatever the evaluator.
-    return "recovered" if finding.finding == "collapsed" or retest["verdict"] != "not_comparable" else "gone"

@@ -10,11 +10,11 @@ from ..errors import NothingSyncedError, SettingsError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
-from ..views import changed_cases, compare_runs
 from ..views.catalog import PUBLIC_VIEWS
-from ..warehouse.connection import SqlClient
+from ..warehouse.comparisons import Wanted, read_comparisons
 from ..warehouse.sql import marks
 from .history import (
+    Reader,
     alias_of,
     as_json_values,
     by_suite,
@@ -34,7 +34,7 @@ _KINDS: dict[str, Callable[[Row], str | None]] = {
 _STALE = "select suite_id, suite_name, message from {suite_findings} where SUITES and finding = 'stale'"
 _FAILURES = """
     select suite_id, run_id, result_index, failed_grader, grader_label, reasoning, error
-    from {case_facts} where SUITES and run_id in (RUNS) and not passed
+    from {case_facts} where SUITES and run_id in (RUNS) and (not passed or failed_grader is not null)
 """
 
 
@@ -92,13 +92,13 @@ def run_compare(settings: Settings, a: str, b: str, suite_ids: Sequence[str] = (
                 pair, remarks = _pair([(a, of_a.get(suite_id, [])), (b, of_b.get(suite_id, []))])
                 if (last := last_runs.get(suite_id)) and _says_nothing_yet(last) and len(named_runs) < 2:
                     remarks.append(f"a newer run, {last['run_id']}, is still {last['status']}.")
-                pairs += [pair] if pair else []
+                pairs += [Wanted(suite_id, *pair)] if pair else []
                 notes += [f"{names[suite_id] or suite_id}: {remark}" for remark in remarks]
         if not suite_ids and (lone := wanted & (of_a.keys() ^ of_b.keys())):
             notes.append(f"Left out: {len(lone):,} suite(s) that only one of the two ran.")
         if not pairs:
             return Comparison(notes=[*notes, "No suite has two scored runs to compare under these names."])
-        return _read_comparison(sql, pairs, notes)
+        return _read_comparison(reader, pairs, notes)
 
 
 def _runs_named(name: str, runs: list[Row]) -> tuple[str, list[Row]]:
@@ -155,19 +155,25 @@ def _pair(sides: list[tuple[str, list[Row]]]) -> tuple[tuple[str, str] | None, l
     return ((chosen[1], chosen[0]) if len(set(chosen)) == 2 else None), remarks
 
 
-def _read_comparison(sql: SqlClient, pairs: list[tuple[str, str]], notes: list[str]) -> Comparison:
-    columns, order = PUBLIC_VIEWS["run_comparisons"].columns, {pair[0]: n for n, pair in enumerate(pairs)}
-    rows = [{name: row[name] for name in columns} for row in compare_runs(sql, pairs)]
+def _read_comparison(reader: Reader, pairs: list[Wanted], notes: list[str]) -> Comparison:
+    sql, (totals, cases) = reader.sql, read_comparisons(reader.dataset, pairs)
+    columns, order = PUBLIC_VIEWS["run_comparisons"].columns, {pair.run_id: n for n, pair in enumerate(pairs)}
+    rows = [{name: row[name] for name in columns} for row in totals]
     rows.sort(key=lambda row: order[row["run_id"]])
-    suite_ids, run_ids = {row["suite_id"] for row in rows}, [run_id for pair in pairs for run_id in pair]
+    suite_ids, run_ids = (
+        {row["suite_id"] for row in rows},
+        [run_id for pair in pairs for run_id in (pair.run_id, pair.other_run_id)],
+    )
     summaries = f"select * from {{run_summary}} where SUITES and run_id in ({marks(run_ids)}) order by run_id"
     failures = {
         (row["run_id"], row["result_index"]): row
         for row in read(sql, _FAILURES.replace("RUNS", marks(run_ids)), suite_ids, *run_ids)
     }
-    flipped = [case for case in changed_cases(sql, pairs) if case["change"] in ("regressed", "fixed")]
+    flipped = [case for case in cases if case["change"] in ("regressed", "fixed")]
     flipped.sort(key=lambda case: (order[case["run_id"]], case["passed"], case["result_index"]))
     for case in flipped:
+        miss = failures.get((case["run_id"], case["result_index"]), {})
+        case |= {name: miss.get(name) for name in ("failed_grader", "reasoning")}
         side = "other_" if case["passed"] else ""
         case["reason"] = _reason(failures.get((case[f"{side}run_id"], case[f"{side}result_index"])))
     stale = [f"{row['suite_name']}: {row['message']}" for row in read(sql, _STALE, suite_ids)]

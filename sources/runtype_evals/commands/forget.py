@@ -16,6 +16,7 @@ from ..tables import DATA_TABLES
 from ..tables.rules import FORGET_RULES
 from ..text import printable
 from ..warehouse.adapters import dialect_of
+from ..warehouse.analysis import doubt_analysis, stored_live_alias, update_analysis
 from ..warehouse.batch import Batch
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.dataset import Dataset
@@ -91,9 +92,12 @@ def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
                 with _transaction(sql):
                     outcomes = [_erase(dataset, sql, rule) for rule in rules]
                     retire_states(dataset, sql)
+                    doubt_analysis(dataset, sql)
+                live_alias = stored_live_alias(dataset, sql, settings.live_alias)
             try:
                 erased = [table.name for table in DATA_TABLES if table.name in dataset.layout]
                 warehouse.after_erasing(erased)
+                update_analysis(dataset, live_alias, lock)
             finally:
                 if settings.export:
                     write_export(warehouse, settings.export)

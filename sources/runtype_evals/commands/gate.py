@@ -9,9 +9,9 @@ from ..errors import NothingSyncedError, SettingsError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
-from ..views import changed_cases, compare_runs, judge_runs
-from ..warehouse.connection import SqlClient
-from .gate_rules import MISSING, Question, Reason, SuiteFacts, judged_run, reasons_for
+from ..warehouse.comparisons import Wanted
+from .gate_references import compare_with_references, references_of
+from .gate_rules import Question, Reason, SuiteFacts, judged_run, reasons_for
 from .history import (
     Reader,
     alias_of,
@@ -35,7 +35,6 @@ _HEALTH = """
 """
 _FINDINGS = "select * from {suite_findings} where SUITES order by priority, message"
 _WAITING = "select suite_id, run_id, reason, started from {_sync_runs} where SUITES and reason is not null"
-_REFERENCES = "select suite_id, run_id, other_run_id from {_references} where SUITES"
 
 
 @dataclass
@@ -119,11 +118,9 @@ def _judge(reader: Reader, question: Question) -> GateResult:
     suites, doubts = _read_suites(reader, question)
     judged = [(suite, judged_run(suite, question)) for suite in suites]
     if reader.has_history:
-        _add_comparisons(reader.sql, judged, question)
+        _add_comparisons(reader, judged, question)
     verdicts = [_verdict(suite, run, question) for suite, run in judged]
     verdicts.sort(key=lambda one: (_ORDER.index(one.outcome), one.suite_name or "", one.suite_id))
-    if reader.has_history:
-        _name_broken_cases(reader.sql, verdicts)
     if not doubts and all(verdict.outcome == "skipped" for verdict in verdicts):
         doubts.append("The warehouse has no suite with a run to judge.")
     return GateResult(verdicts, doubts)
@@ -148,9 +145,6 @@ def _read_suites(reader: Reader, question: Question) -> tuple[list[SuiteFacts], 
     names = dict.fromkeys(findings) | names  # a suite that could never be read has only a finding
     doubts += [unknown_suite(suite_id, names) for suite_id in asked if suite_id not in names]
     runs_of, waiting = by_suite(runs), by_suite(read(sql, _WAITING, asked) if reader.has_history else [])
-    # The references show whether a missing run is recent enough to matter.
-    gaps = {one for one, rows in waiting.items() if any(row["reason"] in MISSING for row in rows)}
-    references = by_suite(read(sql, _REFERENCES, gaps) if gaps else [])
     suites = [
         SuiteFacts(
             suite_id=one,
@@ -160,7 +154,6 @@ def _read_suites(reader: Reader, question: Question) -> tuple[list[SuiteFacts], 
             findings=findings.get(one, []),
             runs=runs_of.get(one, []),
             waiting=waiting.get(one, []),
-            references=references.get(one, []),
         )
         for one in asked or names
         if one in names
@@ -174,13 +167,19 @@ def _unknown(kind: str, name: str, known: Sequence[str | None], suite_ids: Seque
     return f"The warehouse has no {kind} `{shortened(name, 80)}`{where}. {advice} If it is new, sync again."
 
 
-def _add_comparisons(sql: SqlClient, judged: list[tuple[SuiteFacts, Row | None]], question: Question) -> None:
-    if question.is_of_chosen_runs:
-        rows = judge_runs(sql, [run["run_id"] for _, run in judged if run])
-    else:
-        critical = [one for suite, _ in judged for one in suite.findings if one["severity"] == "critical"]
-        rows = compare_runs(sql, [(one["run_id"], one["other_run_id"]) for one in critical], "reference")
-    found = by_suite(rows)
+def _add_comparisons(reader: Reader, judged: list[tuple[SuiteFacts, Row | None]], question: Question) -> None:
+    wanted = []
+    for suite, run in judged:
+        if question.is_of_chosen_runs:
+            wanted += references_of(run["run_id"] if run else None, suite.runs)
+        else:
+            wanted += [
+                Wanted(suite.suite_id, finding["run_id"], finding["other_run_id"], "reference")
+                for finding in suite.findings
+                if finding["severity"] == "critical"
+            ]
+    runs = [run for suite, _ in judged for run in suite.runs]
+    found = by_suite(compare_with_references(reader.dataset, wanted, runs))
     for suite, _ in judged:
         suite.comparisons = found.get(suite.suite_id, [])
 
@@ -194,16 +193,3 @@ def _verdict(suite: SuiteFacts, run: Row | None, question: Question) -> SuiteVer
     return SuiteVerdict(
         suite.suite_id, suite.name, outcome, reasons=reasons, comparisons=suite.comparisons, **figures
     )
-
-
-def _name_broken_cases(sql: SqlClient, verdicts: list[SuiteVerdict]) -> None:
-    rows = {(row["run_id"], row["other_run_id"]): row for one in verdicts for row in one.comparisons}
-    for row in rows.values():
-        row["broken"] = []
-    cases = changed_cases(sql, [pair for pair, row in rows.items() if row["broken_cases"]])
-    broken = [case for case in cases if case["other_passed"] and case["passed"] is False]
-    for case in sorted(broken, key=lambda case: (case["change"] != "regressed", case["result_index"])):
-        row = rows[case["run_id"], case["other_run_id"]]
-        # A collapse counts the cases whose graders changed, too.
-        if case["change"] == "regressed" or "collapsed" in row["findings"]:
-            row["broken"].append(case["case_name"] or case["case_id"] or f"case {case['result_index']}")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..api.run_models import IN_FLIGHT
 from ..tables.columns import Row
+from .gate_references import references_of
 from .history import alias_of
 
 MISSING = ("unread", "failed", "in_flight")  # in the backlog, where a run exists and may have no row
@@ -43,7 +44,6 @@ class SuiteFacts:
     findings: list[Row]
     runs: list[Row]  # the oldest first
     waiting: list[Row]  # its runs in the backlog
-    references: list[Row]
     comparisons: list[Row] = field(default_factory=list)
 
 
@@ -172,7 +172,7 @@ def _gaps(suite: SuiteFacts, run: Row | None) -> Iterator[Reason]:
     if not missing:
         return
     held = (run or suite.health or {}).get("run_id")
-    reached = {held, *(one["other_run_id"] for one in suite.references if one["run_id"] == held)}
+    reached = {held, *(reference.other_run_id for reference in references_of(held, suite.runs))}
     # If a loaded run is too old to be a reference, then so is any missing run that is older.
     beyond = 0.0
     for one in suite.runs:

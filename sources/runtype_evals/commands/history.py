@@ -12,25 +12,22 @@ from ..errors import NothingSyncedError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
-from ..views.definitions import expand
-from ..warehouse.adapters import dialect_of
+from ..warehouse.adapters.base import Warehouse
 from ..warehouse.connection import SqlClient, open_warehouse
+from ..warehouse.dataset import Dataset, read_dataset
 from ..warehouse.sql import marks, query_rows
 
-_CURRENT, _HISTORY = {"suite_findings", "_sync_suites"}, {"_references", "_sync_runs"}
+_CURRENT, _HISTORY = {"suite_findings", "_sync_suites", "_analysis_runs"}, {"run_summary", "_sync_runs"}
 _CANDIDATES_SHOWN = 5
 _IDS_PER_FILTER = 1000
 _RUNS = """
-    select runs.*, chosen.agent_target_resolution, chosen.has_overrides
-    from (
-        select run_id, suite_id, suite_name, status, run_at, run_number, baseline_number, track, score,
-            passed_cases, scored_cases, aborted_cases, agent_version_id, agent_target_alias, is_strict,
-            is_scored, is_current, is_followed, is_latest_run, {is_incomplete()} as is_incomplete,
-            {has_failed()} as has_failed
-        from {_runs} where SUITES
-    ) as runs
-    join {runs} as chosen on chosen.run_id = runs.run_id
-    order by runs.suite_id, runs.run_number
+    select summary.*, run_at, run_number, coalesce(runs.strict, false) as is_strict, is_scored, is_followed,
+        is_incomplete, runs.status in ('failed', 'cancelled', 'canceled') as has_failed,
+        agent_target_resolution, has_overrides
+    from (select * from {run_summary} where SUITES) as summary
+    join {_analysis_runs} as analysed on analysed.run_id = summary.run_id
+    join {runs} as runs on runs.run_id = summary.run_id
+    order by summary.suite_id, run_number
 """
 
 
@@ -38,6 +35,11 @@ _RUNS = """
 class Reader:
     sql: SqlClient
     has_history: bool
+    warehouse: Warehouse
+
+    @property
+    def dataset(self) -> Dataset:
+        return read_dataset(self.warehouse)
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def open_views(settings: Settings) -> Iterator[Reader]:
             with warehouse.session() as sql:
                 present = warehouse.existing_tables(["suite_health", *_CURRENT, *_HISTORY]).keys()
                 if present >= _CURRENT:
-                    yield Reader(sql, present >= _HISTORY)
+                    yield Reader(sql, present >= _HISTORY, warehouse)
                     return
                 if present:
                     raise NothingSyncedError(
@@ -61,7 +63,7 @@ def read(sql: SqlClient, query: str, suite_ids: Collection[str] = (), *parameter
     # Naming the suites only lets the warehouse skip work, so a long list is applied here instead.
     named = sorted(suite_ids) if len(suite_ids) <= _IDS_PER_FILTER else []
     query = query.replace("SUITES", f"suite_id in ({marks(named)})" if named else "true")
-    rows = query_rows(sql, expand(query, dialect_of(sql)), *named, *parameters)
+    rows = query_rows(sql, query, *named, *parameters)
     return [row for row in rows if not suite_ids or row["suite_id"] in suite_ids]
 
 
@@ -80,7 +82,7 @@ def by_suite(rows: Sequence[Row]) -> dict[str, list[Row]]:
 def alias_of(run: Row) -> str | None:
     """The alias that a run speaks for. One that tried another model through the live alias has none."""
     alias: str | None = run["agent_target_alias"]
-    return alias if run["track"] in ("main", f"alias:{alias}") else None
+    return alias if run["track"] == "main" or run["track"].startswith("alias:") else None
 
 
 def candidates(name: str, known: Mapping[str, str]) -> str:

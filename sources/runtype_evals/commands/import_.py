@@ -12,9 +12,10 @@ from ..settings import Settings
 from ..tables.bookkeeping import SYNC_ACCOUNT
 from ..tables.columns import Table
 from ..text import shortened
-from ..views import update_views
+from ..views import refresh
 from ..views.catalog import PUBLIC_VIEWS
 from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock, Warehouse
+from ..warehouse.analysis import stored_live_alias
 from ..warehouse.batch import Batch, to_arrow
 from ..warehouse.catalog import OUR_TABLES, refuse_foreign_tables
 from ..warehouse.connection import open_warehouse
@@ -42,9 +43,7 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
                 warehouse.allow_compaction(sql, False)
                 if _count(dataset, tables) != expected | {_LAST: 1}:
                     raise DestinationError(f"Something else wrote to {warehouse} meanwhile. Import again.")
-                if warehouse.has_views:
-                    update_views(sql, set(dataset.layout), settings.live_alias)
-                    warehouse.dialect.update_statistics(sql, dataset.layout)
+                refresh(dataset, stored_live_alias(dataset, sql, settings.live_alias), lock)
                 lock.check()
                 last = Batch()
                 last.part(SYNC_ACCOUNT).replace([IMPORTING], parquet.read_table(file_of(folder, _LAST)))

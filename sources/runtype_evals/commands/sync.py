@@ -16,8 +16,8 @@ from ..reconcile.selection import start_listing
 from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
-from ..tables.bookkeeping import SYNC_RUNS
-from ..views import update_views
+from ..views import refresh, update_views
+from ..warehouse.analysis import doubt_about_live_alias
 from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
@@ -81,7 +81,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
             report.finish("failed")
             with suppress(Exception):  # the destination itself may be what failed
                 if isinstance(error, UnauthorizedError | ForbiddenError) and not store.dataset.layout:
-                    _set_up(store, settings)  # so that `status` and the dashboard can say why it is empty
+                    _set_up(store)  # so that `status` and the dashboard can say why it is empty
                 store.write_log(patient=False)
                 # The export shows the failure too, since its readers see nothing else.
                 if settings.export and isinstance(error, ApiError) and store.dataset.layout:
@@ -103,7 +103,7 @@ def _load_in_batches(
             batch.add(store.ledger.take_writes(ends_load=False))
             on_step()
             if is_new and batch.parts:  # now, while the first sync is waiting for the API anyway
-                store.background.start(partial(_set_up, store, settings))
+                store.background.start(partial(_set_up, store))
                 is_new = False
             # While the last load is still under way, it is quicker to read on than to wait for it.
             if batch.is_full(times=2 if store.background.is_busy() else 1) or time.monotonic() >= commit_at:
@@ -113,15 +113,16 @@ def _load_in_batches(
         # Keep the rows that were read before the error, and record that the other suites are stale.
         if any(suite.was_loaded for suite in store.ledger.held.suites.values()):
             store.commit(batch)
+            refresh(store.dataset, settings.live_alias, store.lock)
         raise
     return batch
 
 
-def _set_up(store: Store, settings: Settings) -> None:
+def _set_up(store: Store) -> None:
     with store.session() as sql:
         store.create_tables()
         if store.dataset.warehouse.has_views:
-            update_views(sql, set(store.dataset.layout), settings.live_alias)
+            update_views(store.dataset, sql)
 
 
 def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:
@@ -131,11 +132,10 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
         store.verify()
         if not settings.content:
             blank_current_tables(dataset, sql, store.ledger)
-        if dataset.warehouse.has_views:
-            has_new_views = update_views(sql, set(dataset.layout), settings.live_alias)
-            dataset.warehouse.dialect.update_statistics(sql, dataset.layout)
-            # Reading the findings is slow, and an idle sync has not changed them.
-            if recipients or has_new_views or report.errors or not store.is_idle:
-                announce(sql, report, recipients, has_history=SYNC_RUNS.name in dataset.layout)
+        has_changed = refresh(dataset, settings.live_alias, store.lock, is_audited=True)
+        if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
+            store.ledger.warn(doubt)
+        if dataset.warehouse.has_views and (recipients or has_changed or report.errors or not store.is_idle):
+            announce(sql, report, recipients)
         report.finish("partial" if report.errors else "ok")
         store.write_log()

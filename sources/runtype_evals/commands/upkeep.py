@@ -4,7 +4,7 @@ from ..reconcile.facts import FORMAT
 from ..report import SyncReport
 from ..tables import DATA_TABLES
 from ..tables.history import RUN_TABLES, RUNS
-from ..views import update_views
+from ..views import refresh
 from ..warehouse.adapters.base import Lock, Warehouse
 from ..warehouse.batch import Batch
 from ..warehouse.catalog import OUR_TABLES
@@ -33,7 +33,6 @@ def upgraded_dataset(warehouse: Warehouse, lock: Lock) -> Dataset:
     store = Store(warehouse, lock, tables, report := SyncReport(rows={table.name: 0 for table in tables}))
     with store.session() as sql:
         store.commit(Batch(), is_last=True)
-        if warehouse.has_views:
-            update_views(sql, set(store.dataset.layout), warehouse.settings.live_alias)
+        refresh(store.dataset, warehouse.settings.live_alias, lock)
         execute(sql, "delete from {syncs} where sync_id = %s", report.sync_id)  # it was no sync
     return read_dataset(warehouse)

@@ -1,6 +1,6 @@
 """The case page: its definition, its edits, and its results in one run and in all of them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -29,9 +29,22 @@ _GRADERS = """
     from {case_graders} where suite_id = %s and case_id = %s order by grader_index
 """
 _RESULT = "select * from {case_facts} where suite_id = %s and run_id = %s and result_index = %s"
+# The results of each case that has this id now, or had it in some run.
 _RESULTS = """
-    select * from {case_facts} where suite_id = %s and (case_id = %s or case_name = %s)
-    order by coalesce(started_at, completed_at) desc nulls last, run_id desc, passed nulls last, result_index
+    select facts.* from {case_facts} as facts
+    join {_analysis_results} as analysed
+        on analysed.run_id = facts.run_id and analysed.result_index = facts.result_index
+    where facts.suite_id = %s and analysed.suite_id = facts.suite_id and case_key in (
+        select case_key from {_analysis_cases} where suite_id = %s and case_id = %s
+        union
+        select case_key from {_analysis_results} as keyed
+        join {case_results} as results
+            on results.run_id = keyed.run_id and results.result_index = keyed.result_index
+        where results.suite_id = %s and keyed.suite_id = results.suite_id
+            and (case_id = %s or (results.run_id = %s and results.result_index = %s))
+    )
+    order by coalesce(started_at, completed_at) desc nulls last, facts.run_id desc, facts.passed nulls last,
+        facts.result_index
 """
 _VERDICTS = """
     select outcomes.grader_index, outcomes.kind, outcomes.severity, outcomes.passed, outcomes.score,
@@ -72,25 +85,24 @@ def read_case(
     versions = dataset.rows(_VERSIONS, suite_id, case_id) if case_id else []
     definition = current or (versions[-1] if versions else None)
     name = definition["name"] if definition else pointed["case_name"] if pointed else None
-    found = dataset.rows(_RESULTS, suite_id, case_id, name)
-    if not (definition or found or pointed):
+    place = _place(pointed) or (None, None)
+    results = dataset.rows(_RESULTS, suite_id, suite_id, case_id, suite_id, case_id, *place)
+    if not (definition or results or pointed):
         return None
     cases = dataset.rows(_CASES, suite_id)
     namesakes = [case["case_id"] for case in cases if case["name"] == name and case["case_id"] != case_id]
     # A deploy replaces a case by one with the same name and a new id.
     successor = namesakes[0] if not current and len(namesakes) == 1 else None
-    others = {case["case_id"] for case in cases} - {case_id, successor}
-    results = _own_results(found, case_id, others, is_name_unique=not namesakes or successor is not None)
     shown = pointed or _choose(results, run_id)
     repeats = Counter(result["run_id"] for result in results)
     suite = dataset.row(_SUITE, suite_id)
     edits = _edits(versions, dataset.rows(_SUITE_VERSIONS, suite_id)) if versions else []
     return {
         "suite_id": suite_id,
-        "suite_name": suite["name"] if suite else found[0]["suite_name"] if found else None,
+        "suite_name": suite["name"] if suite else results[0]["suite_name"] if results else None,
         "checked_at": suite["checked_at"] if suite else None,
         "case_id": case_id,
-        "name": name or (found[0]["case_name"] if found else None),
+        "name": name or (results[0]["case_name"] if results else None),
         "current": current,
         "successor": successor,
         "definition": definition,
@@ -110,20 +122,6 @@ def read_case(
         "is_edited_since": shown is not None and _is_edited_since(dataset, shown, edits),
         "is_behind": suite is not None and _is_behind(dataset, suite),
     }
-
-
-def _own_results(found: list[Row], case_id: str | None, others: set[str], is_name_unique: bool) -> list[Row]:
-    """Each run's results for this case: by id, or else by a name that no other case or result has."""
-    by_run = defaultdict(list)
-    for result in found:
-        by_run[result["run_id"]].append(result)
-    own = []
-    for results in by_run.values():
-        if by_id := [result for result in results if case_id and result["case_id"] == case_id]:
-            own += by_id
-        elif is_name_unique and len(results) == 1 and results[0]["case_id"] not in others:
-            own += results
-    return own
 
 
 def _choose(results: list[Row], run_id: str | None) -> Row | None:

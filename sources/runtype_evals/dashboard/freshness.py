@@ -14,7 +14,14 @@ RELATIONS = [
     *("_dlt_loads", "syncs", "sync_problems", "suites", "cases", "suite_versions", "case_versions"),
     *("grader_results", "reviews", "run_steps", "tool_calls", "suite_findings", "suite_health"),
     *("run_summary", "case_facts", "failure_causes", "tenant_scores", "case_stability", "judge_agreement"),
-    *("case_graders", "case_results", "run_comparisons", "case_changes"),
+    *(
+        "case_graders",
+        "case_results",
+        "run_comparisons",
+        "case_changes",
+        "_analysis_cases",
+        "_analysis_results",
+    ),
 ]
 _LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
 _RULES = "select count(*) as rules, max(created_at) as newest from {_forget_rules}"

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..settings import Settings
 from ..tables.columns import Row
+from ..warehouse.adapters.base import Warehouse
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.sql import query_rows
 from .freshness import RELATIONS, Freshness, read_freshness
@@ -25,6 +26,7 @@ Read = Callable[..., Page | None]  # takes a `Dataset` and ids, and gives None i
 
 @dataclass(frozen=True)
 class Dataset:
+    warehouse: Warehouse
     sql: SqlClient
     present: frozenset[str]
     answers: dict[tuple[Any, ...], list[Row]]  # rows by query and parameters, shared by pages of one kind
@@ -90,7 +92,7 @@ class Reader:
                         pages.clear()
                         answers.clear()
                     if kept.freshness.is_ready and ids not in pages:
-                        dataset = Dataset(sql, kept.freshness.present, answers)
+                        dataset = Dataset(warehouse, sql, kept.freshness.present, answers)
                         pages[ids] = read_page(dataset, *ids)
             return kept.freshness, pages.get(ids)
 

@@ -1,7 +1,8 @@
 """The suite page: its failing cases, its trend, and a comparison of two of its runs."""
 
 from ..tables.columns import Row
-from ..views import changed_cases, compare_runs
+from ..warehouse.comparisons import Wanted, read_comparisons
+from ..warehouse.dataset import read_dataset
 from .charts import MAX_RUNS, run_charts
 from .overview import describe
 from .reading import Dataset, Page
@@ -87,10 +88,12 @@ def _compare(
     by_id = {run["run_id"]: run for run in scored}
     unknown = [one for one in (run_id, other_id) if one and one not in by_id]
     run = by_id.get(run_id or "", latest)
-    other, result, cases = by_id.get(other_id or ""), None, []
+    other, result, cases = by_id.get(other_id or ""), None, list[Row]()
     if run and other and run is not other and not unknown:
-        pair = [(run["run_id"], other["run_id"])]
-        result, cases = next(iter(compare_runs(dataset.sql, pair)), None), changed_cases(dataset.sql, pair)
+        totals, cases = read_comparisons(
+            read_dataset(dataset.warehouse), [Wanted(run["suite_id"], run["run_id"], other["run_id"])]
+        )
+        result = next(iter(totals), None)
     elif run and not other and not unknown:
         result = dataset.row(_USUAL_COMPARISON, run["suite_id"], run["run_id"])
         if result and (other := by_id.get(result["other_run_id"])):

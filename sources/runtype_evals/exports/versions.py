@@ -4,6 +4,7 @@ import re
 
 from ..reconcile.facts import fingerprint
 from ..tables import DATA_TABLES
+from ..tables.analysis import ANALYSIS_TABLES
 from ..tables.bookkeeping import SYNC_RUNS
 from ..tables.columns import LOAD_ID, Table
 from ..tables.rules import FORGET_RULES
@@ -12,15 +13,17 @@ from ..warehouse.adapters import dialect_of
 from ..warehouse.connection import SqlClient
 
 
-def read_versions(sql: SqlClient, tables: list[Table], live_alias: str) -> dict[str, str | None]:
+def read_versions(sql: SqlClient, tables: list[Table]) -> dict[str, str | None]:
     """A version for each table and view. None means that it is written at every export."""
     versions: dict[str, str | None] = {table.name: None for table in tables}
-    followed = [table for table in tables if table in (*DATA_TABLES, SYNC_RUNS, FORGET_RULES)]
+    followed = [
+        table for table in tables if table in (*DATA_TABLES, *ANALYSIS_TABLES, SYNC_RUNS, FORGET_RULES)
+    ]
     found = sql.execute_sql(" union all ".join(_summary(sql, one) for one in followed))
     summaries = {row[0]: row[1] for row in found or ()}
     rules = summaries.pop(FORGET_RULES.name, None)
     versions |= {name: fingerprint([summary, rules]) for name, summary in summaries.items()}
-    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect_of(sql), live_alias):
+    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect_of(sql)):
         sources = [versions[source] for source in re.findall(r"\0(\w+)\0", query)]
         is_steady = None not in sources and "current_timestamp" not in query
         versions[name] = fingerprint([query, sources]) if is_steady else None

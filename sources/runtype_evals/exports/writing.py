@@ -94,7 +94,7 @@ def _export(
     found = warehouse.columns_of(_DESCRIPTIONS)
     tables = [table for table in OUR_TABLES if table.name in found]
     views = [view_as_table(name, found[name]) for name in PUBLIC_VIEWS if name in found]
-    versions = read_versions(sql, tables, warehouse.settings.live_alias)
+    versions = read_versions(sql, tables)
     after, written = Manifest(dataset=sql.dataset_name), {}
     for table in (*map(as_stored, tables), *views):
         entry, file, version = (

@@ -12,17 +12,19 @@ from ..api.client import RuntypeClient
 from ..api.run_models import IN_FLIGHT
 from ..errors import ApiError
 from ..report import Problem
-from ..tables.columns import Row, Table, rough_size
+from ..tables.columns import LOAD_ID, Row, Table, rough_size
 from ..tables.current import CASES, CURRENT_TABLES, GRADERS, LATEST_RUNS, SUITES
-from ..tables.history import VERSION_TABLES
+from ..tables.history import CASE_VERSIONS, SUITE_VERSIONS, VERSION_TABLES
 from ..tables.run_rows import CaseIdentity, case_identities
 from ..tables.suite_rows import bad_suite_fields, current_rows, version_rows
+from ..tables.versions import new_versions
 from .facts import State, fingerprint, with_mark, with_receipt
 from .ledger import Ledger, Write, state_after
 from .pointers import Pointers
 from .receipts import Receipt
 
 _VERSION_BYTES_AT_A_TIME = 8 * 2**20
+_VERSION_OF = {SUITE_VERSIONS: "suite_id", CASE_VERSIONS: "case_id"}
 
 
 class SuiteAnswer(NamedTuple):
@@ -132,10 +134,9 @@ class SuiteReader:
         stored = {}
         for table in VERSION_TABLES:
             suites = [held.suites[one.suite_id] for one in self._versions if one.table is table]
-            stored[table] = ledger.stored(table, ["version_id"], suites)
+            stored[table] = ledger.stored(table, ["version_id", _VERSION_OF[table], LOAD_ID.name], suites)
         for suite_id, table, rows, mark in self._versions:
-            known = {row["version_id"] for row in stored[table].get(suite_id, ())}
-            new = [row for row in rows if row["version_id"] not in known]
+            new = list(new_versions(rows, stored[table].get(suite_id, ()), _VERSION_OF[table]))
             before = held.suites[suite_id].receipts.of(table)
             ledger.writes += [Write(table, suite_id, new, replaces=False)] if new else []
             receipt = Receipt(before.rows + len(new), None, mark)

@@ -1,8 +1,14 @@
-"""Whether a run's results add up to the counts that Runtype gives for it."""
+"""The counts that Runtype gives for a run, and whether its results add up to them."""
 
 from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .columns import Row
+
+Flag = TypeVar("Flag", bool, NDArray[np.bool_])
 
 _ROUNDING = 0.005  # the score may come with only two decimals
 
@@ -16,8 +22,8 @@ def count_mismatch(run: Row, results: Sequence[Row]) -> str | None:
     found, records = len(results), run.get("total_records")
     if passed is None or total is None:
         return f"It has {found} result(s), but no counts to check them against." if results else None
-    scored = _scored_cases(run, int(passed), int(total))  # a warehouse may give them as decimals
-    passes = sum(map(_is_pass, results))
+    scored = scored_cases(run, int(passed), int(total))  # a warehouse may give them as decimals
+    passes = sum(is_pass(bool(row["passed"]), row["is_scored"], not row.get("has_error")) for row in results)
     if passes != passed or passed > scored or not scored <= found <= total:
         return (
             f"Its results don't add up to Runtype's counts: {passes} of {found} passed, "
@@ -29,8 +35,8 @@ def count_mismatch(run: Row, results: Sequence[Row]) -> str | None:
     return None
 
 
-def _scored_cases(run: Row, passed: int, total: int) -> int:
-    """The score's denominator, by the same rule as views/parts/counts.sql."""
+def scored_cases(run: Row, passed: int, total: int) -> int:
+    """The score's denominator: the total less the aborted cases, unless the score contradicts that."""
     score, aborted = run.get("score"), run.get("platform_aborted_cases")
     if aborted is not None and (
         score is None or (total > aborted and abs(passed / int(total - aborted) - score) <= _ROUNDING)
@@ -41,6 +47,6 @@ def _scored_cases(run: Row, passed: int, total: int) -> int:
     return int(passed / score + 0.5) if 0 < passed < score * total else total
 
 
-def _is_pass(result: Row) -> bool:
-    """A case that ended in an error before any grader ran did not pass, whatever its flag says."""
-    return bool(result["passed"] and (result["is_scored"] or not result.get("has_error")))
+def is_pass(passed: Flag, is_graded: Flag, is_free_of_error: Flag) -> Flag:
+    """A case that ended in an error before any grader ran did not pass. Takes booleans or arrays of them."""
+    return passed & (is_graded | is_free_of_error)

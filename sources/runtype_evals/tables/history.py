@@ -9,7 +9,9 @@ from .deployments import AGENT_TABLES
 _SCORE_ID = Column("score_id", "text", "The outcome of one grader on one case in one run.")
 _RESULT_INDEX = Column("result_index", "bigint", "The case's position in the run, from 0.")
 _RESULT_CASE_ID = Column("case_id", "text", "The case. Null if it was deleted before the run was loaded.")
-_VERSION_ID = Column("version_id", "text", "A hash of the id and the definition.")
+_VERSION_ID = Column(
+    "version_id", "text", "A hash of the id and the definition, with a suffix on a return to one."
+)
 _FIRST_UPDATED_AT = Column("updated_at", "timestamp", "`updatedAt` when this definition was first seen.")
 _BAD_VALUES = Column(
     "extra", "json", "Originals of values that had the wrong type. No prompts.", is_content=True
@@ -167,7 +169,7 @@ TOOL_CALLS = Table(
 )
 SUITE_VERSIONS = Table(
     "suite_versions",
-    grain="distinct definition of a suite that a sync saw",
+    grain="definition that a sync saw a suite take on",
     key=("version_id",),
     merge_key="version_id",
     columns=(
@@ -180,7 +182,7 @@ SUITE_VERSIONS = Table(
 )
 CASE_VERSIONS = Table(
     "case_versions",
-    grain="distinct definition of a case that a sync saw",
+    grain="definition that a sync saw a case take on",
     key=("version_id",),
     merge_key="version_id",
     columns=(

@@ -7,16 +7,20 @@ from .columns import Row
 
 
 def override_facts(config: Any) -> Row:
-    """Takes `overrides` and its older spellings, such as `stepOverrides`."""
+    """Takes `overrides` and its older spellings, such as `stepOverrides` and `modelOverride`."""
     fields = config.items() if isinstance(config, dict) else ()
-    overrides = [value for name, value in fields if name.lower().endswith(("override", "overrides"))]
-    settings = list(_settings(overrides))
+    settings: list[tuple[str, Any]] = []
+    for name, value in fields:
+        if name == "modelOverride" and isinstance(value, str) and value:
+            settings.append(("model", value))
+        elif name.lower().endswith(("override", "overrides")) and isinstance(value, dict | list):
+            settings += _settings(value)
     models = sorted({value for name, value in settings if name == "model" and isinstance(value, str)})
     return {"has_overrides": bool(settings), "override_model": ", ".join(models) or None}
 
 
-def _settings(overrides: list[Any]) -> Iterator[tuple[str, Any]]:
-    pending: list[tuple[str, Any]] = [("", one) for one in overrides if isinstance(one, dict | list)]
+def _settings(overrides: Any) -> Iterator[tuple[str, Any]]:
+    pending: list[tuple[str, Any]] = [("", overrides)]
     while pending:
         name, value = pending.pop()
         if isinstance(value, dict):

@@ -9,6 +9,7 @@ from ..api.run_models import CaseScore, Outcome, Results, RunVersion, Scores, St
 from ..api.tolerant import ApiDict, bad_fields
 from .columns import Row, Table
 from .history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS
+from .matching import match
 from .overrides import override_facts
 from .suite_rows import severity
 
@@ -64,8 +65,11 @@ def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Tabl
     """`ids` holds the run's `run_id` and `suite_id`."""
     results, outcomes, reviews = list[Row](), list[Row](), list[Row]()
     run_id, suite_id = ids["run_id"], ids["suite_id"]
+    labels = [(case["case_id"], case["name"]) for case in scores.cases]
+    positions = match(labels, [(case_id, name) for case_id, name, *_ in cases])
     real_kinds = {outcome["kind"] for case in scores.cases if case["passed"] for outcome in case["outcomes"]}
-    for index, (case, identity) in enumerate(zip(scores.cases, _identities(scores, cases), strict=True)):
+    for index, (case, position) in enumerate(zip(scores.cases, positions, strict=True)):
+        identity = None if position is None else cases[position]
         results.append(
             {
                 "run_id": run_id,
@@ -171,7 +175,7 @@ def _call_row(call: ToolCall, index: int, step: Step, ids: Row) -> Row:
 
 
 def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
-    """Runtype says how many cases it aborted, but not which. The views pick those with the most signs."""
+    """Runtype says how many cases it aborted, but not which. The analysis picks those with the most signs."""
     if case["passed"] and case["outcomes"]:
         return 0
     kinds = [outcome["kind"] for outcome in case["outcomes"]]
@@ -199,15 +203,6 @@ def bad_run_fields(answer: Results | Scores) -> Counter[str]:
 
 def _steps(results: Results) -> Iterator[Step]:
     return (step for steps in results.results_by_record.values() for step in steps)
-
-
-def _identities(scores: Scores, cases: list[CaseIdentity]) -> Iterator[CaseIdentity | None]:
-    """Matches by id, else by a name that is unique in both the suite and the run."""
-    by_id = {case[0]: case for case in cases}
-    in_suite, in_run = Counter(case[1] for case in cases), Counter(case["name"] for case in scores.cases)
-    by_name = {case[1]: case for case in cases if in_suite[case[1]] == in_run[case[1]] == 1}
-    by_name.pop(None, None)
-    return (by_id.get(case["case_id"]) or by_name.get(case["name"]) for case in scores.cases)
 
 
 def _one_per(key: str, rows: list[Row]) -> list[Row]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from orjson import Fragment
 
-from ..api.json_text import dump, dump_canonical
+from ..api.json_text import dump, dump_canonical, parse
 from ..api.suite_models import (
     Case,
     EndUser,
@@ -64,6 +64,11 @@ def version_rows(suite: Suite) -> dict[Table, list[Row]]:
         SUITE_VERSIONS: [definition | as_stored],
         CASE_VERSIONS: [_case_version_row(case, suite.id) for case in suite.cases],
     }
+
+
+def stored_content_hash(case_input: str | None, expected: str | None) -> str:
+    """The `content_hash` of a version that was stored without one, from its two JSON columns."""
+    return _hash([parse((text or "null").encode()) for text in (case_input, expected)])
 
 
 def run_outcome(run: LatestRun) -> Row:

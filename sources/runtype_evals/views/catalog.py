@@ -9,6 +9,7 @@ class View:
     grain: str
     question: str
     columns: dict[str, str]  # name to description
+    needs_history: bool = True
 
     @property
     def description(self) -> str:
@@ -59,6 +60,7 @@ def _shared(names: str) -> dict[str, str]:
 
 _COMPARISON = _shared("run_id compared_to other_run_id suite_id suite_name started_at is_latest_run")
 
+# Each comes after those that it reads.
 _VIEWS = (
     View(
         "suite_findings",
@@ -68,12 +70,15 @@ _VIEWS = (
             **_shared("suite_id suite_name"),
             "finding": "Such as `regressed`, `collapsed`, `incomplete` or `stale`.",
             "severity": "`critical`, `warning` or `info`.",
-            "run_id": "The run that raised it, if any.",
-            "other_run_id": "For a critical finding, the reference that this run was held to.",
+            "run_id": "The run that raised it, if any. For an incident, the first bad run.",
+            "other_run_id": "For an incident or a rise, the last good run.",
             "since": "The time of that run. For `stale`, the last check. Null where unknown.",
-            "message": "What happened, in a sentence.",
-            "priority": "Sort by this to get the most urgent first.",
+            "message": "How things stand now, in words.",
+            "priority": "Lowest for the worst: by severity, then by the suite's share of failing cases.",
+            "incident_id": "For a critical finding, its row in `incidents`.",
+            "track": "The track of the suite's score: `main`, or what stands in for it.",
         },
+        needs_history=False,
     ),
     View(
         "suite_health",
@@ -101,6 +106,7 @@ _VIEWS = (
             **_shared("agent_version_id errored_cases aborted_cases"),
             "checked_at": "When a sync last found the suite up to date.",
         },
+        needs_history=False,
     ),
     View(
         "case_graders",
@@ -112,6 +118,7 @@ _VIEWS = (
             "config": "The whole grader object.",
             "defined_on": "`case` if its own graders replace those of the suite, else `suite`.",
         },
+        needs_history=False,
     ),
     View(
         "run_summary",
@@ -137,6 +144,8 @@ _VIEWS = (
             **_shared("models track errored_cases aborted_cases"),
             "unpriced_steps": "Steps without a cost. If there are any, `cost` is too low.",
             "superseded_at": "When the next scored run of its track began. Null if there is none.",
+            "cost_per_case": "`cost` for each case that has steps.",
+            "latency_ms": "`step_duration_ms` for each case that has timed steps.",
         },
     ),
     View(
@@ -170,6 +179,7 @@ _VIEWS = (
             "kind": "`grader`, `error` or `tool`.",
             "cause": "The label or kind of the grader, the error with `#` for ids and numbers, or the tool.",
             "cases": "Failing cases with this cause.",
+            **_shared("track"),
         },
     ),
     View(
@@ -184,6 +194,25 @@ _VIEWS = (
             "failed_cases": "Cases that failed or errored.",
             "total_cases": "The two together.",
             "score": "The share that passed.",
+            **_shared("track"),
+        },
+    ),
+    View(
+        "run_comparisons",
+        "run and `compared_to`",
+        "Is it a regression, or noise?",
+        {
+            **_COMPARISON,
+            "paired_cases": "Cases that both runs scored, less the redefined ones.",
+            "fixed": "Paired cases that failed before and pass now.",
+            "regressed": "Paired cases that passed before and fail now.",
+            "added": "Cases that only this run has.",
+            "removed": "Cases that only the other run has.",
+            "delta": "`(fixed - regressed) / paired_cases`.",
+            "p_value": "The exact two-sided McNemar test on the cases that flipped. 1 if none did.",
+            "verdict": "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`.",
+            **_shared("track"),
+            "redefined": "Cases whose input, expected value or graders were edited between the runs.",
         },
     ),
     View(
@@ -203,24 +232,6 @@ _VIEWS = (
         },
     ),
     View(
-        "run_comparisons",
-        "run and `compared_to`",
-        "Is it a regression, or noise?",
-        {
-            **_COMPARISON,
-            "paired_cases": "Cases that both runs scored, less the redefined ones.",
-            "fixed": "Paired cases that failed before and pass now.",
-            "regressed": "Paired cases that passed before and fail now.",
-            "added": "Cases that only this run has.",
-            "removed": "Cases that only the other run has.",
-            "delta": "`(fixed - regressed) / paired_cases`.",
-            "p_value": "The exact two-sided McNemar test on the cases that flipped. 1 if none did.",
-            "verdict": "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`.",
-            **_shared("track"),
-            "redefined": "Cases whose input, expected value or graders are known to differ between the runs.",
-        },
-    ),
-    View(
         "case_stability",
         "case that exists now",
         "Which cases are flaky, and which always fail?",
@@ -233,6 +244,9 @@ _VIEWS = (
             "is_failing": "Whether its last result is a failure.",
             "failing_since": "When that streak of failures began.",
             "last_run_at": "When its last run began.",
+            "status": "`broken` (failing in an open incident), `always_fails`, `flaky` (it flips outside "
+            "incidents), `stable` or `new`.",
+            **_shared("track"),
         },
     ),
     View(

@@ -1,26 +1,39 @@
 with failures as (
-    select suite_id, suite_name, run_id, outcome, error, failed_grader, grader_label
-    from {case_facts}
+    select suite_id, suite_name, run_id, track, result_index, case_name, outcome, error, failed_grader, grader_label
+    from case_facts as facts
     where is_latest_run and not passed
+),
+
+-- Steps carry no case id, only a name. It counts if a single result of the run has it.
+failed_tools as (
+    select distinct failures.suite_id, failures.suite_name, failures.run_id, failures.track, failures.case_name,
+        calls.tool_name
+    from failures
+    join tool_calls as calls on calls.run_id = failures.run_id
+    join run_steps as steps on steps.run_id = calls.run_id
+        and steps.step_result_id = calls.step_result_id and steps.record_name = failures.case_name
+    where calls.has_failed and not exists (
+        select 1 from case_results as namesakes
+        where namesakes.run_id = failures.run_id
+            and namesakes.case_name = failures.case_name and namesakes.result_index <> failures.result_index
+    )
 ),
 
 -- Every word with a digit in it is taken for an id or a number.
 causes as (
-    select suite_id, suite_name, run_id, case when outcome = 'errored' then 'error' else 'grader' end as kind,
+    select suite_id, suite_name, run_id, track, case when outcome = 'errored' then 'error' else 'grader' end as kind,
         case
             when outcome = 'errored' then coalesce(
-                replace_all(nullif(error, ''), '[A-Za-z_-]*[0-9]([A-Za-z0-9_-]|[.,:][0-9])*', '#'), 'No error text is stored'
+                regexp_replace(nullif(error, ''), '[A-Za-z_-]*[0-9]([A-Za-z0-9_-]|[.,:][0-9])*', '#', 'g'),
+                'No error text is stored'
             )
             else coalesce(grader_label, failed_grader, 'No grader missed')
         end as cause
     from failures
     union all
-    select runs.suite_id, runs.suite_name, runs.run_id, 'tool', coalesce(failed.tool_name, 'Unnamed tool')
-    from {_runs} as runs
-    join {each _tool_failures} as failed on failed.run_id = runs.run_id and failed.suite_id = runs.suite_id
-    where runs.is_latest_run
+    select suite_id, suite_name, run_id, track, 'tool', coalesce(tool_name, 'Unnamed tool') from failed_tools
 )
 
-select suite_id, suite_name, run_id, kind, cause, count(*) as cases
+select suite_id, suite_name, run_id, kind, cause, count(*) as cases, track
 from causes
-group by suite_id, suite_name, run_id, kind, cause
+group by suite_id, suite_name, run_id, kind, cause, track

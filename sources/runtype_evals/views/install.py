@@ -1,61 +1,89 @@
 """Creates the views that are missing, and replaces those whose definition changed."""
 
 import hashlib
+import logging
 import re
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 
 import dlt
 from dlt.destinations.exceptions import DatabaseException
 
 from ..configuration import load_settings
-from ..errors import DestinationError, SettingsError
+from ..errors import DestinationError
+from ..reconcile.facts import FORMAT
+from ..tables.analysis import DERIVED_TABLES
+from ..tables.current import SUITES
 from ..text import shortened
-from ..warehouse.adapters import ADAPTERS, SUPPORTED, dialect_of, kind_of
+from ..warehouse.adapters.base import Lock
 from ..warehouse.adapters.dialect import ViewDefinition
+from ..warehouse.analysis import doubt_about_live_alias, update_analysis
 from ..warehouse.connection import SqlClient
+from ..warehouse.dataset import Dataset, dataset_of
+from ..warehouse.formats.views import drop_retired_views
 from .catalog import PUBLIC_VIEWS
-from .definitions import SOURCE_TABLES, VIEWS, view_queries
+from .definitions import view_queries
 
 _VERSION = re.compile("version_[0-9a-f]{16}", re.IGNORECASE)
 _TAKEN = (
-    "The dataset has someone else's {kind} `{name}`, where a sync puts a view. Rename it, or choose "
+    "The dataset has someone else's {kind} `{name}`, where a sync puts its own. Rename it, or choose "
     "another --dataset."
 )
-_BUILDING_BLOCK = "A building block, which may change."
-# The building blocks of format 1, each before those that it reads.
-_RETIRED = ("_case_pairs", "_comparisons", "_failure_reasons", "_run_facts")
+
+logger = logging.getLogger("runtype_evals")
 
 
 def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None:
-    """Installs the views in the dataset that `pipeline` has loaded, as far as its tables can feed them.
+    """Brings the analysis and the views up to date in the dataset that `pipeline` has loaded.
 
+    Call it after each load. On a destination that we have no views for, it still stores the incidents.
     `live_alias` names the alias whose runs are on the track `main`. Left out, it comes from the settings.
     """
-    if (kind := kind_of(pipeline.destination)) not in ADAPTERS:
-        raise SettingsError(f"The views are written for {SUPPORTED}, and not `{kind}`.")
     settings = load_settings(live_alias=live_alias)
-    with pipeline.sql_client() as sql:
-        tables = _catalog(sql, "tables", "table_type").keys() & SOURCE_TABLES.keys()
-        update_views(sql, tables, settings.live_alias)
-        dialect_of(sql).update_statistics(sql, tables)
+    dataset = dataset_of(pipeline, settings)
+    if SUITES.name not in dataset.layout or dataset.account.format < FORMAT:
+        raise DestinationError(
+            f"This release has not loaded `suites` into {dataset.warehouse}, so there is nothing to "
+            "analyse. Run the pipeline with the source first."
+        )
+    for table in dataset.foreign.intersection(DERIVED_TABLES):
+        raise DestinationError(_TAKEN.format(kind="table", name=table.name))
+    with dataset.warehouse.session() as sql:
+        if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
+            logger.warning("%s", doubt)
+        refresh(dataset, settings.live_alias, Lock())
 
 
-def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "live") -> bool:
-    """Brings the views that `tables` can feed up to date. Returns False, after one query, if they were."""
-    dialect = dialect_of(sql)
+def refresh(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
+    """Brings the analysis and any views up to date after a load. Returns False if they were."""
+    warehouse = dataset.warehouse
+    with warehouse.session() as sql:
+        has_changed = update_analysis(dataset, live_alias, lock, is_audited=is_audited)
+        if warehouse.has_views:
+            has_changed |= update_views(dataset, sql)
+            warehouse.dialect.update_statistics(
+                sql, [dataset.renamed.get(name, name) for name in dataset.layout]
+            )
+    return has_changed
+
+
+def update_views(dataset: Dataset, sql: SqlClient) -> bool:
+    """Brings the views that the tables can feed up to date. Returns False, after one query, if they were."""
+
+    def qualify(name: str) -> str:
+        return sql.make_qualified_table_name(dataset.renamed.get(name, name))
+
+    dialect = dataset.warehouse.dialect
     installed = _catalog(sql, "views", "view_definition")
     outdated: dict[str, ViewDefinition] = {}
-    for name, query in view_queries(tables, sql.make_qualified_table_name, dialect, live_alias):
+    for name, query in view_queries(dataset.layout, qualify, dialect):
         # Warehouses reword a definition but keep its aliases, so each view carries its own version.
-        version = f"version_{hashlib.sha256(f'{query}{PUBLIC_VIEWS.get(name)}'.encode()).hexdigest()[:16]}"
+        version = f"version_{hashlib.sha256(f'{query}{PUBLIC_VIEWS[name]}'.encode()).hexdigest()[:16]}"
         definition = installed.get(name, "")
         if definition is not None and version not in definition.lower():  # None: another role owns it
             outdated[name] = _definition(sql, name, f"(\n{query}) as {version}", name in installed)
-    if not outdated:
-        return False
     _refuse_others_views(installed, outdated)
-    dialect.create_indexes(sql, tables)
+    if outdated:
+        dialect.create_indexes(sql, {name: dataset.renamed.get(name, name) for name in dataset.layout})
     for name, view in outdated.items():
         try:
             sql.execute_sql(";\n".join(dialect.create_view(view)))
@@ -65,17 +93,15 @@ def update_views(sql: SqlClient, tables: Collection[str], live_alias: str = "liv
                 f"The tables are loaded, but the view {name} can't be installed: {cause}. "
                 "Allow this role to create views, or rename what else has that name, and sync again."
             ) from None
-    for name in (name for name in _RETIRED if _VERSION.search(installed.get(name) or "")):
-        with suppress(DatabaseException):  # a user's view may be built on it
-            sql.execute_sql(f"drop view {sql.make_qualified_table_name(name)}")
-    return True
+    drop_retired_views(sql, {name for name, text in installed.items() if _VERSION.search(text or "")})
+    return bool(outdated)
 
 
 def refuse_taken_names(sql: SqlClient) -> None:
     """Raises if someone else's table or view has the name of one of ours."""
-    _refuse_others_views(_catalog(sql, "views", "view_definition"), VIEWS)
+    _refuse_others_views(_catalog(sql, "views", "view_definition"), PUBLIC_VIEWS)
     for name, kind in _catalog(sql, "tables", "table_type").items():
-        if name in VIEWS and kind == "BASE TABLE":
+        if name in PUBLIC_VIEWS and kind == "BASE TABLE":
             raise DestinationError(_TAKEN.format(kind="table", name=name))
 
 
@@ -86,10 +112,9 @@ def _refuse_others_views(installed: Mapping[str, str | None], names: Iterable[st
 
 
 def _definition(sql: SqlClient, name: str, source: str, exists: bool) -> ViewDefinition:
-    view = PUBLIC_VIEWS.get(name)
-    description, columns = (view.description, view.columns) if view else (_BUILDING_BLOCK, {})
-    query = f"select {', '.join(columns) or '*'} from {source}"
-    return ViewDefinition(sql.make_qualified_table_name(name), query, description, columns, exists)
+    view = PUBLIC_VIEWS[name]
+    query = f"select {', '.join(view.columns)} from {source}"
+    return ViewDefinition(sql.make_qualified_table_name(name), query, view.description, view.columns, exists)
 
 
 def _catalog(sql: SqlClient, listing: str, column: str) -> dict[str, str | None]:

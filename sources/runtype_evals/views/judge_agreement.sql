@@ -6,9 +6,9 @@ with verdicts as (
             when outcomes.verdict is null then outcomes.passed
             when outcomes.verdict in ('pass', 'fail') then outcomes.verdict = 'pass'
         end as judge_passed
-    from {grader_results} as outcomes
-    join {runs} as runs on runs.run_id = outcomes.run_id
-    left join {reviews} as reviews on reviews.score_id = outcomes.score_id
+    from grader_results as outcomes
+    join runs as runs on runs.run_id = outcomes.run_id
+    left join reviews as reviews on reviews.score_id = outcomes.score_id
     where outcomes.kind = 'ai' or outcomes.verdict is not null or reviews.score_id is not null
 ),
 
@@ -48,4 +48,4 @@ select
         0
     ) as kappa
 from counts
-left join {suites} as suites on suites.suite_id = counts.suite_id
+left join suites as suites on suites.suite_id = counts.suite_id

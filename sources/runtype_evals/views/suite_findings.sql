@@ -1,5 +1,14 @@
-with standings as (
-    select * from {_standings}
+-- What the tables hold now, to tell whether the analysis has seen it.
+with loaded as (
+    select suite_id, sum(is_run) as runs, max(load_id) as newest_load
+    from (
+        select suite_id, 1 as is_run, _dlt_load_id as load_id from runs as runs
+        union all select suite_id, 0, _dlt_load_id from suites as suites
+        union all select suite_id, 0, _dlt_load_id from latest_runs as latest
+        union all select suite_id, 0, _dlt_load_id from cases as cases
+        union all select suite_id, 0, case_results_load from _sync_runs as known_runs
+    ) as loads
+    group by suite_id
 ),
 
 freshness as (
@@ -7,58 +16,55 @@ freshness as (
         case
             when checks.has_failed then 'The last try to read this suite failed.'
             when waiting.reason = 'failed' then 'The last try to read its latest run failed.'
-            when {has _sync_suites} and checks.checked_at is null then 'No sync is known to have checked it.'
+            when checks.checked_at is null then 'No sync is known to have checked it.'
             when checks.checked_at < current_timestamp - interval '24 hours'
                 then 'No sync has checked it for over 24 hours.'
-            when standings.is_lagging and not coalesce(waiting.is_skipped, false)
+            when receipts.suite_id is null or receipts.runs <> loaded.runs or receipts.newest_load < loaded.newest_load
+                then 'Its analysis lags behind its tables. A sync or install_views brings it up to date.'
+            when analysed.is_lagging and not coalesce(waiting.is_skipped, false)
                 then 'Its history lags behind its latest run.'
-            when {has runs} and checks.lacks_runs then 'Its list of runs is not read yet, so its history may have gaps.'
+            when receipts.has_history and checks.lacks_runs
+                then 'Its list of runs is not read yet, so its history may have gaps.'
         end as message
-    from {suites} as suites
-    left join {latest_runs} as latest on latest.suite_id = suites.suite_id
-    left join standings on standings.suite_id = suites.suite_id and standings.standing = 'last'
-    left join {_sync_suites?} as checks on checks.suite_id = suites.suite_id
-    left join {_sync_runs?} as waiting on waiting.run_id = latest.run_id
+    from suites as suites
+    join loaded on loaded.suite_id = suites.suite_id
+    left join latest_runs as latest on latest.suite_id = suites.suite_id
+    left join _analysis_suites as analysed on analysed.suite_id = suites.suite_id
+    left join _analysis_receipts as receipts on receipts.suite_id = suites.suite_id
+    left join _sync_suites as checks on checks.suite_id = suites.suite_id
+    left join _sync_runs as waiting on waiting.run_id = latest.run_id
 ),
 
 findings as (
-    select suite_id, finding, case when finding = 'collapsed' then 1 else 2 end as priority, run_id, other_run_id,
-        since, message
-    from {_alarms?} as alarms
+    select found.suite_id, finding, severity, run_id, other_run_id, since, message, incident_id, urgency
+    from _analysis_findings as found
+    join suites as suites on suites.suite_id = found.suite_id
+    where shows_from is null or shows_from < current_timestamp
     union all
-    select suite_id, 'incomplete', 3, run_id, null, ended_at,
-        'The last run scored only ' || scored_cases || ' of its ' || (scored_cases + aborted_cases) || ' cases.'
-    from standings
-    where standing = 'graded' and {is_incomplete()}
+    select suite_id, 'stale', 'warning', run_id, null, checked_at, message, null, 30
+    from freshness
+    where message is not null
     union all
-    select suite_id, 'run_failed', 4, run_id, null, ended_at,
-        case when status = 'failed' then 'The latest run failed.' else 'The latest run was cancelled.' end
-    from standings
-    where standing = 'last' and {has_failed()}
-    union all
-    select suite_id, 'stale', 5, run_id, null, checked_at, message from freshness where message is not null
-    union all
-    select checks.suite_id, 'stale', 5, null, null, checks.checked_at, 'This suite could not be read yet.'
-    from {_sync_suites?} as checks
-    left join {suites} as suites on suites.suite_id = checks.suite_id
+    select checks.suite_id, 'stale', 'warning', null, null, checks.checked_at, 'This suite could not be read yet.',
+        null, 30
+    from _sync_suites as checks
+    left join suites as suites on suites.suite_id = checks.suite_id
     where checks.has_failed and suites.suite_id is null
     union all
-    select suite_id, 'suite_warning', 6, null, null, null, coalesce(message, code, 'Runtype gave no message.')
-    from {warnings}
-    union all
-    select suite_id, 'failing_cases', 7, run_id, null, ended_at,
-        (scored_cases - passed_cases) || ' of ' || scored_cases || ' cases failed in the last scored run.'
-    from standings
-    where standing = 'scored' and score is not null and passed_cases < scored_cases
-    union all
-    select suites.suite_id, 'never_ran', 8, null, null, suites.created_at, 'This suite has never run.'
-    from {suites} as suites
-    left join {latest_runs} as latest on latest.suite_id = suites.suite_id
-    where latest.suite_id is null
+    select suite_id, 'suite_warning', 'warning', null, null, null,
+        coalesce(message, code, 'Runtype gave no message.'), null, 70
+    from warnings as warnings
 )
 
-select findings.suite_id, suites.name as suite_name, finding,
-    case when priority <= 2 then 'critical' when priority <= 6 then 'warning' else 'info' end as severity,
-    run_id, other_run_id, since, message, cast(priority as bigint) as priority
+select findings.suite_id, suites.name as suite_name, findings.finding, cast(findings.severity as text) as severity,
+    findings.run_id, findings.other_run_id, findings.since, findings.message,
+    -- By severity, then by the suite's share of failing cases, then by the kind of finding.
+    cast(
+        case findings.severity when 'critical' then 10000000 when 'warning' then 20000000 else 30000000 end
+        + 100 * floor(10000 * case when analysed.score between 0 and 1 then analysed.score else 1 end)
+        + findings.urgency
+    as bigint) as priority,
+    findings.incident_id, analysed.track
 from findings
-left join {suites} as suites on suites.suite_id = findings.suite_id
+left join suites as suites on suites.suite_id = findings.suite_id
+left join _analysis_suites as analysed on analysed.suite_id = findings.suite_id

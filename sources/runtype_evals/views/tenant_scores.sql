@@ -1,14 +1,17 @@
-select
-    results.tenant_id,
-    runs.suite_id,
-    runs.suite_name,
-    runs.run_id,
-    coalesce(runs.completed_at, runs.started_at) as scored_at,
-    count(case when results.passed then 1 end) as passed_cases,
-    count(case when not results.passed then 1 end) as failed_cases,
+select tenant_id, suite_id, suite_name, run_id,
+    coalesce(completed_at, started_at) as scored_at,
+    count(case when passed then 1 end) as passed_cases,
+    count(case when not passed then 1 end) as failed_cases,
     count(*) as total_cases,
-    cast(count(case when results.passed then 1 end) as double precision) / count(*) as score
-from {_runs} as runs
-join {each _results} as results on results.run_id = runs.run_id and results.suite_id = runs.suite_id
-where runs.is_latest_run and results.outcome <> 'aborted'
-group by results.tenant_id, runs.suite_id, runs.suite_name, runs.run_id, runs.completed_at, runs.started_at
+    cast(count(case when passed then 1 end) as double precision) / count(*) as score,
+    track
+from (
+    select results.tenant_id, summary.suite_id, summary.suite_name, summary.run_id, summary.started_at,
+        summary.completed_at, summary.track, analysed.passed
+    from run_summary as summary
+    join _analysis_results as analysed on analysed.run_id = summary.run_id
+    join case_results as results on results.run_id = analysed.run_id
+        and results.result_index = analysed.result_index
+    where summary.is_latest_run and analysed.passed is not null
+) as scored
+group by tenant_id, suite_id, suite_name, run_id, completed_at, started_at, track

@@ -5,18 +5,19 @@ from collections.abc import Mapping, Set
 from ..errors import DestinationError
 from ..tables import ALL_TABLES
 from ..tables.alerts import SYNC_ALERTS
+from ..tables.analysis import DERIVED_TABLES, INCIDENT_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import LOAD_ID, TOMBSTONE, Table
 from ..tables.rules import FORGET_RULES
 
-OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS, FORGET_RULES)
+OUR_TABLES = (*ALL_TABLES, *BOOKKEEPING_TABLES, SYNC_ALERTS, FORGET_RULES, *DERIVED_TABLES)
 
 
 def refuse_foreign_tables(layout: Mapping[str, Set[str]]) -> None:
     """Call it before any write, or dlt would add our columns to someone else's table."""
     names = [
         f"`{table.name}`"
-        for table in ALL_TABLES
+        for table in (*ALL_TABLES, *INCIDENT_TABLES)
         if table.name in layout and not is_ours(table, layout[table.name])
     ]
     if names:

@@ -79,7 +79,7 @@ class Dataset:
         return sql.make_qualified_table_name(self.stored_name(table))
 
     def read_layout(self) -> Layout:
-        names = {table.name: self.stored_name(table) for table in OUR_TABLES}
+        names = {table.name: self.stored_name(table) for table in OUR_TABLES if table not in self.foreign}
         names |= {name: name for name in DLT_TABLES}
         found = self.warehouse.existing_tables(set(names.values()))
         self.layout = {ours: found[stored] for ours, stored in names.items() if stored in found}

@@ -10,7 +10,7 @@ from .adapters.dialect import SqlClient
 from .catalog import OUR_TABLES
 
 _ROWS_PER_INSERT = 200
-_IDS_PER_LIST = 900  # SQLite's limit on parameters can be as low as 999
+IDS_PER_LIST = 900  # SQLite's limit on parameters can be as low as 999
 
 Item = TypeVar("Item")
 
@@ -26,7 +26,7 @@ def marks(values: Sized) -> str:
 
 def id_lists(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[str]]]:
     """What goes after `in`, and its parameters, in pieces that any warehouse takes."""
-    for some in chunks(list(ids), _IDS_PER_LIST):
+    for some in chunks(list(ids), IDS_PER_LIST):
         yield f"({marks(some)})", some
 
 

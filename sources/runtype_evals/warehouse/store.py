@@ -10,6 +10,7 @@ from ..reconcile.people import Trace
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.alerts import SYNC_ALERTS
+from ..tables.analysis import DERIVED_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS, bookkeeping_of
 from ..tables.columns import Row, Table
 from ..tables.history import has_history
@@ -32,7 +33,7 @@ class Store:
     def __init__(
         self, warehouse: Warehouse, lock: Lock, tables: tuple[Table, ...], report: SyncReport
     ) -> None:
-        self._warehouse, self._lock, self._report = warehouse, lock, report
+        self._warehouse, self.lock, self._report = warehouse, lock, report
         self._log = SyncLog(report)
         self._load_id: str | None = None
         self._has_loaded_data = False
@@ -87,7 +88,7 @@ class Store:
         if self._are_tables_finished and not missing:
             return
         with self.session() as sql:
-            self._lock.check()
+            self.lock.check()
             if missing:
                 empty = Batch()
                 for table in missing:
@@ -113,14 +114,14 @@ class Store:
         data = [table for table in DATA_TABLES if table in self.ledger.tables or table.name in layout]
         books = [book for book in BOOKKEEPING_TABLES if book not in HISTORY_BOOKS or has_history(data)]
         others = [table for table in OUR_TABLES if table.name in layout]
-        return list(dict.fromkeys([*data, *books, *LOG_TABLES, SYNC_ALERTS, *others]))
+        return list(dict.fromkeys([*data, *books, *LOG_TABLES, SYNC_ALERTS, *DERIVED_TABLES, *others]))
 
     def _doubt_if_damaged(self, sql: SqlClient, table: Table) -> None:
         """Comes before a lost column is put back, after which the table would look whole."""
         dataset = self.dataset
         if table.name not in dataset.layout or dataset.has(table):
             return
-        if table in BOOKKEEPING_TABLES:
+        if table in (*BOOKKEEPING_TABLES, *DERIVED_TABLES):
             sql.truncate_tables(table.name)  # it was read as empty
         elif table in DATA_TABLES and dataset.has(book := bookkeeping_of(table)):
             execute(sql, f"update {{{book.name}}} set {table.name}_mark = null where 1 = 1")
@@ -145,7 +146,7 @@ class Store:
             self.create_tables()
             write_traces(sql, traces)
             if batch.parts:
-                self._lock.check()
+                self.lock.check()
                 self._warehouse.allow_compaction(sql, is_last and self._load_id is None)
                 self._log.write(sql, self._load_id)  # before the rows, or a kill could lose a warning on them
                 self._load_id = load(self.dataset, batch)

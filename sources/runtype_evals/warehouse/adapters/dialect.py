@@ -1,7 +1,7 @@
 """The SQL in which warehouses differ. The defaults are what DuckDB and Postgres share."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
@@ -11,18 +11,6 @@ from ...tables.columns import DataType, Table
 
 SqlClient = SqlClientBase[Any]
 
-# The forms in the views' SQL files that a warehouse may have its own words for.
-SEEMS_RARE = r"seems_rare\(([\w.]+)\)"  # always true, and only a hint to the planner
-LISTS_OVERLAP = r"lists_overlap\(([\w.]+), ([\w.]+)\)"
-ITEM_TEXT = r"item_text\((\w+), (\w+), ('\w+')\)"
-REPLACE_ALL = r"replace_all\((.+, '#')\)"
-
-_USUAL_FORMS = {
-    SEEMS_RARE: "true",
-    LISTS_OVERLAP: r"(string_to_array(\1, ', ') && string_to_array(\2, ', '))",
-    ITEM_TEXT: r"((\1 -> cast(\2 as integer)) ->> \3)",
-    REPLACE_ALL: r"regexp_replace(\1, 'g')",
-}
 _TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
 
 
@@ -42,7 +30,6 @@ class ViewDefinition(NamedTuple):
 class Dialect:
     json_type: ClassVar[str] = "json"
     own_forms: ClassVar[Mapping[str, str]] = {}  # a pattern in the views' SQL, and its replacement
-    joins_by_index: ClassVar[bool] = False  # whether the views should look up one run's rows at a time
 
     def literal(self, text: str) -> str:
         return quoted(text)
@@ -63,7 +50,7 @@ class Dialect:
         return f"(select {', '.join(nulls)} where false)"
 
     def translate(self, query: str) -> str:
-        for form, replacement in {**_USUAL_FORMS, **self.own_forms}.items():
+        for form, replacement in self.own_forms.items():
             query = re.sub(form, replacement, query)
         return query
 
@@ -93,8 +80,8 @@ class Dialect:
                     statements.append(f"comment on column {target} is {self.literal(column.description)}")
         sql.execute_many(statements)
 
-    def create_indexes(self, sql: SqlClient, tables: Collection[str]) -> None:
-        """Adds whatever the views need in order to be fast."""
+    def create_indexes(self, sql: SqlClient, tables: Mapping[str, str]) -> None:
+        """Adds whatever the views need in order to be fast. `tables` maps our names to the stored ones."""
 
     def update_statistics(self, sql: SqlClient, tables: Collection[str]) -> None:
         """Call it after a load."""
@@ -105,6 +92,18 @@ class Dialect:
     def lacking_grants(self, sql: SqlClient, relations: Collection[str]) -> str | None:
         """The statements that this role needs before it can read, where their lack would go unnoticed."""
         return None
+
+    def read_arrow(
+        self, sql: SqlClient, query: str, parameters: Sequence[str], schema: pa.Schema
+    ) -> pa.Table:
+        """Drivers give times, booleans and numbers in their own ways, and the cast evens those out."""
+        if not (rows := sql.execute_sql(query, *parameters)):
+            return schema.empty_table()
+        columns = [pa.array(values) for values in zip(*rows, strict=True)]
+        for position, field in enumerate(schema):
+            if pa.types.is_timestamp(field.type) and pa.types.is_string(columns[position].type):
+                columns[position] = columns[position].cast(pa.timestamp("us"))  # SQLite's, with no zone
+        return pa.table(columns, names=schema.names).cast(schema)
 
     def read_batches(
         self, sql: SqlClient, query: str, schema: pa.Schema, size: int

@@ -1,21 +1,19 @@
 """Snowflake's SQL."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from .dialect import ITEM_TEXT, LISTS_OVERLAP, REPLACE_ALL, Dialect, ViewDefinition, quoted
+import pyarrow as pa
+
+from .dialect import Dialect, SqlClient, ViewDefinition, quoted
 
 
 class SnowflakeDialect(Dialect):
     json_type = "variant"
     own_forms: ClassVar[Mapping[str, str]] = {
-        LISTS_OVERLAP: (
-            r"arrays_overlap(regexp_substr_all(\1, '[^, ][^,]*'), regexp_substr_all(\2, '[^, ][^,]*'))"
-        ),
-        ITEM_TEXT: r"cast(get(\1, cast(\2 as integer))[\3] as varchar)",
-        REPLACE_ALL: r"regexp_replace(\1)",
+        r"\(\(([\w.]+) -> (cast\([\w. ]+\))\) ->> ('\w+')\)": r"cast(get(\1, \2)[\3] as varchar)",
+        r"(regexp_replace\(.+), 'g'\)": r"\1)",
         r"string_agg\((.+?) (order by [\w.]+)\)": r"listagg(\1) within group (\2)",
-        r" as materialized \(": " as (",
     }
 
     def literal(self, text: str) -> str:
@@ -29,6 +27,13 @@ class SnowflakeDialect(Dialect):
 
     def id_under(self, column: str, key: str) -> str:
         return f"cast({column}['{key}']['id'] as varchar)"
+
+    def read_arrow(
+        self, sql: SqlClient, query: str, parameters: Sequence[str], schema: pa.Schema
+    ) -> pa.Table:
+        with sql.execute_query(query, *parameters) as cursor:
+            rows = cursor.arrow()
+        return rows.rename_columns(schema.names).cast(schema) if rows else schema.empty_table()
 
     def create_view(self, view: ViewDefinition) -> list[str]:
         listed = ", ".join(f"{column} comment {self.literal(text)}" for column, text in view.columns.items())

@@ -1,0 +1,139 @@
+"""What needs attention in a suite, in words. The view adds `stale` and Runtype's own warnings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from ..api.run_models import IN_FLIGHT
+from .records import Incident, Rise, ScoredRun
+from .runs import MAIN
+from .standing import Standing
+from .suite import Analysis
+from .trends import cost_rise, latency_rise, overdue_after
+
+_LONGEST_FLIGHT = timedelta(days=1)
+# The order within a severity. The view puts `stale` at 30 and `suite_warning` at 70.
+_URGENCY = {
+    "incomplete": 10,
+    "run_failed": 20,
+    "overdue": 40,
+    "cost_rose": 50,
+    "latency_rose": 60,
+    "failing_cases": 80,
+    "never_ran": 90,
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A row of `_analysis_findings`."""
+
+    finding: str
+    message: str
+    run_id: str | None
+    since: datetime | None
+    severity: str = "warning"
+    other_run_id: str | None = None
+    incident_id: str | None = None
+    urgency: int = 0
+    shows_from: datetime | None = None
+
+
+def findings_of(analysis: Analysis, standing: Standing) -> list[Finding]:
+    suite = analysis.history.suite
+    if suite is None:
+        return []
+    lesser = [*_of_last_runs(standing), *_overdue(analysis, standing), *_rises(analysis)]
+    if standing.latest is None:
+        lesser.append(Finding("never_ran", "This suite has never run.", None, suite["created_at"], "info"))
+    findings = [
+        *_of_incidents(analysis),
+        *(replace(found, urgency=_URGENCY[found.finding]) for found in lesser),
+    ]
+    if analysis.followed_track == MAIN:
+        return findings
+    note = f" The track {analysis.followed_track} stands in for main."
+    return [replace(finding, message=finding.message + note) for finding in findings]
+
+
+def _of_incidents(analysis: Analysis) -> Iterator[Finding]:
+    still_open = [incident for incident in analysis.detection.incidents if incident.ending is None]
+    for rank, incident in enumerate(sorted(still_open, key=lambda incident: -incident.failing_cases)):
+        last = analysis.followed_runs[-1]
+        now = f"In the last scored run, {last.passed_cases} of {last.scored_cases} passed."
+        yield Finding(
+            incident.finding.value,
+            f"{_what_broke(incident)}{_model_change(incident.last_good, incident.started)} {now}",
+            incident.started.run_id,
+            incident.started.run_at,
+            severity="critical",
+            other_run_id=incident.last_good.run_id,
+            incident_id=incident.incident_id,
+            urgency=min(rank, 99),
+        )
+
+
+def _what_broke(incident: Incident) -> str:
+    count, failing = len(incident.cases), incident.failing_cases
+    broke = "1 case broke" if count == 1 else f"{count} cases broke"
+    if incident.errored_cases:
+        broke += " with an error" if count == 1 else f", {incident.errored_cases} of them with an error"
+    if failing == 0:
+        return f"{broke}. None fails now, but that is not yet a recovery."
+    if failing == count:
+        return f"{broke}, and {'it still fails' if count == 1 else 'all still fail'}."
+    return f"{broke}, and {failing} still {'fails' if failing == 1 else 'fail'}."
+
+
+def _model_change(before: ScoredRun, after: ScoredRun) -> str:
+    if before.models and after.models and before.models != after.models:
+        return f" The model changed from {before.models} to {after.models}."
+    return ""
+
+
+def _of_last_runs(standing: Standing) -> Iterator[Finding]:
+    if (run := standing.graded) and run.is_incomplete:
+        is_of_its_own = run.expected_cases == (run.scored_cases or 0) + (run.aborted_cases or 0)
+        whose = "its" if is_of_its_own else "the suite's"
+        message = f"The last run scored only {run.scored_cases} of {whose} {run.expected_cases} cases."
+        yield Finding("incomplete", message, run.run_id, run.ended_at)
+    if (run := standing.last) and run.has_failed:
+        message = "The latest run failed." if run.status == "failed" else "The latest run was cancelled."
+        yield Finding("run_failed", message, run.run_id, run.ended_at)
+    if (run := standing.scored) and run.scored_cases and run.passed_cases is not None:
+        failed = run.scored_cases - run.passed_cases
+        message = f"{failed} of {run.scored_cases} cases failed in the last scored run."
+        severity = "warning" if 2 * failed > run.scored_cases else "info"
+        if failed > 0:
+            yield Finding("failing_cases", message, run.run_id, run.ended_at, severity)
+
+
+def _overdue(analysis: Analysis, standing: Standing) -> list[Finding]:
+    """At most one: that which is due first."""
+    due: dict[datetime, Finding] = {}
+    timed = [run for run in analysis.followed_runs if run.run_at]
+    if moment := overdue_after([run.run_at for run in timed if run.run_at]):
+        last = timed[-1]
+        message = (
+            f"It has had no scored run on {last.track} since {last.run_at:%Y-%m-%d}, "
+            "far longer than its usual gap."
+        )
+        due[moment] = Finding("overdue", message, last.run_id, last.run_at)
+    for run in (standing.last, standing.latest):
+        if run and run.status in IN_FLIGHT and run.run_at:
+            message = f"The latest run began on {run.run_at:%Y-%m-%d} and is still {run.status}."
+            due[run.run_at + _LONGEST_FLIGHT] = Finding("overdue", message, run.run_id, run.run_at)
+    return [replace(due[moment], shows_from=moment) for moment in sorted(due)[:1]]
+
+
+def _rises(analysis: Analysis) -> Iterator[Finding]:
+    if rise := cost_rise(analysis.followed_records):
+        yield _of_rise("cost_rose", f"A case costs ${rise.now:.3g}", f"${rise.usual:.3g}", rise)
+    if rise := latency_rise(analysis.followed_records):
+        yield _of_rise("latency_rose", f"A case takes {rise.now:,.0f} ms", f"{rise.usual:,.0f} ms", rise)
+
+
+def _of_rise(finding: str, now: str, usual: str, rise: Rise) -> Finding:
+    message = f"{now} on average, up from the usual {usual}.{_model_change(rise.last_usual, rise.started)}"
+    started = rise.started
+    return Finding(finding, message, started.run_id, started.run_at, other_run_id=rise.last_usual.run_id)

@@ -1,0 +1,147 @@
+"""A suite's runs in order, each with its counts and its track."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from math import sqrt
+
+from ..tables.columns import LOAD_ID, Row
+from ..tables.counts import scored_cases
+
+MAIN = "main"
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+_Z = 1.959963984540054  # for an interval of 95%
+
+
+@dataclass(slots=True, kw_only=True)
+class Run:
+    """Its row in `runs`, and the columns of `_analysis_runs`, which analysis/suite.py fills in."""
+
+    run_id: str
+    status: str | None
+    started_at: datetime | None
+    completed_at: datetime | None
+    score: float | None
+    passed_cases: int | None
+    total_cases: int | None
+    scored_cases: int | None
+    aborted_cases: int | None
+    strict: bool
+    agent_version_id: str | None
+    agent_target_alias: str | None
+    agent_target_resolution: str | None
+    has_overrides: bool
+    override_model: str | None
+    models: str | None
+    case_manifest_hash: str | None
+    evaluator_fingerprint: str | None
+    load_id: str
+
+    run_number: int = 0
+    track: str = MAIN
+    errored_cases: int | None = None  # None until its results are loaded
+    expected_cases: int = 0  # the cases that it should have scored
+    is_followed: bool = False
+    is_latest_run: bool = False
+    is_baseline: bool = False
+    superseded_at: datetime | None = None
+    spending: Row = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, row: Row) -> "Run":
+        """From a row of `runs` or `latest_runs`."""
+        passed, total, scored, aborted = row["passed_cases"], row["total_cases"], None, None
+        if passed is not None and total is not None:
+            scored = scored_cases(row, passed, total)
+            # Aborted cases may be missing from the scores and from their total, but not from `totalRecords`.
+            aborted = max(total, row.get("total_records") or 0) - scored
+        return cls(
+            run_id=row["run_id"],
+            status=row["status"],
+            started_at=row["started_at"],
+            completed_at=row["completed_at"],
+            score=row["score"],
+            passed_cases=passed,
+            total_cases=total,
+            scored_cases=scored,
+            aborted_cases=aborted,
+            strict=bool(row.get("strict")),
+            agent_version_id=row.get("agent_version_id"),
+            agent_target_alias=row.get("agent_target_alias"),
+            agent_target_resolution=row.get("agent_target_resolution"),
+            has_overrides=bool(row.get("has_overrides")),
+            override_model=row.get("override_model"),
+            models=row.get("models"),
+            case_manifest_hash=row.get("case_manifest_hash"),
+            evaluator_fingerprint=row.get("evaluator_fingerprint"),
+            load_id=row.get(LOAD_ID.name) or "",
+        )
+
+    @property
+    def run_at(self) -> datetime | None:
+        return self.started_at or self.completed_at
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.completed_at or self.started_at
+
+    @property
+    def has_results(self) -> bool:
+        return self.errored_cases is not None
+
+    @property
+    def is_scored(self) -> bool:
+        return self.has_results and (self.scored_cases or 0) > 0
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status in ("failed", "cancelled", "canceled")
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.total_cases) and 5 * (self.scored_cases or 0) < 4 * self.expected_cases
+
+    @property
+    def interval(self) -> tuple[float | None, float | None]:
+        """Wilson's, around the score."""
+        passed, count = self.passed_cases, self.scored_cases
+        if passed is None or not count or not 0 <= passed <= count:
+            return None, None
+        centre = (passed + _Z * _Z / 2) / (count + _Z * _Z)
+        margin = _Z * sqrt(passed * (count - passed) / count + _Z * _Z / 4) / (count + _Z * _Z)
+        return 0 if passed == 0 else centre - margin, 1 if passed == count else centre + margin
+
+
+def in_order(rows: Sequence[Row]) -> list[Run]:
+    """A run without a time counts as the oldest."""
+    runs = sorted(map(Run.of, rows), key=lambda run: (run.run_at or LONG_AGO, run.run_id))
+    for number, run in enumerate(runs):
+        run.run_number = number
+    return runs
+
+
+def same_alias(alias: str | None, other: str | None) -> bool:
+    return alias is not None and other is not None and alias.casefold() == other.casefold()
+
+
+def assign_tracks(runs: Sequence[Run], live_alias: str) -> str:
+    """Returns the followed track: `main`, or that of the latest scored run if no run on `main` is scored."""
+    spellings: dict[str, str] = {}
+    for run in runs:
+        alias = run.agent_target_alias
+        if run.agent_target_resolution == "version":
+            run.track = "version"
+        elif alias is not None and not same_alias(alias, live_alias):
+            run.track = f"alias:{spellings.setdefault(alias.casefold(), alias)}"
+        elif run.has_overrides:
+            run.track = f"model:{run.override_model or run.models or 'unknown'}"
+    scored_tracks = [run.track for run in runs if run.is_scored]
+    followed = scored_tracks[-1] if scored_tracks and MAIN not in scored_tracks else MAIN
+    next_scored_at: dict[str, datetime | None] = {}
+    for run in reversed(runs):
+        run.is_followed = run.track == followed
+        run.superseded_at = next_scored_at.get(run.track)
+        if run.is_scored and run.run_at:
+            next_scored_at[run.track] = run.run_at
+    return followed

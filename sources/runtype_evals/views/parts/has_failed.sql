@@ -1,2 +1,0 @@
--- Whether a run failed or was cancelled.
-status in ('failed', 'cancelled', 'canceled')

@@ -1,0 +1,182 @@
+"""Brings the stored analysis up to date, and gives the commands a suite's analysis as it stands."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..analysis.arrays import positions_in
+from ..analysis.checksums import checksums
+from ..analysis.history import SuiteHistory
+from ..analysis.rows import rows_of
+from ..analysis.runs import same_alias
+from ..analysis.suite import Analysis
+from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM, DERIVED_TABLES
+from ..tables.columns import Row, Table
+from ..tables.deployments import ALIAS_PERIODS, DEPLOYMENTS
+from ..tables.history import RUNS
+from ..text import shortened
+from .adapters.base import Lock
+from .analysis_receipts import SuiteState, Tally, read_receipts, read_states
+from .batch import Batch, arrow_schema, to_arrow
+from .connection import SqlClient
+from .dataset import Dataset
+from .history import read_histories
+from .loading import load
+from .sql import id_lists
+
+_ALIASES_SHOWN = 5
+
+
+def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
+    """Returns False if it was up to date. `is_audited` says that the runs' receipts were just checked."""
+    has_changed = False
+    for batch in _batches(dataset, live_alias, is_audited):
+        lock.check()
+        load(dataset, batch)
+        has_changed = True
+    return has_changed
+
+
+def doubt_analysis(dataset: Dataset, sql: SqlClient) -> None:
+    """Call it with any `update` of the tables, which their counts and loads would not show."""
+    if dataset.has(ANALYSIS_RECEIPTS):
+        sql.execute_sql(f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set inputs = null where 1 = 1")
+
+
+def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Batch]:
+    """The receipts come last and on their own, so that a suite stays `stale` until all its rows are there."""
+    has_history, batch = RUNS.name in dataset.layout, Batch()
+    with dataset.warehouse.session() as sql:
+        for table in DERIVED_TABLES:
+            if not dataset.has(table):
+                batch.part(table)
+                if table.name in dataset.layout:  # it has lost a column
+                    sql.truncate_tables(table.name)
+        states = read_states(dataset, sql, is_audited=is_audited)
+        outdated = {
+            suite_id: state
+            for suite_id, state in states.items()
+            if state.receipts != state.due_receipts(live_alias, has_history)
+        }
+        stored = {table: _stored_tallies(dataset, sql, table, outdated) for table in ANALYSIS_TABLES}
+    for state in outdated.values():
+        state.stored = {}
+
+    sizes = {suite_id: state.size for suite_id, state in outdated.items() if state.sources}
+    for histories in read_histories(dataset, sizes):
+        if batch.is_full():
+            yield batch
+            batch = Batch()
+        for table, rows in _analyse(histories, live_alias).items():
+            for suite_id, tally in _tallies(rows, "suite_id").items():
+                outdated[suite_id].stored[table.name] = tally
+            _add_changes(batch, table, rows, stored[table])
+    for table, left_over in stored.items():
+        if left_over:
+            batch.part(table).replace(list(left_over), to_arrow(table, []))
+    if batch.parts:
+        yield batch
+    if outdated:
+        yield _receipts(outdated, live_alias, has_history)
+
+
+def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Analysis]:
+    """Worked out afresh from the tables, with the `live_alias` of the last sync. It only reads."""
+    with dataset.warehouse.session() as sql:
+        live_alias = stored_live_alias(dataset, sql)
+        query = f"select suite_id, 2 * sum(total_cases) from {dataset.name(sql, RUNS)} group by suite_id"
+        sizes = {row[0]: int(row[1] or 0) for row in sql.execute_sql(query) or ()}
+    for histories in read_histories(dataset, {suite_id: sizes.get(suite_id, 0) for suite_id in suite_ids}):
+        for history in histories:
+            yield Analysis(history, live_alias)
+
+
+def stored_live_alias(dataset: Dataset, sql: SqlClient, default: str = "live") -> str:
+    return next((receipt["live_alias"] for receipt in read_receipts(dataset, sql)), default)
+
+
+def doubt_about_live_alias(dataset: Dataset, sql: SqlClient, live_alias: str) -> str | None:
+    """A warning, if runs or deployments have aliases and none has this one."""
+    queries = [
+        f"select distinct {sql.escape_column_name(column)} from {dataset.name(sql, table)}"
+        for table, column in ((RUNS, "agent_target_alias"), (DEPLOYMENTS, "alias"), (ALIAS_PERIODS, "alias"))
+        if dataset.has(table, column)
+    ]
+    found = sql.execute_sql(" union all ".join(queries)) if queries else None
+    aliases = sorted({row[0].lower() for row in found or () if row[0]})
+    if not aliases or any(same_alias(alias, live_alias) for alias in aliases):
+        return None
+    shown = ", ".join(f"`{shortened(alias, 40)}`" for alias in aliases[:_ALIASES_SHOWN])
+    more = " and others" if len(aliases) > _ALIASES_SHOWN else ""
+    return (
+        f"No run or deployment has the alias `{shortened(live_alias, 40)}`, so other tracks stand in for "
+        f"`main`. They have {shown}{more}. Set `live_alias` to the one that serves your users."
+    )
+
+
+def _analyse(histories: Sequence[SuiteHistory], live_alias: str) -> dict[Table, pa.Table]:
+    """The rows of all these suites together, since Arrow is slow on many small pieces."""
+    pieces = [rows_of(Analysis(history, live_alias)) for history in histories]
+    suite_ids = pa.array([history.suite_id for history in histories], pa.string())
+    tables = {}
+    for table in ANALYSIS_TABLES:
+        own = [piece.pop(table) for piece in pieces]
+        if isinstance(own[0], list):
+            rows = to_arrow(table, [row for rows in own for row in rows]).drop_columns(
+                ["suite_id", CHECKSUM.name]
+            )
+        else:
+            rows = pa.concat_tables(own)
+        owners = np.repeat(np.arange(len(own)), [len(piece) for piece in own])
+        rows = rows.append_column("suite_id", suite_ids.take(owners))
+        rows = rows.append_column(CHECKSUM.name, pa.array(checksums(rows)))
+        tables[table] = rows.select(arrow_schema(table).names)
+    return tables
+
+
+def _add_changes(batch: Batch, table: Table, rows: pa.Table, stored: dict[str, Tally]) -> None:
+    """Takes the owners of these rows out of `stored`, so that those which are left over can be deleted."""
+    changed, replaced = [], []
+    for owner_id, tally in _tallies(rows, table.owner).items():
+        before = stored.pop(owner_id, None)
+        if tally != before:
+            changed.append(owner_id)
+            replaced += [owner_id] if before else []
+    if changed:
+        batch.part(table).replace(replaced, rows.filter(positions_in(rows[table.owner], changed) >= 0))
+
+
+def _tallies(rows: pa.Table, owner: str) -> dict[str, Tally]:
+    totals = rows.group_by(owner, use_threads=False).aggregate(
+        [(CHECKSUM.name, "count"), (CHECKSUM.name, "sum")]
+    )
+    counts, sums = (totals[f"{CHECKSUM.name}_{part}"].to_pylist() for part in ("count", "sum"))
+    return dict(zip(totals[owner].to_pylist(), zip(counts, sums, strict=True), strict=True))
+
+
+def _stored_tallies(
+    dataset: Dataset, sql: SqlClient, table: Table, states: Mapping[str, SuiteState]
+) -> dict[str, Tally]:
+    tallies = {
+        suite_id: state.stored[table.name] for suite_id, state in states.items() if table.name in state.stored
+    }
+    if table.owner == "suite_id":
+        return tallies
+    query = f"select run_id, count(*), sum({CHECKSUM.name}) from {dataset.name(sql, table)} where suite_id in"
+    return {
+        run_id: (int(count), int(total or 0))
+        for listed, suite_ids in id_lists(tallies)
+        for run_id, count, total in sql.execute_sql(f"{query} {listed} group by run_id", *suite_ids) or ()
+    }
+
+
+def _receipts(states: Mapping[str, SuiteState], live_alias: str, has_history: bool) -> Batch:
+    rows: list[Row] = [
+        {"suite_id": suite_id, **receipt}
+        for suite_id, state in states.items()
+        for receipt in state.due_receipts(live_alias, has_history)
+    ]
+    batch, replaced = Batch(), [suite_id for suite_id, state in states.items() if state.receipts]
+    batch.part(ANALYSIS_RECEIPTS).replace(replaced, to_arrow(ANALYSIS_RECEIPTS, rows))
+    return batch

@@ -1,0 +1,101 @@
+"""Which suites' stored analysis is out of date, whether after a load, a kill, a `delete` or an upgrade."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..reconcile.facts import fingerprint
+from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM
+from ..tables.bookkeeping import SYNC_RUNS
+from ..tables.columns import LOAD_ID, Row, Table
+from ..tables.history import CASE_RESULTS, GRADER_RESULTS, RUN_STEPS, RUNS
+from .connection import SqlClient
+from .dataset import Dataset
+from .history import SOURCES
+
+Tally = tuple[int, int]  # the number of some rows, and the sum of their checksums
+
+_LARGE = (CASE_RESULTS, GRADER_RESULTS, RUN_STEPS)
+_JUDGING_CODE = ("analysis/*.py", "tables/analysis.py", "tables/counts.py", "tables/matching.py")
+
+
+@dataclass
+class SuiteState:
+    """What the tables hold of one suite, by the name of the table."""
+
+    sources: dict[str, tuple[int, str]] = field(default_factory=dict)  # the rows, and their newest load
+    stored: dict[str, Tally] = field(default_factory=dict)
+    receipts: list[Row] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return sum(rows for name, (rows, _) in self.sources.items() if name != GRADER_RESULTS.name)
+
+    def due_receipts(self, live_alias: str, has_history: bool) -> list[Row]:
+        """The receipt that it would have if `stored` were up to date. A suite that is forgotten has none."""
+        if not (self.sources or self.stored):
+            return []
+        receipt = {
+            "live_alias": live_alias,
+            "inputs": fingerprint([sorted(self.sources.items()), _release()]),
+            "outputs": fingerprint(sorted(self.stored.items())),
+            "has_history": has_history,
+            "runs": self.sources.get(RUNS.name, (0, ""))[0],
+            "newest_load": max((load for _, load in self.sources.values()), default=""),
+        }
+        return [receipt]
+
+
+def read_states(dataset: Dataset, sql: SqlClient, *, is_audited: bool) -> dict[str, SuiteState]:
+    """Where the runs' receipts are audited, they save counting the large tables."""
+    queries = [
+        _tally_query(dataset, sql, table, is_audited)
+        for table in (*SOURCES, *ANALYSIS_TABLES)
+        if table.name in dataset.layout and (table in SOURCES or dataset.has(table))
+    ]
+    states: dict[str, SuiteState] = defaultdict(SuiteState)
+    source_names = {table.name for table in SOURCES}
+    for name, suite_id, rows, load, checksum in _rows(sql, queries):
+        if name not in source_names:
+            states[suite_id].stored[name] = int(rows), int(checksum or 0)
+        elif rows:
+            states[suite_id].sources[name] = int(rows), load or ""
+    for row in read_receipts(dataset, sql):
+        states[row.pop("suite_id")].receipts.append(row)
+    return dict(sorted(states.items()))
+
+
+def read_receipts(dataset: Dataset, sql: SqlClient) -> list[Row]:
+    if not dataset.has(ANALYSIS_RECEIPTS):
+        return []
+    names = [column.name for column in ANALYSIS_RECEIPTS.columns]
+    found = sql.execute_sql(f"select {', '.join(names)} from {dataset.name(sql, ANALYSIS_RECEIPTS)}")
+    return [dict(zip(names, row, strict=True)) for row in found or ()]
+
+
+def _tally_query(dataset: Dataset, sql: SqlClient, table: Table, is_audited: bool) -> str:
+    source, figures = table, f"count(*) as row_count, max({LOAD_ID.name}) as load_id, 0 as total"
+    if table in ANALYSIS_TABLES:
+        figures = f"count(*) as row_count, '' as load_id, sum({CHECKSUM.name}) as total"
+    elif is_audited and table in _LARGE and dataset.has(SYNC_RUNS):
+        source, figures = SYNC_RUNS, f"sum({table.name}_rows), max({table.name}_load), 0"
+    return (
+        f"select '{table.name}' as table_name, suite_id, {figures} from {dataset.name(sql, source)} "
+        "where suite_id is not null group by suite_id"
+    )
+
+
+def _rows(sql: SqlClient, queries: list[str]) -> Iterable[Any]:
+    return (sql.execute_sql(" union all ".join(queries)) or ()) if queries else ()
+
+
+@cache
+def _release() -> str:
+    """A hash of the code, which unlike a version number is also there in a copy that `dlt init` made."""
+    package = Path(__file__).parent.parent
+    files = sorted(file for pattern in _JUDGING_CODE for file in package.glob(pattern))
+    return hashlib.sha256("".join(file.read_text(encoding="utf-8") for file in files).encode()).hexdigest()

@@ -1,0 +1,224 @@
+"""The stored analysis: what is written, what repairs it, and that the way to a history never changes it."""
+
+import random
+from collections import Counter
+
+import dlt
+import pytest
+
+from runtype_evals import install_views, runtype_evals_source
+from runtype_evals.demo.account import Account
+from runtype_evals.tables.analysis import ANALYSIS_TABLES
+from runtype_evals.warehouse import analysis
+
+from .support.stories import add_suite, numbered, run_all
+from .support.warehouses import DuckDb
+
+STALE = "select suite_name from suite_findings where finding = 'stale' order by suite_name"
+
+
+def stored(warehouse):
+    """Every row of the analysis, less the load that wrote it."""
+    with warehouse.connected():
+        return {
+            table.name: Counter(
+                warehouse.query(
+                    f"select {', '.join(column.name for column in table.columns)} from {table.name}"
+                )
+            )
+            for table in ANALYSIS_TABLES
+        }
+
+
+def loads(warehouse, table, owner):
+    return dict(warehouse.query(f"select {owner}, max(_dlt_load_id) from {table} group by {owner}"))
+
+
+@pytest.fixture
+def analysed(monkeypatch):
+    """The suites that are analysed from now on."""
+    seen, real = [], analysis.Analysis
+
+    def recording(history, live_alias):
+        seen.append(history.suite_id)
+        return real(history, live_alias)
+
+    monkeypatch.setattr(analysis, "Analysis", recording)
+    return seen
+
+
+@pytest.fixture
+def suites(api, account):
+    made = add_suite(account, 8, "Broken"), add_suite(account, 3, "Fine")
+    run_all(account, made[0], [0, 0, 0, 6])
+    run_all(account, made[1], [0, 0])
+    return made
+
+
+def test_only_what_changed_is_analysed_and_written(account, suites, warehouse, analysed):
+    warehouse.sync()
+    before = {table: loads(warehouse, table, "run_id") for table in ("_analysis_results", "_analysis_runs")}
+    analysed.clear()
+
+    warehouse.sync()
+    assert analysed == []
+
+    *_, superseded = account.runs_of(suites[0]["id"])
+    new = account.run_suite(suites[0], numbered(6))
+    warehouse.sync()
+
+    assert analysed == [suites[0]["id"]]
+    written = {
+        table: {
+            run_id for run_id, load in loads(warehouse, table, "run_id").items() if load != old.get(run_id)
+        }
+        for table, old in before.items()
+    }
+    assert written == {"_analysis_results": {new.id}, "_analysis_runs": {new.id, superseded.id}}
+
+
+@pytest.mark.parametrize("kind", ["db", "postgres"])
+def test_rows_that_are_deleted_doubled_or_dropped_come_back(suites, request, kind):
+    warehouse = request.getfixturevalue(kind)
+    warehouse.sync()
+    whole = stored(warehouse)
+    warehouse.query("""
+        delete from _analysis_results where result_index = 1;
+        delete from incidents;
+        insert into _analysis_runs select * from _analysis_runs;
+        drop table _analysis_changes cascade
+    """)
+
+    warehouse.sync()
+
+    assert stored(warehouse) == whole
+    assert warehouse.value("select count(*) from case_changes where change = 'regressed'") == 6
+
+
+def test_a_new_release_analyses_again_and_rewrites_nothing_that_is_equal(suites, db, analysed, monkeypatch):
+    db.sync()
+    before = loads(db, "_analysis_results", "run_id")
+    analysed.clear()
+    monkeypatch.setattr("runtype_evals.warehouse.analysis_receipts._release", lambda: "the next")
+
+    db.sync()
+
+    assert sorted(analysed) == sorted(suite["id"] for suite in suites)
+    assert loads(db, "_analysis_results", "run_id") == before
+
+
+def test_a_live_alias_that_nothing_has_warns_at_each_sync_and_can_be_mended(account, suites, db):
+    account.run_suite(suites[0], alias="pr-1")
+    for _ in range(2):
+        report = db.sync(live_alias="production")
+
+        [warning] = report.problems
+        assert report.status == "ok"
+        assert "No run or deployment has the alias `production`" in warning.message
+        assert "`live`, `pr-1`" in warning.message
+    assert db.query("select track, score from suite_health where name = 'Broken'") == [("alias:pr-1", 1)]
+
+    assert db.sync(live_alias="Live").problems == []
+    assert db.query("select track, score from suite_health where name = 'Broken'") == [("main", 0.25)]
+    assert db.query("select track, ending from incidents") == [("main", None)]
+
+
+def test_the_plain_source_is_stale_until_install_views(account, suites, warehouse):
+    pipeline = dlt.pipeline("runtype_evals", destination=warehouse.kind, dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+    install_views(pipeline)
+    assert warehouse.query(STALE) == []
+
+    account.run_suite(suites[0])
+    pipeline.run(runtype_evals_source(history=True))
+    assert warehouse.query(STALE) == [("Broken",)]
+
+    install_views(pipeline)
+    assert warehouse.query(STALE) == []
+    assert warehouse.query("select ending from incidents") == [("recovered",)]
+
+
+def test_install_views_follows_renamed_tables(suites, db):
+    pipeline = dlt.pipeline("runtype_evals", destination="duckdb", dataset_name="runtype")
+    source = runtype_evals_source(history=True)
+    source.case_results.apply_hints(table_name="eval_results")
+    pipeline.run(source)
+    install_views(pipeline)
+
+    assert db.query("select cases from incidents") == [(6,)]
+    assert db.value("select count(*) from case_facts") == db.value("select count(*) from eval_results") == 38
+
+
+def random_account(seed):
+    """Breaks, fixes, previews, strict runs, aborts and baselines in a dozen suites."""
+    account, dice = Account(seed), random.Random(seed)
+    for _ in range(12):
+        suite, broken = add_suite(account, 10, graders=[{"kind": "no_error"}]), []
+        for _ in range(9):
+            if dice.random() < 0.25:
+                broken = dice.sample(numbered(10), dice.choice([0, 0, 3, 7]))
+            failing = broken + dice.sample(numbered(2), dice.randint(0, 1))
+            options = {"alias": dice.choice(["live"] * 4 + ["pr"]), "strict": dice.random() < 0.1}
+            run = account.run_suite(suite, failing, dice.sample(numbered(10), dice.random() < 0.2), **options)
+            if dice.random() < 0.05:
+                suite["baselineBatchExecutionId"] = run.id
+    return account
+
+
+def synced_at_once(api, folder):
+    warehouse = DuckDb(folder / "at_once.duckdb")
+    warehouse.sync()
+    assert warehouse.value("select count(distinct coalesce(ending, 'open')) from incidents") > 1
+    return stored(warehouse)
+
+
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_path, seed):
+    api.account, dice = random_account(seed), random.Random(seed)
+    late = dice.sample(list(api.account.runs), 70)
+    while late:
+        api.reply(f"({'|'.join(late)})/(scores|results)", 400, {"error": "Not yet"})
+        db.sync()
+        api.heal()
+        late = late[dice.randint(15, 40) :]
+    db.sync()
+
+    assert stored(db) == synced_at_once(api, tmp_path)
+    never_recovered = """
+        select count(*) from incidents join incident_cases using (incident_id)
+        where ending = 'recovered' and is_failing and passes_before = runs_before and runs_before >= 5
+    """
+    assert db.value(never_recovered) == 0
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
+def test_a_kill_between_any_tables_leaves_a_suite_stale_until_it_is_repaired(
+    api, db, tmp_path, monkeypatch, seed
+):
+    """dlt commits each table on its own, so any of a load's tables may be the ones that arrived."""
+    api.account, dice = random_account(seed), random.Random(seed)
+    db.sync()
+    real = analysis._batches
+
+    def cut_short(*arguments, **options):
+        batch = next(real(*arguments, **options))
+        batch.parts = {table: part for table, part in batch.parts.items() if dice.random() < 0.5}
+        yield batch
+        raise Killed
+
+    for _ in range(2):
+        for suite in api.account.suites.values():
+            run = api.account.run_suite(suite, dice.sample(numbered(10), dice.choice([0, 6])))
+            suite["baselineBatchExecutionId"] = dice.choice([None, run.id])
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(analysis, "_batches", cut_short)
+            db.sync()
+        assert len(db.query(STALE)) == 12
+    db.sync()
+
+    assert db.query(STALE) == []
+    assert stored(db) == synced_at_once(api, tmp_path)
