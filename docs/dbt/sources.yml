@@ -621,7 +621,7 @@ sources:
           - name: other_run_id
             description: "For an incident or a rise, the last good run."
           - name: since
-            description: "The time of that run. For `stale`, the last check. Null where unknown."
+            description: "The time of that run. For `stale`, the last check, and for `untested_deploy`, the deployment. Null where unknown."
           - name: message
             description: "How things stand now, in words."
           - name: priority
@@ -890,6 +890,31 @@ sources:
             description: "The share that passed."
           - name: track
             description: "`main`, `alias:<name>`, `version` or `model:<name>`."
+      - name: live_scores
+        description: "One row per suite and stretch of time in which a version of its agent was live. How good was the version that served a customer then?"
+        columns:
+          - name: suite_id
+            description: "The suite."
+          - name: agent_id
+            description: "The agent that the suite tests, or was last seen to test."
+          - name: agent_version_id
+            description: "The version that the live alias pointed to."
+          - name: version_number
+            description: "Its number. Null if the versions could not be read."
+          - name: label
+            description: "Its label."
+          - name: live_from
+            description: "When it went live."
+          - name: live_until
+            description: "When it stopped, or the key could no longer see it. Null while it is live."
+          - name: runs
+            description: "Its scored runs in this suite, at any time and on any track, less those with overrides."
+          - name: score
+            description: "The share of their cases that passed. Null if there are none."
+          - name: cost_per_case
+            description: "The mean over those of them in which every step has a cost."
+          - name: suite_name
+            description: "The name of the suite, as it is now or was last seen."
       - name: run_comparisons
         description: "One row per run and `compared_to`. Is it a regression, or noise?"
         columns:

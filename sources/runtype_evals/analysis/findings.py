@@ -12,10 +12,12 @@ from .suite import Analysis
 from .trends import cost_rise, latency_rise, overdue_after
 
 _LONGEST_FLIGHT = timedelta(days=1)
+_TIME_TO_TEST = timedelta(hours=1)
 # The order within a severity. The view puts `stale` at 30 and `suite_warning` at 70.
 _URGENCY = {
     "incomplete": 10,
     "run_failed": 20,
+    "untested_deploy": 35,
     "overdue": 40,
     "cost_rose": 50,
     "latency_rose": 60,
@@ -43,7 +45,12 @@ def findings_of(analysis: Analysis, standing: Standing) -> list[Finding]:
     suite = analysis.history.suite
     if suite is None:
         return []
-    lesser = [*_of_last_runs(standing), *_overdue(analysis, standing), *_rises(analysis)]
+    lesser = [
+        *_of_last_runs(standing),
+        *_overdue(analysis, standing),
+        *_rises(analysis),
+        *_untested(analysis),
+    ]
     if standing.latest is None:
         lesser.append(Finding("never_ran", "This suite has never run.", None, suite["created_at"], "info"))
     findings = [
@@ -124,6 +131,16 @@ def _overdue(analysis: Analysis, standing: Standing) -> list[Finding]:
             message = f"The latest run began on {run.run_at:%Y-%m-%d} and is still {run.status}."
             due[run.run_at + _LONGEST_FLIGHT] = Finding("overdue", message, run.run_id, run.run_at)
     return [replace(due[moment], shows_from=moment) for moment in sorted(due)[:1]]
+
+
+def _untested(analysis: Analysis) -> Iterator[Finding]:
+    live = analysis.history.live_version
+    if live and not live.is_tested_by(analysis.runs):
+        message = (
+            f"This suite has no scored run of version {live.name}, "
+            f"live since {live.since:%Y-%m-%d %H:%M} UTC."
+        )
+        yield Finding("untested_deploy", message, None, live.since, shows_from=live.since + _TIME_TO_TEST)
 
 
 def _rises(analysis: Analysis) -> Iterator[Finding]:

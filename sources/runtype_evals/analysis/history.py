@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ..tables.columns import Row
+from .live import LiveVersion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +23,4 @@ class SuiteHistory:
     results: pa.Table
     misses: pa.Table  # the rows of `grader_results` that didn't pass
     steps: pa.Table
+    live_version: LiveVersion | None = None  # None for a flow, and where the deployments don't say

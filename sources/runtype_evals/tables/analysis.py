@@ -224,6 +224,7 @@ ANALYSIS_RECEIPTS = Table(
         Column("has_history", "bool", "Whether the dataset had the table `runs`."),
         Column("runs", "bigint", "The suite's rows in `runs` at that time."),
         Column("newest_load", "text", "The newest load among the rows that it read."),
+        Column("live_version_id", "text", "The version of the suite's agent that was live at that time."),
     ),
 )
 

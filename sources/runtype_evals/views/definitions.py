@@ -21,6 +21,9 @@ _OPTIONAL = {
     "tool_calls",
     "suite_versions",
     "case_versions",
+    "agent_versions",
+    "alias_periods",
+    "_sync_agents",
     "_sync_runs",
     "_sync_suites",
 }

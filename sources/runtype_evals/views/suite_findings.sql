@@ -20,11 +20,13 @@ freshness as (
             when checks.checked_at < current_timestamp - interval '24 hours'
                 then 'No sync has checked it for over 24 hours.'
             when receipts.suite_id is null or receipts.runs <> loaded.runs or receipts.newest_load < loaded.newest_load
+                or coalesce(receipts.live_version_id, '') <> coalesce(live.agent_version_id, '')
                 then 'Its analysis lags behind its tables. A sync or install_views brings it up to date.'
             when analysed.is_lagging and not coalesce(waiting.is_skipped, false)
                 then 'Its history lags behind its latest run.'
             when receipts.has_history and checks.lacks_runs
                 then 'Its list of runs is not read yet, so its history may have gaps.'
+            when agents.is_behind then 'The last sync could not check which version of its agent is live.'
         end as message
     from suites as suites
     join loaded on loaded.suite_id = suites.suite_id
@@ -33,6 +35,9 @@ freshness as (
     left join _analysis_receipts as receipts on receipts.suite_id = suites.suite_id
     left join _sync_suites as checks on checks.suite_id = suites.suite_id
     left join _sync_runs as waiting on waiting.run_id = latest.run_id
+    left join _sync_agents as agents on agents.agent_id = suites.target_id
+    left join alias_periods as live
+        on live.agent_id = suites.target_id and live.alias = lower(receipts.live_alias) and live.ended_at is null
 ),
 
 findings as (

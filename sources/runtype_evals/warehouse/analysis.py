@@ -21,7 +21,7 @@ from .analysis_receipts import SuiteState, Tally, read_receipts, read_states
 from .batch import Batch, arrow_schema, to_arrow
 from .connection import SqlClient
 from .dataset import Dataset
-from .history import read_histories
+from .history import read_histories, read_live_versions
 from .loading import load
 from .sql import id_lists
 
@@ -54,6 +54,9 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
                 if table.name in dataset.layout:  # it has lost a column
                     sql.truncate_tables(table.name)
         states = read_states(dataset, sql, is_audited=is_audited)
+        live_versions = read_live_versions(dataset, sql, live_alias)
+        for suite_id, state in states.items():
+            state.live_version = live_versions.get(suite_id)
         outdated = {
             suite_id: state
             for suite_id, state in states.items()
@@ -64,7 +67,7 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
         state.stored = {}
 
     sizes = {suite_id: state.size for suite_id, state in outdated.items() if state.sources}
-    for histories in read_histories(dataset, sizes):
+    for histories in read_histories(dataset, sizes, live_versions):
         if batch.is_full():
             yield batch
             batch = Batch()
@@ -87,7 +90,9 @@ def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Anal
         live_alias = stored_live_alias(dataset, sql)
         query = f"select suite_id, 2 * sum(total_cases) from {dataset.name(sql, RUNS)} group by suite_id"
         sizes = {row[0]: int(row[1] or 0) for row in sql.execute_sql(query) or ()}
-    for histories in read_histories(dataset, {suite_id: sizes.get(suite_id, 0) for suite_id in suite_ids}):
+        live_versions = read_live_versions(dataset, sql, live_alias)
+    sizes = {suite_id: sizes.get(suite_id, 0) for suite_id in suite_ids}
+    for histories in read_histories(dataset, sizes, live_versions):
         for history in histories:
             yield Analysis(history, live_alias)
 

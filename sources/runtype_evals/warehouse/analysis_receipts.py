@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..analysis.live import LiveVersion
 from ..reconcile.facts import fingerprint
 from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM
 from ..tables.bookkeeping import SYNC_RUNS
@@ -30,6 +31,7 @@ class SuiteState:
     sources: dict[str, tuple[int, str]] = field(default_factory=dict)  # the rows, and their newest load
     stored: dict[str, Tally] = field(default_factory=dict)
     receipts: list[Row] = field(default_factory=list)
+    live_version: LiveVersion | None = None
 
     @property
     def size(self) -> int:
@@ -41,11 +43,12 @@ class SuiteState:
             return []
         receipt = {
             "live_alias": live_alias,
-            "inputs": fingerprint([sorted(self.sources.items()), _release()]),
+            "inputs": fingerprint([sorted(self.sources.items()), self.live_version, _release()]),
             "outputs": fingerprint(sorted(self.stored.items())),
             "has_history": has_history,
             "runs": self.sources.get(RUNS.name, (0, ""))[0],
             "newest_load": max((load for _, load in self.sources.values()), default=""),
+            "live_version_id": self.live_version and self.live_version.agent_version_id,
         }
         return [receipt]
 

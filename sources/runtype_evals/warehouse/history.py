@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from ..analysis.arrays import positions_in
 from ..analysis.history import SuiteHistory
+from ..analysis.live import LiveVersion
 from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.current import CASES, LATEST_RUNS, RUN_OUTCOME, SUITES
+from ..tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS
 from ..tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, RUN_STEPS, RUNS, SUITE_VERSIONS
 from ..tables.suite_rows import stored_content_hash
 from .batch import ARROW_TYPES
@@ -46,7 +48,9 @@ _CONTENT = ("input", "expected")
 SOURCES = tuple(_COLUMNS)
 
 
-def read_histories(dataset: Dataset, sizes: Mapping[str, int]) -> Iterator[list[SuiteHistory]]:
+def read_histories(
+    dataset: Dataset, sizes: Mapping[str, int], live_versions: Mapping[str, LiveVersion]
+) -> Iterator[list[SuiteHistory]]:
     """In groups that share their queries, and are no larger than a limit or than their one suite.
 
     `sizes` has the suites to read, each with a guess at its number of rows.
@@ -70,9 +74,35 @@ def read_histories(dataset: Dataset, sizes: Mapping[str, int]) -> Iterator[list[
                 results=parts[CASE_RESULTS][suite_id],
                 misses=parts[GRADER_RESULTS][suite_id],
                 steps=parts[RUN_STEPS][suite_id],
+                live_version=live_versions.get(suite_id),
             )
             for suite_id in suite_ids
         ]
+
+
+def read_live_versions(dataset: Dataset, sql: SqlClient, live_alias: str) -> dict[str, LiveVersion]:
+    """By suite."""
+    if not (dataset.has(SUITES) and dataset.has(ALIAS_PERIODS)):
+        return {}
+    columns = {
+        "suites.suite_id": "text",
+        "periods.agent_version_id": "text",
+        "periods.started_at": "timestamp",
+    }
+    tables = (
+        f"{dataset.name(sql, SUITES)} as suites join {dataset.name(sql, ALIAS_PERIODS)} as periods "
+        "on periods.agent_id = suites.target_id"
+    )
+    if dataset.has(AGENT_VERSIONS):
+        columns |= {"versions.version_number": "bigint", "versions.label": "text"}
+        tables += (
+            f" left join {dataset.name(sql, AGENT_VERSIONS)} as versions "
+            "on versions.agent_version_id = periods.agent_version_id"
+        )
+    query = f"select {', '.join(columns)} from {tables} where periods.ended_at is null and periods.alias = %s"
+    schema = pa.schema([(name, ARROW_TYPES[data_type]) for name, data_type in columns.items()])
+    rows = dataset.warehouse.dialect.read_arrow(sql, query, [live_alias.lower()], schema)
+    return {suite_id: LiveVersion(*live) for suite_id, *live in zip(*map(_values, rows.columns), strict=True)}
 
 
 def _groups(sizes: Mapping[str, int]) -> Iterator[list[str]]:

@@ -1,0 +1,114 @@
+"""Which version was live when, how it scored, and whether a suite has tested it."""
+
+from datetime import UTC, datetime, timedelta
+
+import dlt
+import pytest
+
+from runtype_evals import install_views, runtype_evals_source
+from runtype_evals.commands.upkeep import synced_dataset
+from runtype_evals.configuration import load_settings
+from runtype_evals.warehouse.analysis import read_analyses
+from runtype_evals.warehouse.connection import open_warehouse
+
+from .support.stories import add_suite, numbered
+
+UNTESTED = "select suite_name, message from suite_findings where finding = 'untested_deploy'"
+STALE = "select message from suite_findings where finding = 'stale'"
+
+
+@pytest.mark.smoke
+def test_each_stretch_has_its_versions_score_and_events_join_by_range(api, account, warehouse):
+    suite = add_suite(account, 4)
+    account.deploy("agentver_1", "Live", label="first")
+    runs = [account.run_suite(suite, numbered(1)), account.run_suite(suite, numbered(2), alias=None)]
+    runs[1].steps["record_0"][0]["totalCost"] = None
+    account.run_suite(suite, numbered(4), model="small")
+    account.deploy("agentver_2", "pr-1")
+    account.run_suite(suite, version="agentver_2", alias="pr-1")
+    moments = []
+    for version, action in (
+        ("agentver_2", "activate"),
+        ("agentver_3", "activate"),
+        ("agentver_1", "rollback"),
+    ):
+        moments.append(account.deploy(version, "Live", action=action)["createdAt"])
+
+    warehouse.sync()
+
+    columns = "version_number, label, runs, score, live_until is null as is_live"
+    assert warehouse.query(f"select {columns} from live_scores order by live_from") == [
+        (1, "first", 2, 5 / 8, False),
+        (2, None, 1, 1, False),
+        (3, None, 0, None, False),
+        (1, "first", 2, 5 / 8, True),
+    ]
+    priced = sum(step["totalCost"] for [step] in runs[0].steps.values()) / 4
+    assert warehouse.value("select cost_per_case from live_scores where live_until is null") == pytest.approx(
+        priced
+    )
+    for moment, number in zip(moments, (2, 3, 1), strict=True):
+        at = f"cast('{moment}' as timestamp with time zone)"
+        then = f"live_from <= {at} and ({at} < live_until or live_until is null)"
+        assert warehouse.value(f"select version_number from live_scores where {then}") == number
+
+
+def test_a_live_version_is_untested_until_a_suite_has_scored_it(api, account, db):
+    names = ("old version", "override", "in flight", "preview", "pinned", "no version named")
+    suites = {name: add_suite(account, 2, name) for name in names}
+    account.deploy("agentver_1")
+    for suite in suites.values():
+        account.run_suite(suite)
+    account.run_suite(suites["preview"], version="agentver_2", alias="pr-1")
+    since = account.deploy("agentver_2", label="shorter prompt")["createdAt"][:16].replace("T", " ")
+    account.run_suite(suites["override"], version="agentver_2", model="small")
+    account.run_suite(suites["pinned"], version="agentver_2", alias=None)
+    account.run_suite(suites["no version named"]).version.clear()
+    in_flight = account.start_run(suites["in flight"], "agentver_2")
+
+    db.sync()
+
+    message = f"This suite has no scored run of version 2, 'shorter prompt', live since {since} UTC."
+    assert dict(db.query(UNTESTED)) == dict.fromkeys(names[:3], message)
+    account.finish_run(in_flight)
+    db.sync()
+    assert dict(db.query(UNTESTED)).keys() == set(names[:2])
+    account.deploy("agentver_1", action="rollback")
+    db.sync()
+    assert db.query(UNTESTED) == []
+
+
+def test_right_after_a_deploy_the_finding_waits_an_hour_but_the_analysis_knows(api, account, db):
+    suite = add_suite(account, 2)
+    account.run_suite(suite)
+    account.clock = datetime.now(UTC) - timedelta(minutes=30)
+    account.deploy("agentver_2")
+
+    db.sync()
+
+    assert db.query(UNTESTED) == []
+    assert db.value("select shows_from - since from _analysis_findings") == timedelta(hours=1)
+    with open_warehouse(load_settings(), read_only=True) as warehouse:
+        [analysis] = read_analyses(synced_dataset(warehouse), [suite["id"]])
+    assert not analysis.history.live_version.is_tested_by(analysis.runs)
+
+
+def test_a_deploy_that_the_analysis_or_the_sync_has_not_seen_makes_the_suite_stale(api, account, db):
+    account.run_suite(add_suite(account, 2))
+    pipeline = dlt.pipeline("own", destination=dlt.destinations.duckdb(str(db.file)), dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+    install_views(pipeline)
+    account.deploy("agentver_2")
+
+    pipeline.run(runtype_evals_source(history=True))
+    assert "Its analysis lags" in db.value(STALE)
+    install_views(pipeline)
+    assert (db.query(STALE), len(db.query(UNTESTED))) == ([], 1)
+
+    api.reply("/agent-aliases", 500, {"error": "Broken"})
+    db.sync()
+    assert "which version of its agent is live" in db.value(STALE)
+
+    api.heal()
+    api.reply("/agent-aliases", 403, {"error": "Forbidden"})
+    assert (db.sync().exit_code, db.query(STALE), db.query(UNTESTED)) == (0, [], [])
