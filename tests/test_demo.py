@@ -10,6 +10,13 @@ def test_the_demo_syncs_twice_and_ends_with_the_revenue_table(tmp_path):
     assert result.returncode == 0
     assert result.stdout.count("ok: 6 suites checked") == 2
     assert "gate: failed, exit code 4. Suites: 1 failed" in result.stdout
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    for suite, end in (
+        ("Billing questions 2 ", "version 3 open"),
+        ("Refunds and cancellations 3 ", "version 2 fixed by version 3 after 15 days"),
+        ("Refunds and cancellations 9 ", "version 4 open"),
+    ):
+        assert any(line.startswith(suite) and line.endswith(end) for line in lines), suite
     heading, _, *rows = result.stdout.strip().split("\n\n")[-1].splitlines()
     revenues = [int(row.split("$")[1].split()[0].replace(",", "")) for row in rows]
     assert heading == f"Revenue behind failing cases: ${sum(revenues):,} of $1,797,400"

@@ -9,6 +9,7 @@ import yaml
 
 from runtype_evals.settings import Settings
 from runtype_evals.tables import ALL_TABLES
+from runtype_evals.tables.analysis import INCIDENT_TABLES
 
 from .support.changes import populate
 from .support.generated_docs import FILES, LINKS
@@ -27,7 +28,9 @@ def test_generated_files_are_current(name):
 
 
 def test_the_diagram_shows_every_table_and_joins_on_real_columns():
-    columns = {table.name: {column.name for column in table.columns} for table in ALL_TABLES}
+    columns = {
+        table.name: {column.name for column in table.columns} for table in (*ALL_TABLES, *INCIDENT_TABLES)
+    }
     links = [re.findall(r"[a-z_]{2,}", link) for link in LINKS.splitlines()]
 
     assert {name for link in links for name in link[:2]} == columns.keys()

@@ -7,10 +7,12 @@ from ..commands.gate_rules import Question
 from ..commands.status import read_status
 from ..commands.sync import run_sync
 from ..demo.customers import Answers, join_customers
+from ..demo.incidents import read_incidents
 from ..demo.server import API_KEY, ApiServer
 from ..demo.story import build_account, deploy_a_regression
 from ..errors import DestinationError
 from ..settings import Settings
+from ..tables.columns import Row
 from . import output
 from .gate import print_gate
 from .invocation import command
@@ -23,6 +25,8 @@ BAD_PREVIEW = "pr-482"
 def run_demo() -> None:
     settings = _sync_twice()
     print_status(read_status(settings))
+    output.say()
+    _print_incidents(read_incidents(settings))
     output.say()
     output.say(f"A CI job would have stopped that deploy at its preview: gate --alias {BAD_PREVIEW}")
     print_gate(run_gate(settings, Question(alias=BAD_PREVIEW)))
@@ -60,6 +64,27 @@ def print_answers(answers: Answers) -> None:
             for row in answers.at_risk
         ]
         output.print_table(headers, failing, numeric=headers[2:])
+
+
+def _print_incidents(incidents: list[Row]) -> None:
+    rows = []
+    for incident in incidents:
+        state = incident["ending"] or "open"
+        if incident["fixed_by"]:
+            days = (incident["ended_at"] - incident["started_at"]).days
+            state = f"fixed by version {incident['fixed_by']} after {days} days"
+        version = f"version {incident['version_number']}" if incident["version_number"] else ""
+        rows.append(
+            (
+                incident["suite_name"],
+                str(incident["cases"]),
+                f"{incident['started_at']:%Y-%m-%d}",
+                version,
+                state,
+            )
+        )
+    output.say("Incidents: cases that broke together, judged against their own records")
+    output.print_table(["suite", "cases", "since", "began with", "state"], rows, numeric=["cases"])
 
 
 def _settings(**more: str) -> Settings:

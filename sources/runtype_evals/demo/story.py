@@ -42,7 +42,9 @@ _INVOICES = {
 _FLAKY = "Explain a prorated charge (e-mail)"
 _ALWAYS_FAILING = {"Scanned receipt (phone transcript)", "Refund to an expired card (chat)"}
 _BROKEN_BY_THE_DEPLOY = ("Refund after 30 days", "Partial refund for unused seats", "Cancel an annual plan")
-_SLIDING = "Ticket triage"  # two more cases fail in each late run, and no single step is significant
+_BROKEN_BY_VERSION_2 = "Credit after an outage"  # in all three channels, until version 3 fixes it
+# Version 3 breaks only these two, which no comparison of two runs can tell from noise.
+_QUIETLY_BROKEN = {"Add a VAT number (chat)", "Pay by bank transfer (phone transcript)"}
 _TIMING_OUT = "Invoice over three pages"
 _RUNS_PER_SUITE = 14
 _LABELS = ("first release", "cites the policy", "handles credit notes")
@@ -78,8 +80,8 @@ def build_account() -> Account:
             account.deploy(f"agentver_{1 + number // 5}", label=_LABELS[number // 5])
         for suite in suites:
             _run_while_improving(account, suite, number)
-    for suite in suites[:2]:
-        suite["baselineBatchExecutionId"] = account.runs_of(suite["id"])[-3].id
+    for suite, position in ((suites[0], -3), (suites[1], -5)):
+        suite["baselineBatchExecutionId"] = account.runs_of(suite["id"])[position].id
     return account
 
 
@@ -95,7 +97,7 @@ def deploy_a_regression(account: Account) -> None:
     account.deploy("agentver_4")
     account.run_suite(refunds, broken | _ALWAYS_FAILING, version="agentver_4")
     billing["cases"][0] |= {"notes": "The billing page moved.", "updatedAt": account.tick()}
-    account.finish_run(account.start_run(billing, "agentver_4"))
+    account.run_suite(billing, _QUIETLY_BROKEN, version="agentver_4")
     account.deploy("agentver_5", "pr-490", label="friendlier tone")
     account.run_suite(billing, version="agentver_5", alias="pr-490")
     too_hard = [case["name"] for case in billing["cases"][-4:]]
@@ -118,13 +120,16 @@ def _add_suite(account: Account, name: str, answers: dict[str, str], **fields: o
 
 def _run_while_improving(account: Account, suite: Json, number: int) -> None:
     dice, names = account.random, [case["name"] for case in suite["cases"]]
-    not_yet_fixed = [] if suite["name"] == _SLIDING else names[1::4][: max(0, 5 - number // 2)]
+    not_yet_fixed = names[1::4][: max(0, 5 - number // 2)]
     failing = {*not_yet_fixed, *_ALWAYS_FAILING, *([_FLAKY] if dice.random() < 0.5 else [])}
     aborted = [dice.choice(names)] if number % 6 == 2 else []
-    if suite["name"] == _SLIDING:
-        failing |= set(names[::-1][: 2 * max(0, number - 10)])
+    version = 1 + number // 5
+    if version == 2:
+        failing |= {name for name in names if name.startswith(_BROKEN_BY_VERSION_2)}
+    if version == 3:
+        failing |= _QUIETLY_BROKEN
     errored = [name for name in names if name.startswith(_TIMING_OUT)] if number >= 12 else []
-    run = account.run_suite(suite, failing, aborted, errored, version=f"agentver_{1 + number // 5}")
+    run = account.run_suite(suite, failing, aborted, errored, version=f"agentver_{version}")
     if number % 4 == 1:
         for outcome in dice.sample(run.ai_outcomes(), 8):
             run.reviews[outcome["scoreId"]] = "agree" if dice.random() < 0.88 else "disagree"
