@@ -95,7 +95,9 @@ def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(ap
         account.run_suite(suite, failing=["late refund"])
         db.sync(export=folder, content=False, suite_ids=suite["id"])
         for name in (*(table.name for table in DATA_TABLES), *PUBLIC_VIEWS):
-            query = f"select columns(*)::varchar from runtype.{name} order by all"
+            query = (
+                f"select columns(lambda name: name <> '_tombstone')::varchar from runtype.{name} order by all"
+            )
             with db.connect() as warehouse:
                 assert tool.sql(query).fetchall() == warehouse.sql(query).fetchall(), name
         assert tool.sql("select distinct typeof(input) from runtype.cases").fetchall() == [("JSON",)]
@@ -194,6 +196,35 @@ def test_an_export_gives_up_history_only_to_a_rule(api, account, db, tmp_path, t
     for table, lost in (("case_versions", "name = 'recent'"), ("grader_results", "grader_index = 1")):
         db.query(f"delete from {table} where {lost}")
         assert f"in `{table}` that the dataset lacks" in invoke(db, "export", folder, exit_code=1)
+
+
+def test_a_restored_backup_writes_no_forgotten_text_into_the_export(api, account, db, tmp_path, tables_only):
+    populate(account)
+    db.sync(export=(folder := tmp_path / "out"))
+    backup = db.file.read_bytes()
+    invoke(db, "forget", "--tenant", "tenant_a", "--yes", "--export", folder)
+    db.file.write_bytes(backup)
+
+    def exported_notes():
+        return parquet.read_table(folder / "cases.parquet")["notes"].drop_null().to_pylist()
+
+    assert "forget --tenant tenant_a --yes" in invoke(db, "sync", "--export", folder, exit_code=1)
+    invoke(db, "forget", "--tenant", "tenant_a", "--yes")
+    db.sync(export=folder)
+    assert exported_notes() == []
+
+    invoke(db, "forget", "--tenant", "tenant_a", "--undo", "--yes")
+    db.sync(export=folder)
+    assert exported_notes() == ["Tricky."]
+
+
+def test_postgres_exports_exact_doubles_whatever_its_settings(api, account, postgres, tmp_path, tables_only):
+    account.run_suite(populate(account)).steps["record_0"][0]["totalCost"] = 0.1 + 0.2
+    postgres.query(f"alter database {postgres.name} set extra_float_digits = 0")
+
+    postgres.sync(export=tmp_path / "out")
+
+    assert 0.1 + 0.2 in parquet.read_table(tmp_path / "out/run_steps.parquet")["cost"].to_pylist()
 
 
 def test_the_old_or_the_new_export_is_whole_wherever_it_is_cut_off(

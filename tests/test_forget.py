@@ -12,7 +12,6 @@ from filelock import FileLock
 from pyarrow import parquet
 
 from runtype_evals import runtype_evals_source
-from runtype_evals.warehouse import erasure
 from runtype_evals.warehouse.adapters import duckdb_copy
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
@@ -63,11 +62,13 @@ def everything(db):
 
 
 def others_text(db):
-    return {table: str(rows).count(OTHERS) for table, rows in snapshot(db).items()}
+    tables = snapshot(db)
+    tables["runs"] = [row["case_errors"] for row in tables["runs"]]  # whose error is the first can change
+    return {table: str(rows).count(OTHERS) for table, rows in tables.items()}
 
 
 def scores(db):
-    return db.query("select run_id, result_index, case_name, passed from case_results order by 1, 2")
+    return db.query("select run_id, result_index, case_id, passed from case_results order by 1, 2")
 
 
 @ON_EACH_WAREHOUSE
@@ -119,7 +120,7 @@ def test_a_forgotten_person_stays_out_whatever_happens_next(api, account, wareho
     warehouse.sync(recheck_after="1d")
     assert_has_history(warehouse, account)
     assert warehouse.query("select notes from cases where name = 'by default'") == [(THEIRS,)]
-    assert warehouse.query("select * from _forget_rules") == []
+    assert answer_of(warehouse, "forget", "--list") == {"rules": []}
 
 
 @ON_EACH_WAREHOUSE
@@ -210,33 +211,38 @@ def test_the_duckdb_file_keeps_no_trace_and_all_that_is_the_users_own(
         create schema mine; create type mine.plan as enum ('free'); create sequence mine.ids;
         create table mine.teams (id int primary key default nextval('mine.ids'), plan mine.plan);
         create table mine.members (team int references mine.teams (id));
+        create table mine.staff (id int primary key, boss int references mine.staff (id), twice as (2 * id));
+        create table mine.desks (owner int references mine.staff (id));
+        insert into mine.staff values (3, null); insert into mine.staff values (2, 3);
+        insert into mine.staff values (1, 2); insert into mine.desks values (1);
         insert into mine.teams (plan) values ('free'); insert into mine.members values (1);
         create view mine.joined as select name from runtype.suites, mine.members;
         create macro mine.twice(x) as 2 * x; comment on table mine.teams is 'Ours'
     """)
     db.file.chmod(0o640)
-    catalog = "select table_name, column_name, comment from duckdb_columns() where not internal order by all"
-    before, described = snapshot(db), db.query(catalog)
+    catalog = """select table_name, column_name, comment from duckdb_columns()
+        where schema_name in ('mine', 'runtype') order by all"""
+    described = db.query(catalog)
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    for owner, name in ((erasure, "assignments"), (duckdb_copy.shutil, "copymode")):
-        with monkeypatch.context() as patch:
-            patch.setattr(owner, name, interrupt)
-            assert "Run the command again" in invoke(db, "forget", "--content", "--yes", exit_code=1)
-        if owner is erasure:
-            assert (snapshot(db), answer_of(db, "forget", "--list")["rules"]) == (before, [])
+    with monkeypatch.context() as patch:
+        patch.setattr(duckdb_copy.shutil, "copymode", interrupt)
+        assert "Run the command again" in invoke(db, "forget", "--content", "--yes", exit_code=1)
     assert SECRET.encode() in db.file.read_bytes()
 
-    assert "is a rule already" in invoke(db, "forget", "--content", "--yes")
+    assert db.sync().status == "ok"
 
+    assert "is a rule already" in invoke(db, "forget", "--content")
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert [file for file in files if SECRET.encode() in file.read_bytes()] == []
     assert [row for row in db.query(catalog) if row[0] != "_forget_rules"] == described
     assert db.query("select name, mine.twice(nextval('mine.ids')) > 2 from mine.joined") == [
         ("Private", True)
     ]
+    assert db.query("from mine.staff order by id") == [(1, 2, 2), (2, 3, 4), (3, None, 6)]
+    assert db.query("from mine.desks") == [(1,)]
     assert db.value("select comment from duckdb_tables() where table_name = 'teams'") == "Ours"
     assert db.value("select tags['storage_version'] from duckdb_databases() where not internal") == "v1.0.0+"
     assert db.file.stat().st_mode & 0o777 == 0o640

@@ -29,6 +29,18 @@ def test_a_run_settles_when_it_adds_up_or_has_stopped_changing(
     assert (found, found.state) == (expected, state)
 
 
+def test_an_ungraded_run_keeps_why_it_failed(api, account, db, tables_only):
+    suite = populate(account)
+    run = account.run_suite(suite, errored=["early refund", "double charge"])
+    run.status, run.is_graded = "failed", False
+    errors = run.results_answer()["caseErrors"]
+
+    db.sync()
+
+    query = f"select case_errors, first_error from runs where run_id = '{run.id}'"
+    assert db.query(query) == [(errors, errors[0]["error"])]
+
+
 @pytest.mark.parametrize("fails_in_between", [False, True])
 def test_scores_that_come_days_late_bring_the_steps_up_to_date(
     api, account, db, pass_hours, tables_only, fails_in_between

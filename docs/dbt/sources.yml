@@ -204,6 +204,10 @@ sources:
             description: "The models that those overrides name, separated by commas."
           - name: models
             description: "The models that its steps used, separated by commas. Null until it ends."
+          - name: case_errors
+            description: "Runtype's `caseErrors`: the cases that could not run. An ungraded run has no other account."
+          - name: first_error
+            description: "The first of those errors."
       - name: case_results
         description: "One row per case in a graded run."
         columns:

@@ -1,17 +1,16 @@
 """Runs `forget`, `export` and `import`, and prints what they did."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ..commands.export import export
-from ..commands.forget import Outcome, flag_of, forget, list_rules, parse_rules, preview, undo
+from ..commands.forget import Outcome, forget, list_rules, parse_rules, preview, undo
 from ..commands.import_ import import_
 from ..errors import SettingsError
-from ..reconcile.people import PERSONAL, Kind, Rule
 from ..settings import Settings
+from ..tables.rules import PERSONAL, Kind, Rule
 from .output import print_json, print_table, say
 
 
@@ -51,9 +50,7 @@ def _print_rules(rules: dict[Rule, datetime], as_json: bool) -> None:
     if as_json:
         print_json({"rules": [rule._asdict() | {"created_at": made} for rule, made in rules.items()]})
     elif rules:
-        rows = [
-            (_as_flags(rule), f"{made.astimezone(UTC):%Y-%m-%d %H:%M} UTC") for rule, made in rules.items()
-        ]
+        rows = [(str(rule), f"{made.astimezone(UTC):%Y-%m-%d %H:%M} UTC") for rule, made in rules.items()]
         print_table(["rule", "made"], rows)
     else:
         say("No rules.")
@@ -63,7 +60,7 @@ def _print_erasure(outcomes: Sequence[Outcome], settings: Settings, is_done: boo
     if as_json:
         return _print_outcomes(outcomes, is_done)
     for outcome in outcomes:
-        rule = _as_flags(outcome.rule)
+        rule = str(outcome.rule)
         if outcome.rows:
             verb = "blank" if outcome.rule.kind in (*PERSONAL, Kind.CONTENT) else "delete"
             header = f"rows {verb.removesuffix('e')}ed" if is_done else f"rows to {verb}"
@@ -84,7 +81,7 @@ def _print_erasure(outcomes: Sequence[Outcome], settings: Settings, is_done: boo
 
 
 def _print_undoing(outcomes: Sequence[Outcome], is_done: bool, as_json: bool) -> None:
-    rules = ", ".join(_as_flags(outcome.rule) for outcome in outcomes)
+    rules = ", ".join(str(outcome.rule) for outcome in outcomes)
     if as_json:
         _print_outcomes(outcomes, is_done)
     elif is_done:
@@ -101,9 +98,8 @@ def _print_counts(rows: dict[str, int], summary: str, as_json: bool) -> None:
 
 
 def _print_outcomes(outcomes: Sequence[Outcome], is_done: bool) -> None:
-    rules = [one.rule._asdict() | {"was_stored": one.was_stored, "rows": one.rows} for one in outcomes]
+    rules = [
+        outcome.rule._asdict() | {"was_stored": outcome.was_stored, "rows": outcome.rows}
+        for outcome in outcomes
+    ]
     print_json({"status": "ok" if is_done else "preview", "rules": rules, "exit_code": 0})
-
-
-def _as_flags(rule: Rule) -> str:
-    return f"{flag_of(rule.kind)} {shlex.quote(rule.value)}" if rule.value else flag_of(rule.kind)

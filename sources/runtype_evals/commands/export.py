@@ -4,14 +4,13 @@ from pathlib import Path
 
 from ..exports.writing import write_export
 from ..settings import Settings
-from ..warehouse.connection import open_warehouse
-from .upkeep import synced_dataset, upgraded_dataset
+from ..warehouse.withholding import read_rules
+from .forget import locked_dataset, obey_rules
 
 
 def export(settings: Settings, folder: Path) -> dict[str, int]:
     """Returns the rows of each table and view."""
-    with open_warehouse(settings) as warehouse:
-        synced_dataset(warehouse)  # first, because taking the lock can create the dataset
-        with warehouse.lock() as lock:
-            upgraded_dataset(warehouse, lock)
-            return write_export(warehouse, folder)
+    with locked_dataset(settings) as (dataset, lock):
+        if read_rules(dataset).made:  # a `forget` that was cut off must not reach the export
+            obey_rules(dataset, lock)
+        return write_export(dataset.warehouse, folder)

@@ -1,30 +1,36 @@
-"""Erases what a rule covers and stores the rule, so that no sync brings it back."""
+"""Stores a rule, so that no sync brings back what it covers, and erases that."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..errors import SettingsError
+from ..errors import DestinationError, SettingsError
 from ..exports.writing import write_export
-from ..reconcile.people import Kind, Rule
+from ..reconcile.facts import with_mark
+from ..reconcile.ledger import Ledger
+from ..reconcile.rules import Rules
+from ..report import Problem, SyncReport
 from ..settings import Ids, Moment, Settings
-from ..tables import DATA_TABLES
-from ..tables.rules import FORGET_RULES
+from ..tables import CURRENT_TABLES, DATA_TABLES
+from ..tables.history import RUN_TABLES
+from ..tables.rules import PERSONAL, Kind, Rule, StoredRules
 from ..text import printable
-from ..warehouse.adapters import dialect_of
-from ..warehouse.analysis import doubt_analysis, stored_live_alias, update_analysis
+from ..warehouse.adapters.base import Lock
 from ..warehouse.batch import Batch
-from ..warehouse.connection import SqlClient, open_warehouse
+from ..warehouse.catalog import OUR_TABLES
+from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import Dataset
-from ..warehouse.erasure import Erasure
-from ..warehouse.formats import retire_states
+from ..warehouse.erasure import alterations, deletions, find_their_cases
+from ..warehouse.fact_rows import add_receipts
 from ..warehouse.loading import load
-from ..warehouse.rule_rows import read_rules, write_rule, write_traces
-from ..warehouse.sql import drop_staging
+from ..warehouse.opening import open_ledger
+from ..warehouse.withholding import apply_rules, has_rules_to_apply, read_rules, store_rules
 from .upkeep import synced_dataset, upgraded_dataset
 
 
@@ -35,21 +41,17 @@ class Outcome:
     rows: dict[str, int] = field(default_factory=dict)  # blanked or deleted, by table
 
 
-def flag_of(kind: Kind) -> str:
-    return f"--{kind.replace('_', '-')}"
-
-
 def parse_rules(given: Mapping[Kind, Any]) -> list[Rule]:
     """One kind at a time, because `--suite A --before 90d` reads as less than the two rules would erase."""
     chosen = {kind: values for kind, values in given.items() if values not in (None, False, [])}
     if len(chosen) != 1:
-        raise SettingsError(f"Give exactly one of {', '.join(map(flag_of, Kind))}, or --list.")
+        raise SettingsError(f"Give exactly one of {', '.join(kind.flag for kind in Kind)}, or --list.")
     [(kind, values)] = chosen.items()
     if kind is Kind.CONTENT:
         return [Rule(kind)]
     ids = [values] if isinstance(values, str) or kind is Kind.BEFORE else values
-    if not all(str(one).strip() and str(one).isprintable() for one in ids):
-        raise SettingsError(f"The value of {flag_of(kind)} is blank or has a control character.")
+    if not all(str(value).strip() and str(value).isprintable() for value in ids):
+        raise SettingsError(f"The value of {kind.flag} is blank or has a control character.")
     try:
         if kind is Kind.BEFORE:
             ids = [_past_moment(TypeAdapter(Moment).validate_python(values))]
@@ -57,82 +59,111 @@ def parse_rules(given: Mapping[Kind, Any]) -> list[Rule]:
             ids = TypeAdapter(Ids).validate_python(ids)
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ").partition("; leave")[0]
-        raise SettingsError(f"The value of {flag_of(kind)} is not valid: {reason}.") from None
-    return [Rule(kind, one) for one in dict.fromkeys(ids)]
+        raise SettingsError(f"The value of {kind.flag} is not valid: {reason}.") from None
+    return [Rule(kind, value) for value in dict.fromkeys(ids)]
 
 
 def list_rules(settings: Settings) -> dict[Rule, datetime]:
     with open_warehouse(settings, read_only=True) as warehouse:
-        dataset = synced_dataset(warehouse)
-        with warehouse.session() as sql:
-            return read_rules(dataset, sql).rules
+        made = read_rules(synced_dataset(warehouse)).made
+    return dict(sorted(made.items(), key=lambda item: item[1]))
 
 
 def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     with open_warehouse(settings, read_only=True) as warehouse:
-        dataset = synced_dataset(warehouse)
-        with warehouse.session() as sql, _transaction(sql):
-            stored = read_rules(dataset, sql).rules
-            return [Outcome(rule, rule in stored, Erasure(dataset, sql, rule).count()) for rule in rules]
+        return _outcomes(synced_dataset(warehouse), rules)
 
 
 def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
-    """It may be repeated, which finishes one that was cut off."""
-    with open_warehouse(settings) as warehouse:
-        synced_dataset(warehouse)  # first, because taking the lock can create the dataset
-        with warehouse.lock() as lock:
-            dataset = upgraded_dataset(warehouse, lock)
-            if not dataset.has(FORGET_RULES):
-                (batch := Batch()).part(FORGET_RULES)
-                load(dataset, batch)
-            with warehouse.session() as sql:
-                drop_staging(sql)
-                lock.check()
-                warehouse.allow_compaction(sql, False)
-                with _transaction(sql):
-                    outcomes = [_erase(dataset, sql, rule) for rule in rules]
-                    retire_states(dataset, sql)
-                    doubt_analysis(dataset, sql)
-                live_alias = stored_live_alias(dataset, sql, settings.live_alias)
-            try:
-                erased = [table.name for table in DATA_TABLES if table.name in dataset.layout]
-                warehouse.after_erasing(erased)
-                update_analysis(dataset, live_alias, lock)
-            finally:
-                if settings.export:
-                    write_export(warehouse, settings.export)
+    """Once the rules are stored, the next sync finishes whatever this leaves undone."""
+    with locked_dataset(settings) as (dataset, lock):
+        outcomes = _outcomes(dataset, rules)
+        made = {outcome.rule: datetime.now(UTC) for outcome in outcomes if not outcome.was_stored}
+        store_rules(dataset, StoredRules(made, is_unfinished=True))
+        errors = obey_rules(dataset, lock)
+        if settings.export:
+            write_export(dataset.warehouse, settings.export)
+    if errors:
+        raise DestinationError(errors[0].message)
     return outcomes
 
 
 def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> list[Outcome]:
-    stored = list_rules(settings)
-    if unknown := [rule for rule in rules if rule not in stored]:
-        asked = printable(f"{flag_of(unknown[0].kind)} {unknown[0].value}")
+    if unknown := set(rules) - list_rules(settings).keys():
+        asked = printable(str(min(unknown)))
         raise SettingsError(f"There is no rule `{asked}`. `runtype-evals forget --list` shows them all.")
     if is_confirmed:
-        with open_warehouse(settings) as warehouse, warehouse.lock():
-            dataset = synced_dataset(warehouse)
-            with warehouse.session() as sql, sql.begin_transaction():
-                for rule in rules:
-                    Erasure(dataset, sql, rule).undo()
+        with locked_dataset(settings) as (dataset, _):
+            ledger = _open_ledger(dataset)
+            for rule in rules:
+                _doubt_what_was_erased(ledger, rule)
+            _load_bookkeeping(dataset, ledger)
+            stored = ledger.rules.stored
+            left = StoredRules(
+                made={rule: time for rule, time in stored.made.items() if rule not in rules},
+                undone=stored.undone | dict.fromkeys(rules, datetime.now(UTC)),
+                traces=[trace for trace in stored.traces if trace.rule not in rules],
+            )
+            store_rules(dataset, left, replaced=list(map(str, Kind)))
     return [Outcome(rule, was_stored=True) for rule in rules]
 
 
 @contextmanager
-def _transaction(sql: SqlClient) -> Iterator[None]:
-    with sql.begin_transaction():
-        dialect_of(sql).prepare_erasure(sql)
-        yield
+def locked_dataset(settings: Settings) -> Iterator[tuple[Dataset, Lock]]:
+    with open_warehouse(settings) as warehouse:
+        synced_dataset(warehouse)  # first, because taking the lock can create the dataset
+        with warehouse.lock() as lock:
+            yield upgraded_dataset(warehouse, lock), lock
 
 
-def _erase(dataset: Dataset, sql: SqlClient, rule: Rule) -> Outcome:
-    erasure, stored = Erasure(dataset, sql, rule), read_rules(dataset, sql)
-    outcome = Outcome(rule, rule in stored.rules, erasure.count())
-    if not outcome.was_stored:
-        write_rule(sql, rule, datetime.now(UTC))
-    write_traces(sql, set(erasure.traces()) - set(stored.traces))
-    erasure.apply()
-    return outcome
+def obey_rules(dataset: Dataset, lock: Lock) -> list[Problem]:
+    """Does what the start of a sync would do for the stored rules."""
+    ledger = _open_ledger(dataset)
+    if has_rules_to_apply(ledger):
+        apply_rules(dataset, ledger, lock)
+        _load_bookkeeping(dataset, ledger)
+    return ledger.report.errors
+
+
+def _open_ledger(dataset: Dataset) -> Ledger:
+    tables = tuple(table for table in DATA_TABLES if table.name in dataset.layout)
+    return open_ledger(dataset, dataset.warehouse.settings, tables, SyncReport())
+
+
+def _load_bookkeeping(dataset: Dataset, ledger: Ledger) -> None:
+    add_receipts(batch := Batch(), ledger)
+    if batch.parts:
+        load(dataset, batch)
+
+
+def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:
+    """What each rule would change by itself."""
+    outcomes = []
+    with dataset.warehouse.session():
+        stored = read_rules(dataset)
+        for rule in rules:
+            alone, rows = Rules(stored=replace(stored, made={rule: datetime.now(UTC)})), Counter[str]()
+            find_their_cases(dataset, alone, None)
+            for change in chain(deletions(dataset, alone, None), alterations(dataset, alone, None)):
+                rows[change.table.name] += change.size
+            in_order = {table.name: rows[table.name] for table in OUR_TABLES if rows[table.name]}
+            outcomes.append(Outcome(rule, rule in stored.made, in_order))
+    return outcomes
+
+
+def _doubt_what_was_erased(ledger: Ledger, rule: Rule) -> None:
+    """So that the next sync reads it again."""
+    held = ledger.held
+    theirs = {trace.suite_id for trace in ledger.rules.stored.traces if trace.rule == rule}
+    for suite in list(held.suites.values()):
+        if rule.kind in PERSONAL and suite.suite_id not in theirs:
+            continue
+        held.put_suite(with_mark(suite, CURRENT_TABLES, None))
+        for run in held.runs_of(suite.suite_id):
+            if rule.kind in (*PERSONAL, Kind.CONTENT):
+                held.put_run(with_mark(run, RUN_TABLES, None))
+            elif run.is_skipped:  # part of a latest run's row comes from its suite
+                held.put_run(run._replace(latest_mark=None))
 
 
 def _past_moment(moment: datetime) -> str:

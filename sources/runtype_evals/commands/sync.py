@@ -22,7 +22,6 @@ from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
 from ..warehouse.failures import plain_error
 from ..warehouse.store import Store
-from ..warehouse.withholding import blank_current_tables
 from .alerts import announce
 from .notify import Recipient, recipients_of
 
@@ -64,6 +63,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
                 on_progress(report)
 
         try:
+            store.apply_rules()
+            store.blank_current_tables()
             steps = Sync(store.ledger, api, settings).steps(listings)
             batch = _load_in_batches(steps, store, settings, note_progress)
             report.requests = api.transport.requests
@@ -127,11 +128,12 @@ def _set_up(store: Store) -> None:
 
 def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:
     report, dataset = store.ledger.report, store.dataset
-    with store.session() as sql:
+    with store.session():
         store.commit(batch, is_last=True)
         store.verify()
-        if not settings.content:
-            blank_current_tables(dataset, sql, store.ledger)
+    store.apply_rules()  # a case that has become a forgotten person's has a history too
+    with store.session() as sql:
+        store.commit(Batch())
         has_changed = refresh(dataset, settings.live_alias, store.lock, is_audited=True)
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             store.ledger.warn(doubt)

@@ -1,5 +1,6 @@
-"""Keeps an export from being replaced by one with less history, since it may be the only copy."""
+"""Keeps an export from losing history, of which it may be the only copy, or a rule of `forget`."""
 
+from datetime import datetime
 from pathlib import Path
 
 import duckdb
@@ -8,12 +9,12 @@ from pyarrow import parquet
 
 from ..errors import ExportError
 from ..reconcile.facts import Run
-from ..reconcile.people import Kind, Rule
 from ..reconcile.rules import Rules
 from ..tables.columns import Row, Table
 from ..tables.deployments import ALIAS_PERIODS
 from ..tables.history import HISTORY_TABLES, REVIEWS, RUN_TABLES, RUNS, VERSION_TABLES
-from ..tables.rules import FORGET_RULES
+from ..tables.rules import FORGET_RULES, Kind, StoredRules
+from ..text import printable
 from .manifest import Manifest, file_of, scan_of
 
 # A run's rows are compared by their number, because a second read may give them new ids.
@@ -29,10 +30,22 @@ _LOST = """
 """
 
 
-def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest) -> None:
+def refuse_lost_rules(folder: Path, stored: StoredRules) -> None:
+    """A dataset that was restored from before a rule has the text that the rule erased."""
+    before = Rules(stored=stored).before
+    for rule, made in StoredRules.of(_rows(file_of(folder, FORGET_RULES.name))).made.items():
+        is_undone = rule in stored.undone and stored.undone[rule] >= made
+        is_covered = rule.kind is Kind.BEFORE and datetime.fromisoformat(rule.value).timestamp() <= before
+        if not (rule in stored.made or is_undone or is_covered):
+            raise ExportError(
+                f"The export in {folder} obeys a rule that the dataset lacks, as after a restore, and would "
+                f"get the erased data back. Run `runtype-evals forget {printable(str(rule))} --yes`."
+            )
+
+
+def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest, stored: StoredRules) -> None:
     """Compares the files in `folder` with those that wait in `work`."""
-    stored = _rows(file_of(work, FORGET_RULES.name), file_of(folder, FORGET_RULES.name))
-    rules = Rules(stored=[Rule(Kind(row["kind"]), row["value"]) for row in stored])
+    rules = Rules(stored=StoredRules(made=stored.undone | stored.made))
     for table in HISTORY_TABLES:
         old, new = before.files.get(table.name), after.files.get(table.name)
         is_same = old and new and old.sha256 == new.sha256
@@ -77,9 +90,8 @@ def _unexplained(table: Table, lost: list[Row], rules: Rules, folder: Path) -> l
     ]
 
 
-def _rows(*files: Path, columns: list[str] | None = None) -> list[Row]:
-    readable = filter(_is_readable, files)
-    return [row for file in readable for row in parquet.ParquetFile(file).read(columns).to_pylist()]
+def _rows(file: Path, columns: list[str] | None = None) -> list[Row]:
+    return parquet.ParquetFile(file).read(columns).to_pylist() if _is_readable(file) else []
 
 
 def _is_readable(file: Path) -> bool:

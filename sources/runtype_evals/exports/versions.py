@@ -2,7 +2,7 @@
 
 import re
 
-from ..reconcile.facts import fingerprint
+from ..reconcile.facts import FORMAT, fingerprint
 from ..tables import DATA_TABLES
 from ..tables.analysis import ANALYSIS_TABLES
 from ..tables.bookkeeping import SYNC_RUNS
@@ -22,7 +22,7 @@ def read_versions(sql: SqlClient, tables: list[Table]) -> dict[str, str | None]:
     found = sql.execute_sql(" union all ".join(_summary(sql, one) for one in followed))
     summaries = {row[0]: row[1] for row in found or ()}
     rules = summaries.pop(FORGET_RULES.name, None)
-    versions |= {name: fingerprint([summary, rules]) for name, summary in summaries.items()}
+    versions |= {name: fingerprint([summary, rules, FORMAT]) for name, summary in summaries.items()}
     for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect_of(sql)):
         sources = [versions[source] for source in re.findall(r"\0(\w+)\0", query)]
         is_steady = None not in sources and "current_timestamp" not in query

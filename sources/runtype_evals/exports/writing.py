@@ -21,14 +21,16 @@ from ..warehouse.adapters.duckdb import NEW_FILE_CONFIG
 from ..warehouse.batch import arrow_schema
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import SqlClient, Warehouse
+from ..warehouse.dataset import read_dataset
 from ..warehouse.sql import query_rows
-from .losses import refuse_losses
+from ..warehouse.withholding import read_rules
+from .losses import refuse_losses, refuse_lost_rules
 from .manifest import MANIFEST, UNFINISHED, Entry, Manifest, digest, file_of, is_half_moved, scan_of, stamp
 from .rows import as_stored, read_pieces, view_as_table
 from .versions import read_versions
 
 VIEWS_FILE = f"{NAME}.duckdb"
-_DESCRIPTIONS = {one.name: one.description for one in OUR_TABLES} | {
+_DESCRIPTIONS = {table.name: table.description for table in OUR_TABLES} | {
     name: view.description for name, view in PUBLIC_VIEWS.items()
 }
 
@@ -91,6 +93,8 @@ def _export(
     before: Manifest,
     only_changes: bool,
 ) -> dict[str, int]:
+    rules = read_rules(read_dataset(warehouse))
+    refuse_lost_rules(folder, rules)
     found = warehouse.columns_of(_DESCRIPTIONS)
     tables = [table for table in OUR_TABLES if table.name in found]
     views = [view_as_table(name, found[name]) for name in PUBLIC_VIEWS if name in found]
@@ -114,7 +118,7 @@ def _export(
         after.last_sync_id = row["sync_id"]
     schemas = [arrow_schema(table).to_string() for table in (*tables, *views)]
     after.views_version = fingerprint([_view_statements(after, folder), schemas])
-    refuse_losses(folder, work, before, after)
+    refuse_losses(folder, work, before, after, rules)
     draft = work / f"{MANIFEST}.draft"
     draft.write_text(after.model_dump_json(indent=2), encoding="utf-8")
     for file in (*work.glob("*.parquet"), draft):

@@ -23,14 +23,12 @@ from ..tables.columns import LOAD_ID, Table
 from ..tables.current import CURRENT_TABLES
 from ..tables.history import RUN_TABLES, VERSION_TABLES
 from ..warehouse.batch import Batch, Part
-from ..warehouse.dataset import Dataset
 from ..warehouse.fact_rows import add_account, add_receipts
 from ..warehouse.formats import upgrade_pipeline
 from ..warehouse.loading import MERGE, current_load_id, hints_for, load_items, loadable, read_staging
 from ..warehouse.opening import open_ledger
-from ..warehouse.rule_rows import write_traces
-from ..warehouse.withholding import blank_current_tables
 from .pipeline import is_merged, open_dataset, running_resources, tables_to_be_emptied
+from .privacy import apply_rules_after_reading, apply_rules_before_reading
 from .routing import routed
 from .steps import Change, Step, run_steps, with_own_columns
 from .stored_rows import stored_batches
@@ -72,7 +70,7 @@ class Extraction:
                 for table, part in batch.parts.items():
                     written[table] |= part.replaced if table.merge_key else part.owners
                 yield self._changes_in(batch)
-        _apply_privacy_rules(dataset, ledger)
+        apply_rules_after_reading(dataset, ledger)
         if self._reapplies_steps:
             for table in self._resources:
                 yield from map(self._changes_in, stored_batches(dataset, ledger.held, table, written[table]))
@@ -90,6 +88,7 @@ class Extraction:
         for table in self._emptied.intersection(tables):
             dataset.layout.pop(table.name, None)
         ledger = open_ledger(dataset, self._settings, tables, SyncReport(), dlt.current.source_state())
+        apply_rules_before_reading(dataset, ledger)
         read_staging(dataset, [*tables, *BOOKKEEPING_TABLES])
         held = ledger.held
         held.account = held.account._replace(turn=Turn.USUAL)
@@ -182,16 +181,3 @@ def _batches(ledger: Ledger, steps: Iterator[None]) -> Iterator[Batch]:
         )
     batch.add(ledger.take_writes(ends_load=True))
     yield batch
-
-
-def _apply_privacy_rules(dataset: Dataset, ledger: Ledger) -> None:
-    """Records new cases of forgotten people, and blanks stored text if `content` is off."""
-    traces, known = ledger.rules.people.take_new_traces(), len(ledger.report.problems)
-    has_content = dataset.warehouse.settings.content
-    if dataset.layout and (traces or not has_content):
-        with dataset.warehouse.session() as sql:
-            write_traces(sql, traces)
-            if not has_content:
-                blank_current_tables(dataset, sql, ledger)
-    for problem in ledger.report.problems[known:]:
-        logger.warning("%s", problem)

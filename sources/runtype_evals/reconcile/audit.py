@@ -36,11 +36,11 @@ def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Tabl
             run = held.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
             if owner_id not in held.runs:
                 held.put_suite(held.suite(run.suite_id)._replace(list_state=State.UNREAD))
-            held.put_run(_doubted(_unread(run, table), table, rows, load))
+            held.put_run(_doubted(_unread(run, table), table, rows, load)._replace(obeys=None))
         elif table in AGENT_TABLES:
             held.put_agent(_doubted(_unread_agent(held.agent(owner_id), table), table, rows, load))
         else:
-            held.put_suite(_doubted(held.suite(owner_id), table, rows, load))
+            held.put_suite(_doubted(held.suite(owner_id), table, rows, load)._replace(obeys=None))
     for run in [run for run in held.runs.values() if not run.receipts.are_sure]:
         for table in run_tables:
             is_read = (run.results if table in FROM_RESULTS else run.scores) is State.DONE

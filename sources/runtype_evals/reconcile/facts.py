@@ -81,6 +81,7 @@ class Suite(NamedTuple):
     unexplained_agree: int = 0
     unexplained_reviewed: int = 0
     search: float = 0
+    obeys: str | None = None
     receipts: Receipts = NO_SUITE_ROWS
 
     @property
@@ -115,6 +116,7 @@ class Run(NamedTuple):
     reviewed: int = 0
     scores_read: float = 0
     search: float = 0
+    obeys: str | None = None
     receipts: Receipts = NO_RUN_ROWS
 
     @property
@@ -229,6 +231,14 @@ class Held:
             del self.runs_by_suite[before.suite_id][run.run_id]
             self._count_runs(before.suite_id)
             self._count_runs(run.suite_id)
+
+    def drop_suite(self, suite_id: str) -> None:
+        """For a suite whose rows, and whose runs' rows, have left the bookkeeping tables."""
+        self.suites.pop(suite_id, None)
+        self.changed_suites.discard(suite_id)
+        for run_id in self.runs_by_suite.pop(suite_id, ()):
+            del self.runs[run_id]
+            self.changed_runs.discard(run_id)
 
     def _count_runs(self, suite_id: str) -> None:
         if suite := self.suites.get(suite_id):

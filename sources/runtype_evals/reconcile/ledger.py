@@ -12,7 +12,6 @@ from ..tables.columns import Row, Table
 from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES, RUNS, has_history
 from .facts import Agent, Held, Owner, Run, State, Suite, fingerprint, with_receipt
-from .people import RunCases
 from .receipts import THIS_LOAD, Receipt
 from .rules import Rules
 
@@ -49,6 +48,8 @@ class Ledger:
     writes: list[Write] = field(default_factory=list)
     # A run's row can change twice before a load, and only the last may be loaded, so these are kept apart.
     run_writes: dict[str, Write] = field(default_factory=dict)
+    # How many versions a suite had, in each table in which the audit found fewer.
+    expected_versions: dict[tuple[str, Table], int] = field(default_factory=dict)
     is_out_of_turn: bool = False  # whether the read under way is the one that has waited longest
 
     @property
@@ -60,6 +61,8 @@ class Ledger:
         before = owner.receipts.of(table)
         if mark and mark == before.mark:
             return owner
+        if not (owner.receipts.has_rows or isinstance(owner, Agent)):  # all its rows will obey the rules
+            owner = owner._replace(obeys=self.rules.version_for(owner.suite_id))
         receipt = Receipt(len(rows), THIS_LOAD if rows else None, mark)
         if table not in self.tables:
             receipt = before._replace(mark=None)  # so that it is written once the table is selected
@@ -71,9 +74,9 @@ class Ledger:
             self.writes.append(Write(table, owner.id, rows, before.rows > 0))
         return with_receipt(owner, table, receipt)
 
-    def storable(self, rows: dict[Table, list[Row]], run_cases: RunCases = ()) -> list[Problem]:
+    def storable(self, rows: dict[Table, list[Row]]) -> list[Problem]:
         """Blanks, in place, what the rules withhold and what the warehouse can't take."""
-        self.rules.withhold(rows, run_cases)
+        self.rules.withhold(rows)
         return [problem for table in rows if table in self.tables for problem in self.fit(table, rows[table])]
 
     def time_of_try(self, errors: Iterable[ApiError], before: float) -> float:

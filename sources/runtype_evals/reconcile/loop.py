@@ -75,6 +75,7 @@ class Sync:
             raise
         self._note_unexplained_reviews()
         self._note_unchecked_agents()
+        self._suites.name_lost_versions()
         self._name_what_is_left()
 
     def _start(self, listings: Listings) -> Iterator[None]:

@@ -13,16 +13,16 @@ from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
 from ..tables.columns import Row, Table
 from ..tables.counts import count_mismatch
 from ..tables.current import CASES
-from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
+from ..tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS
 from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
 from .facts import DAY, WAITING, WEEK, Run, State, fingerprint, with_mark
 from .identities import IDENTITY, keep_identities
 from .ledger import Ledger, is_own_fault, state_after
-from .people import RunCases
 from .plan import REVIEW_STEPS, Step
 from .pointers import counts_of, move_run
 from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS
 from .settling import Rereading, Standing, standing
+from .sightings import sighting
 from .suites import SuiteReader
 
 _COUNTS = ("score", "passed_cases", "total_cases", "platform_aborted_cases")
@@ -47,6 +47,7 @@ class RunReader:
         self._ledger, self._api, self._suites, self._step = ledger, api, suites, step
         self._runs = {run_id: ledger.held.runs[run_id] for run_id in run_ids}
         self._rows = ledger.run_rows(list(self._runs.values()))
+        self._recall_cases()
 
     def fetch(self, run_id: str) -> RunAnswer:
         """Runs on a worker thread, so it changes nothing."""
@@ -111,6 +112,9 @@ class RunReader:
             # Without the suite's cases, a forgotten person's results can't be told from the others.
             ledger.held.put_run(run._replace(scores=State.UNREAD))
             return True
+        if ledger.rules.people and answer.scores:  # before the steps, which have only these names
+            results = score_rows(answer.scores, _ids(run), [])[CASE_RESULTS]
+            ledger.rules.people.learn(sighting(CASE_RESULTS, result) for result in results)
         if answer.results:
             self._learn(run, row, answer.results, run_facts(answer.results))
             run = self._accept_results(run, answer.results, answer.scores)
@@ -126,6 +130,16 @@ class RunReader:
             run = ledger.write_run_row(run, row)
         ledger.held.put_run(self._with_wait(run, before, row))
         return True
+
+    def _recall_cases(self) -> None:
+        """Beside a forgotten person's cases, only the rows of other cases that are known keep their text."""
+        ledger, people = self._ledger, self._ledger.rules.people
+        suite_ids = {run.suite_id for run in self._runs.values()}.intersection(people.suite_ids)
+        for table in (CASES, CASE_VERSIONS):
+            for rows in ledger.stored(
+                table, ["case_id", "name"], [*map(ledger.held.suite, suite_ids)]
+            ).values():
+                people.learn(sighting(CASE_VERSIONS, row) for row in rows)
 
     def _start_if_skipped(self, run: Run, answer: RunAnswer) -> float:
         """0, unless the results are the first to give the run's start, and the rules skip that time."""
@@ -163,11 +177,10 @@ class RunReader:
             return run._replace(results=State.IN_FLIGHT)
         rows = step_rows(results, _ids(run))
         marks = {table: _mark(table, found) for table, found in rows.items()}
-        cases = ((case["case_id"], case["name"]) for case in scores.cases) if scores else ()
         # Under an unfamiliar status, more steps may follow.
         rereading = self._rereading(run, RUN_STEPS, rows[RUN_STEPS], marks[RUN_STEPS])
         is_settled = results.has_ended or rereading is Rereading.SAME_FOR_A_DAY
-        run = self._replace(run, rows, marks, cases)
+        run = self._replace(run, rows, marks)
         return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
 
     def _accept_scores(self, run: Run, row: Row, scores: Scores, *, has_new_results: bool) -> Run:
@@ -208,11 +221,9 @@ class RunReader:
             run = run._replace(search=self._ledger.now)
         return self._ledger.write(run._replace(agree=tally[0], reviewed=tally[1]), REVIEWS, reviews, mark)
 
-    def _replace(
-        self, run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str], cases: RunCases = ()
-    ) -> Run:
+    def _replace(self, run: Run, rows: dict[Table, list[Row]], marks: dict[Table, str]) -> Run:
         """Runtype drops steps and ids when their flow or case is deleted, so fewer rows never win."""
-        self._ledger.report.problems += self._ledger.storable(rows, cases)
+        self._ledger.report.problems += self._ledger.storable(rows)
         kept = {table for table, found in rows.items() if _would_shrink(run, table, found)}
         if CASE_RESULTS in kept and run.receipts.of(GRADER_RESULTS).rows:
             kept.add(GRADER_RESULTS)  # these point to results by their position

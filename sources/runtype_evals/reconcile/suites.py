@@ -66,6 +66,8 @@ class SuiteReader:
             suite = self._api.get_suite(suite_id)
         rows = current_rows(suite)
         rows |= version_rows(suite) if set(VERSION_TABLES) & set(ledger.tables) else {}
+        # First, while a forgotten person's cases still have the names that their results come with.
+        cases = zlib.compress(orjson.dumps(case_identities(rows[CASES])), 1) if ledger.has_history else b""
         problems = ledger.storable(rows)
         newest_case = _newest(row["updated_at"] for row in rows[CASES])
         cursors = {SUITES: _newest([suite.updated_at, newest_case]), CASES: newest_case}
@@ -87,7 +89,6 @@ class SuiteReader:
             tally=tally if suite.judge_agreement or "judgeAgreement" in suite.extra else (0, 0),
             has_all_cases=not missing,
         )
-        cases = zlib.compress(orjson.dumps(case_identities(rows[CASES])), 1) if ledger.has_history else b""
         return SuiteAnswer(rows, marks, problems, bad_suite_fields(suite), pointers, cases, missing)
 
     def accept(self, suite_id: str, answer: SuiteAnswer, listed_as: str | None) -> None:
@@ -133,7 +134,7 @@ class SuiteReader:
         ledger, held = self._ledger, self._ledger.held
         stored = {}
         for table in VERSION_TABLES:
-            suites = [held.suites[one.suite_id] for one in self._versions if one.table is table]
+            suites = [held.suites[waiting.suite_id] for waiting in self._versions if waiting.table is table]
             stored[table] = ledger.stored(table, ["version_id", _VERSION_OF[table], LOAD_ID.name], suites)
         for suite_id, table, rows, mark in self._versions:
             new = list(new_versions(rows, stored[table].get(suite_id, ()), _VERSION_OF[table]))
@@ -142,6 +143,17 @@ class SuiteReader:
             receipt = Receipt(before.rows + len(new), None, mark)
             held.put_suite(with_receipt(held.suites[suite_id], table, receipt))
         self._versions, self._waiting_bytes = [], 0
+
+    def name_lost_versions(self) -> None:
+        """Call it once the suites are read, which brings back their current definitions."""
+        for (suite_id, table), expected in self._ledger.expected_versions.items():
+            lost = expected - self._ledger.held.suite(suite_id).receipts.of(table).rows
+            if lost > 0 and suite_id not in self._ledger.rules.suites:
+                self._ledger.warn(
+                    f"At least {lost} of its rows in `{table.name}` are gone. Runtype has only the current "
+                    "definitions, so restore earlier ones from a backup or an export.",
+                    suite_id,
+                )
 
     def mark_failed(self, suite_id: str, error: ApiError, *, was_tried: bool = True) -> None:
         suite = self._ledger.held.suite(suite_id)

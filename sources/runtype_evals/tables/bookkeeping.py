@@ -14,6 +14,7 @@ SUITE_TABLES = CURRENT_TABLES + VERSION_TABLES
 
 _TRIED = Column("tried", "double", "When it was last asked for.")
 _LATEST_MARK = Column("latest_mark", "text", "A fingerprint of `latestRun`, as last seen.")
+_OBEYS = Column("obeys", "text", "A fingerprint of the rules of `forget` that its rows obey.", since=3)
 _AGREE = Column("agree", "bigint", "Reviews that agree with the judge.")
 _REVIEWED = Column("reviewed", "bigint", "All reviews.")
 
@@ -70,6 +71,7 @@ SYNC_SUITES = Table(
         Column("unexplained_agree", "bigint", "The part of `agree` that no readable run accounts for."),
         Column("unexplained_reviewed", "bigint", "The same for `reviewed`."),
         Column("search", "double", "When the search for a changed review last began."),
+        _OBEYS,
         *_receipts(SUITE_TABLES),
     ),
 )
@@ -98,6 +100,7 @@ SYNC_RUNS = Table(
         _REVIEWED,
         Column("scores_read", "double", "When its scores were last read."),
         Column("search", "double", "Its suite's `search` at that time."),
+        _OBEYS,
         *_receipts(RUN_TABLES),
     ),
 )

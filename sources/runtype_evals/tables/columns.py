@@ -1,6 +1,7 @@
 """The vocabulary in which each table is declared once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 DataType = Literal["text", "bigint", "double", "bool", "timestamp", "json"]
@@ -33,12 +34,16 @@ class Table:
     key: tuple[str, ...]
     columns: tuple[Column, ...]
     owner: str = "suite_id"  # the column that names whose receipt covers a row
-    merge_key: str | None = None
+    merge_key: tuple[str, ...] = ()  # by default the owner
 
     @property
     def replaced_by(self) -> str:
-        """A load replaces all the stored rows that share a value of this column with one of its own."""
-        return self.merge_key or self.owner
+        """A load replaces the stored rows that share this column, and any further merge key, with its own."""
+        return self.merge_key[0] if self.merge_key else self.owner
+
+    @cached_property
+    def content_columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.is_content)
 
     @property
     def description(self) -> str:

@@ -10,7 +10,7 @@ DEPLOYMENTS = Table(
     grain="receipt for a change to an alias of an agent",
     key=("deployment_id",),
     owner="agent_id",
-    merge_key="deployment_id",
+    merge_key=("deployment_id",),
     columns=(
         Column("deployment_id", "text", "Runtype's id of the receipt."),
         AGENT_ID,
@@ -30,7 +30,7 @@ AGENT_VERSIONS = Table(
     grain="version of an agent",
     key=("agent_version_id",),
     owner="agent_id",
-    merge_key="agent_version_id",
+    merge_key=("agent_version_id",),
     columns=(
         Column("agent_version_id", "text", "The version, as in `runs` and `deployments`."),
         AGENT_ID,

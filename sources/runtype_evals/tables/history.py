@@ -55,6 +55,14 @@ RUNS = Table(
             "The models that its steps used, separated by commas. Null until it ends.",
             since=2,
         ),
+        Column(
+            "case_errors",
+            "json",
+            "Runtype's `caseErrors`: the cases that could not run. An ungraded run has no other account.",
+            is_content=True,
+            since=3,
+        ),
+        Column("first_error", "text", "The first of those errors.", is_content=True, since=3),
         EXTRA,
     ),
 )
@@ -171,7 +179,7 @@ SUITE_VERSIONS = Table(
     "suite_versions",
     grain="definition that a sync saw a suite take on",
     key=("version_id",),
-    merge_key="version_id",
+    merge_key=("version_id",),
     columns=(
         _VERSION_ID,
         SUITE_ID,
@@ -184,7 +192,7 @@ CASE_VERSIONS = Table(
     "case_versions",
     grain="definition that a sync saw a case take on",
     key=("version_id",),
-    merge_key="version_id",
+    merge_key=("version_id",),
     columns=(
         _VERSION_ID,
         CASE_ID,

@@ -35,6 +35,7 @@ def run_facts(answer: Results | Scores) -> Row:
             **facts,
             **times,
             **_late_facts(answer),
+            **error_facts(answer.case_errors),
             "name": answer.eval_name,
             "status": answer.status,
             "models": ", ".join(sorted(models)) or None,
@@ -50,6 +51,13 @@ def facts_from_extra(extra: str | None) -> Row:
     known = fields if isinstance(fields, dict) else {}
     facts = _late_facts(Results.model_validate({**known, "resultsByRecord": {}}))
     return facts if "evalConfig" in known else facts | {"has_overrides": None}
+
+
+def error_facts(case_errors: Any) -> Row:
+    entries = case_errors if isinstance(case_errors, list) else [case_errors]
+    errors = (entry.get("error") if isinstance(entry, dict) else entry for entry in entries)
+    first = next((error for error in errors if error and isinstance(error, str)), None)
+    return {"case_errors": dump(case_errors or None), "first_error": first}
 
 
 def _late_facts(results: Results) -> Row:

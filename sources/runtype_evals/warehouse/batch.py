@@ -51,7 +51,7 @@ class Part:
             is_kept = [owner_id != write.owner_id for owner_id in rows[self.table.owner].to_pylist()]
             self._pieces = [rows.filter(pa.array(is_kept, "bool"))]
         elif write.replaces and self.table.merge_key:
-            self.replaced.update(row[self.table.merge_key] for row in write.rows)
+            self.replaced.update(row[self.table.replaced_by] for row in write.rows)
         elif write.replaces:
             self.replaced.add(write.owner_id)
         self.owners.add(write.owner_id)

@@ -36,6 +36,18 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
         yield warehouse
 
 
+@contextmanager
+def with_own_pipeline(users: Warehouse) -> Iterator[Warehouse]:
+    """The dataset of a user's pipeline, for loads that must pass neither its steps nor its schema."""
+    destination, credentials = users.pipeline.destination, users.new_client().config.credentials
+    arguments = destination.config_params | destination.caps_params | {"credentials": credentials}
+    settings = users.settings.model_copy(update={"dataset": users.dataset})
+    with working_folder() as folder:
+        warehouse = type(users)(settings, _own_pipeline(settings, folder, type(destination)(**arguments)))
+        warehouse.is_private = True
+        yield warehouse
+
+
 def _own_pipeline(settings: Settings, folder: Path, destination: AnyDestination) -> dlt.Pipeline:
     pipeline = dlt.pipeline(
         NAME, str(folder), destination=destination, dataset_name=settings.dataset, dev_mode=False

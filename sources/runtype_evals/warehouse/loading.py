@@ -80,7 +80,8 @@ def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, A
     is_missing = not dataset.is_complete(table) or not dataset.layout.keys() >= {*DLT_TABLES}
     columns = column_hints(table, has_json=dataset.warehouse.has_json, is_described=is_missing)
     if is_merged:
-        columns[table.replaced_by]["merge_key"] = True
+        for name in table.merge_key or [table.owner]:
+            columns[name]["merge_key"] = True
         columns[TOMBSTONE.name]["hard_delete"] = True
         staged = dataset.staging.get(dataset.stored_name(table), set())
         is_missing |= not staged.issuperset(columns)

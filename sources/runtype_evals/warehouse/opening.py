@@ -11,10 +11,11 @@ from ..reconcile.rules import Rules
 from ..report import SyncReport
 from ..settings import Settings
 from ..tables.columns import Table
+from ..tables.history import VERSION_TABLES
 from .dataset import Dataset
 from .formats import upgrade
-from .rule_rows import read_rules
 from .sql import drop_staging
+from .withholding import read_rules
 
 
 def open_ledger(
@@ -37,13 +38,19 @@ def open_ledger(
         if last_status in ("running", "failed") and dataset.warehouse.is_private:
             drop_staging(sql)
             dataset.read_account()
-        ledger.rules = Rules(settings.content, since, *read_rules(dataset, sql))
+        ledger.rules = Rules(settings.content, since, read_rules(dataset), sorted(dataset.renamed.values()))
         held = ledger.held = dataset.read_held(sql, with_runs=ledger.has_history)
         held.last_status = last_status
         for table in tables:
             if table.name in dataset.layout and not dataset.has(table):  # it has lost a column
                 doubt_table(held, table)
-        distrust(held, dataset.mismatches(sql, tables), tables, ledger.now)
+        mismatches = dataset.mismatches(sql, tables)
+        ledger.expected_versions = {
+            (suite_id, table): held.suite(suite_id).receipts.of(table).rows
+            for table, suite_id, *_ in mismatches
+            if table in VERSION_TABLES
+        }
+        distrust(held, mismatches, tables, ledger.now)
         upgrade(ledger, dataset, sql, own_state)
     for suite_id in sorted(ledger.rules.suites.intersection(settings.suite_ids)):
         ledger.warn("It is selected, but a rule keeps it out. See `runtype-evals forget --list`.", suite_id)

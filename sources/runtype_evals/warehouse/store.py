@@ -6,7 +6,6 @@ from functools import partial
 
 from ..errors import DestinationError
 from ..reconcile.facts import FORMAT
-from ..reconcile.people import Trace
 from ..report import SyncReport
 from ..tables import DATA_TABLES, LOG_TABLES
 from ..tables.alerts import SYNC_ALERTS
@@ -14,6 +13,7 @@ from ..tables.analysis import DERIVED_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS, bookkeeping_of
 from ..tables.columns import Row, Table
 from ..tables.history import has_history
+from ..tables.rules import StoredRules, Trace
 from .adapters.base import Lock, Warehouse
 from .adapters.dialect import SqlClient
 from .background import Background
@@ -24,9 +24,9 @@ from .fact_rows import add_account, add_receipts
 from .formats import finish_upgrade
 from .loading import load
 from .opening import open_ledger
-from .rule_rows import write_traces
 from .sql import execute
 from .sync_log import SyncLog
+from .withholding import apply_rules, blank_current_tables, has_rules_to_apply, store_rules, tables_to_blank
 
 
 class Store:
@@ -34,7 +34,7 @@ class Store:
         self, warehouse: Warehouse, lock: Lock, tables: tuple[Table, ...], report: SyncReport
     ) -> None:
         self._warehouse, self.lock, self._report = warehouse, lock, report
-        self._log = SyncLog(report)
+        self._log = SyncLog(report, lambda rows: self.ledger.rules.withhold(rows))
         self._load_id: str | None = None
         self._has_loaded_data = False
         self.background = Background()
@@ -65,6 +65,18 @@ class Store:
             self.commit(batch)
         else:
             self.background.start(partial(self._write, batch, self._close(batch), False))
+
+    def apply_rules(self) -> None:
+        """To the stored rows. Call it outside any session, and commit afterwards."""
+        if has_rules_to_apply(self.ledger):
+            self.create_tables()
+            apply_rules(self.dataset, self.ledger, self.lock)
+
+    def blank_current_tables(self) -> None:
+        """If content is switched off."""
+        if tables := tables_to_blank(self.dataset, self.ledger):
+            self.create_tables()
+            blank_current_tables(self.dataset, self.ledger, tables, self.lock)
 
     def verify(self) -> None:
         with self.session() as sql:
@@ -144,7 +156,7 @@ class Store:
         }
         with self.session() as sql:
             self.create_tables()
-            write_traces(sql, traces)
+            store_rules(self.dataset, StoredRules(traces=traces))
             if batch.parts:
                 self.lock.check()
                 self._warehouse.allow_compaction(sql, is_last and self._load_id is None)

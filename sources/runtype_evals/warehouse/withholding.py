@@ -1,26 +1,191 @@
-"""What the settings and rules ask of a sync beyond the rows that it writes."""
+"""Makes what is stored obey the rules of `forget`, and the setting `content`.
 
+Each suite and run notes the version of the rules that its rows obey. Whatever was written without those
+rules brings an older note, or fails the audit, so nothing is read while all the notes are current.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+
+import pyarrow as pa
+
+from ..errors import DestinationError
+from ..reconcile.audit import doubt_table
+from ..reconcile.facts import Held, Run, State, Suite, with_receipt
 from ..reconcile.ledger import Ledger
-from ..tables import CURRENT_TABLES, DATA_TABLES
-from .connection import SqlClient
+from ..reconcile.receipts import NO_RUN_ROWS, Receipt
+from ..reconcile.rules import Rules
+from ..tables import CURRENT_TABLES
+from ..tables.analysis import ANALYSIS_RECEIPTS
+from ..tables.bookkeeping import SYNC_SUITES
+from ..tables.columns import LOAD_ID, Row, Table
+from ..tables.history import VERSION_TABLES
+from ..tables.rules import FORGET_RULES, UNFINISHED, Kind, StoredRules, Trace
+from .adapters.base import Lock
+from .analysis import doubt_analysis, stored_live_alias, update_analysis
+from .batch import Batch, to_arrow
+from .catalog import OUR_TABLES
 from .dataset import Dataset
-from .erasure import any_set, assignments, content_columns, doubt_suites
+from .erasure import Change, alterations, deletions, find_their_cases, rewritten, tables_with_content
+from .formats import retire_states
+from .loading import load
 
 
-def blank_current_tables(dataset: Dataset, sql: SqlClient, ledger: Ledger) -> None:
-    """For a sync without content. Reaches the suites that it didn't read, and names what history keeps."""
-    columns = {table: found for table in DATA_TABLES if (found := content_columns(dataset, table))}
-    rows = {table: f"from {dataset.name(sql, table)} where {any_set(columns[table])}" for table in columns}
-    probes = [
-        f"select '{table.name}' from (select 1 as one {rows[table]} limit 1) as found" for table in rows
-    ]
-    names = {name for (name,) in (sql.execute_sql(" union all ".join(probes)) if probes else None) or ()}
-    for table in (table for table in CURRENT_TABLES if table.name in names):
-        doubt_suites(dataset, sql, f"suite_id in (select suite_id {rows[table]})")
-        values = assignments(dict.fromkeys(columns[table], "null"))
-        sql.execute_sql(f"update {dataset.name(sql, table)} set {values} where {any_set(columns[table])}")
-    if history := [f"`{one.name}`" for one in columns if one.name in names and one not in CURRENT_TABLES]:
+def read_rules(dataset: Dataset) -> StoredRules:
+    columns = [column.name for column in FORGET_RULES.columns]
+    return StoredRules.of(dataset.read_rows(FORGET_RULES, columns, [*map(str, Kind), UNFINISHED]))
+
+
+def store_rules(dataset: Dataset, rules: StoredRules, replaced: Collection[str] = ()) -> None:
+    """Adds them in a load of their own, in place of the stored rows of the `replaced` kinds."""
+    if (rows := rules.rows()) or replaced:
+        batch = Batch()
+        batch.part(FORGET_RULES).replace(replaced, to_arrow(FORGET_RULES, rows))
+        load(dataset, batch)
+
+
+def has_rules_to_apply(ledger: Ledger) -> bool:
+    return ledger.rules.stored.is_unfinished or bool(_unchecked_suites(ledger))
+
+
+def apply_rules(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
+    """It may be cut off anywhere: each table is replaced in one step, and only its changed rows.
+
+    Call it outside any session. The ledger's bookkeeping is left for the caller to load.
+    """
+    rules = ledger.rules
+    suite_ids = None if rules.stored.is_unfinished else _unchecked_suites(ledger)
+    with dataset.warehouse.session():
+        find_their_cases(dataset, rules, suite_ids)
+        # These come first, because blanked rows no longer say whose they were.
+        store_rules(dataset, StoredRules(traces=rules.people.take_new_traces()))
+        _erase(dataset, rules, deletions(dataset, rules, suite_ids), lock)
+        _erase(dataset, rules, alterations(dataset, rules, suite_ids), lock)
+        _note_rules(dataset, ledger, suite_ids)
+    _finish(dataset, ledger, lock)
+
+
+def apply_new_traces(dataset: Dataset, ledger: Ledger, traces: list[Trace]) -> None:
+    """For the plain source, whose own rows are yet to be loaded. So it notes nothing as checked."""
+    rules, suite_ids = ledger.rules, {trace.suite_id for trace in traces}
+    with dataset.warehouse.session():
+        find_their_cases(dataset, rules, suite_ids)
+        store_rules(dataset, StoredRules(traces=traces + rules.people.take_new_traces()))
+        _erase(dataset, rules, alterations(dataset, rules, suite_ids), Lock())
+    _finish(dataset, ledger, Lock())
+
+
+def tables_to_blank(dataset: Dataset, ledger: Ledger) -> list[Table]:
+    """The current tables that hold content although it is switched off. Warns of such history."""
+    if dataset.warehouse.settings.content:
+        return []
+    tables = tables_with_content(dataset)
+    if history := [f"`{table.name}`" for table in tables if table not in CURRENT_TABLES]:
         ledger.warn(
             f"The history still holds content from earlier syncs, in {', '.join(history)}. "
             "To blank it, run `runtype-evals forget --content`."
         )
+    return [table for table in tables if table in CURRENT_TABLES]
+
+
+def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], lock: Lock) -> None:
+    """Their receipts are put in doubt first, or the rows would stay blank once content is on again."""
+
+    def doubt(rows: dict[Table, list[Row]]) -> None:
+        for row in rows[SYNC_SUITES]:
+            row.update({f"{table.name}_mark": None for table in tables})
+
+    for table in tables:
+        doubt_table(ledger.held, table)
+    _load_changes(dataset, rewritten(dataset, doubt, [SYNC_SUITES], None), lock)
+    _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None), lock)
+
+
+def _unchecked_suites(ledger: Ledger) -> set[str]:
+    rules, held = ledger.rules, ledger.held
+    if not rules.stored.made:
+        return set()
+    owners: list[Suite | Run] = [*held.suites.values(), *held.runs.values()]
+    return (held.suites.keys() & rules.suites) | {
+        owner.suite_id
+        for owner in owners
+        if owner.obeys != rules.version_for(owner.suite_id) and owner.receipts.has_rows
+    }
+
+
+def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change], lock: Lock) -> None:
+    if first := next(changes, None):
+        if not rules.stored.is_unfinished:
+            store_rules(dataset, StoredRules(is_unfinished=True))
+            rules.stored.is_unfinished = True
+        with dataset.warehouse.session() as sql:
+            dataset.warehouse.allow_compaction(sql, False)
+        _load_changes(dataset, chain([first], changes), lock)
+
+
+def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> None:
+    """The rows keep their load ids, and with those their receipts."""
+    batch = Batch()
+    for table, _, removed, rows in changes:
+        # A load can merge a table by only one key.
+        if batch.is_full() or any(other.name == table.name and other is not table for other in batch.parts):
+            lock.check()
+            load(dataset, batch)
+            batch = Batch()
+        if removed:
+            load_ids = pa.array([row[LOAD_ID.name] for row in rows], pa.string())
+            batch.part(table).replace(removed, to_arrow(table, [*rows]).append_column(LOAD_ID.name, load_ids))
+    if batch.parts:
+        lock.check()
+        load(dataset, batch)
+
+
+def _note_rules(dataset: Dataset, ledger: Ledger, suite_ids: Collection[str] | None) -> None:
+    """Brings the facts into line with what was deleted, and notes that the rest obeys the rules."""
+    held, rules = ledger.held, ledger.rules
+    for suite_id in rules.suites:
+        held.drop_suite(suite_id)
+    if rules.before and rules.stored.is_unfinished:
+        _recount_versions(dataset, held)
+        ledger.expected_versions.clear()
+    for suite in list(held.suites.values()):
+        if suite_ids is None or suite.suite_id in suite_ids:
+            version = rules.version_for(suite.suite_id)
+            held.put_suite(suite._replace(obeys=version))
+            for run in held.runs_of(suite.suite_id):
+                held.put_run(_emptied(run) if rules.forgets(run) else run._replace(obeys=version))
+
+
+def _emptied(run: Run) -> Run:
+    return run._replace(scores=State.UNREAD, results=State.UNREAD, is_skipped=True, receipts=NO_RUN_ROWS)
+
+
+def _recount_versions(dataset: Dataset, held: Held) -> None:
+    """In doubt, so that a definition that had come back into use is stored again."""
+    with dataset.warehouse.session() as sql:
+        for table, suite_id, _, rows, _ in dataset.mismatches(sql, VERSION_TABLES):
+            held.put_suite(with_receipt(held.suite(suite_id), table, Receipt(rows)))
+
+
+def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
+    """Reaches what is derived from the tables, or kept beside them. Each sync tries until it has worked."""
+    if not ledger.rules.stored.is_unfinished:
+        return
+    warehouse = dataset.warehouse
+    names = [dataset.stored_name(table) for table in OUR_TABLES if table.name in dataset.layout]
+    staged = list(warehouse.existing_tables(names, in_staging=True))  # a user's pipeline leaves rows there
+    with warehouse.session() as sql:
+        retire_states(dataset, sql)
+        if dataset.has(ANALYSIS_RECEIPTS):
+            doubt_analysis(dataset, sql)
+            update_analysis(dataset, stored_live_alias(dataset, sql), lock)
+        if staged:
+            with sql.with_staging_dataset():
+                sql.truncate_tables(*staged)
+    try:
+        warehouse.after_erasing(names, staged)
+    except DestinationError as error:
+        ledger.fail(error)
+    else:
+        store_rules(dataset, StoredRules(), [UNFINISHED])
+        ledger.rules.stored.is_unfinished = False

@@ -241,7 +241,7 @@ class Warehouse:
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
         """Whether the coming load may spend memory on tidying the storage."""
 
-    def after_erasing(self, tables: Iterable[str]) -> None:
+    def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
         """Removes the copies of erased text that the warehouse keeps outside the tables."""
 
 

@@ -34,15 +34,8 @@ class Dialect:
     def literal(self, text: str) -> str:
         return quoted(text)
 
-    def json_literal(self, text: str) -> str:
-        return f"cast({self.literal(text)} as {self.json_type})"
-
     def json_as_text(self, column: str) -> str:
         return f"cast({column} as text)"
-
-    def id_under(self, column: str, key: str) -> str:
-        """The text at `key.id` in a JSON column."""
-        return f"(({column} -> '{key}') ->> 'id')"
 
     def no_rows(self, columns: Mapping[str, DataType]) -> str:
         types = {**_TYPES, "json": self.json_type}
@@ -85,9 +78,6 @@ class Dialect:
 
     def update_statistics(self, sql: SqlClient, tables: Collection[str]) -> None:
         """Call it after a load."""
-
-    def prepare_erasure(self, sql: SqlClient) -> None:
-        """Called first in a transaction of `forget`."""
 
     def lacking_grants(self, sql: SqlClient, relations: Collection[str]) -> str | None:
         """The statements that this role needs before it can read, where their lack would go unnoticed."""

@@ -105,9 +105,9 @@ class DuckDb(Warehouse):
         # Merging row groups takes hundreds of MB, so it is done one merge at a time.
         sql.execute_sql(f"set max_vacuum_tasks = {int(is_allowed)}")
 
-    def after_erasing(self, tables: Iterable[str]) -> None:
-        assert self.file
-        copy_afresh(self, self.file)
+    def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
+        if self.file:
+            copy_afresh(self, self.file)
 
 
 def has_content(file: Path) -> bool:

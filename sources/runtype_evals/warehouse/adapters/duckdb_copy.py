@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import duckdb
@@ -46,19 +47,23 @@ def copy_afresh(warehouse: Warehouse, file: Path) -> None:
     except (DestinationError, duckdb.Error, OSError) as error:
         raise DestinationError(
             f"The rows are erased, but the file's free blocks may still hold their text, because it "
-            f"could not be copied afresh ({shortened(str(error))}). Fix that and run the command again."
+            f"could not be copied afresh ({shortened(str(error))}). Fix that, then sync."
         ) from None
 
 
 def _copy(connection: duckdb.DuckDBPyConnection, copy: Path) -> None:
     [(name,)] = connection.execute("select current_database()").fetchall()
-    source = '"' + name.replace('"', '""') + '"'
+    source = _identifier(name)
 
     def copy_with(options: str) -> None:
         connection.execute("detach database if exists _fresh_copy")
         _remove(copy)
         connection.execute(f"attach {quoted(str(copy))} as _fresh_copy ({options})")
-        connection.execute(f"copy from database {source} to _fresh_copy")
+        try:
+            connection.execute(f"copy from database {source} to _fresh_copy")
+        except duckdb.ConstraintException:
+            connection.execute(f"copy from database {source} to _fresh_copy (schema)")
+            _copy_parents_first(connection)
         connection.execute("checkpoint _fresh_copy; detach _fresh_copy")
 
     connection.execute("set enable_progress_bar = false")
@@ -66,6 +71,46 @@ def _copy(connection: duckdb.DuckDBPyConnection, copy: Path) -> None:
         copy_with("read_write, storage_version 'v1.0.0'")
     except duckdb.InvalidInputException:  # a table of the user's has a type that 1.x clients don't know
         copy_with("read_write, storage_version 'latest'")
+
+
+def _copy_parents_first(connection: duckdb.DuckDBPyConnection) -> None:
+    """For a table with a foreign key to itself, which takes a row only once its parent row is there."""
+    where = "where database_name = current_database()"
+    tables = connection.execute(f"select schema_name, table_name from duckdb_tables() {where}").fetchall()
+    keys = connection.execute(
+        "select schema_name, table_name, referenced_table, constraint_column_names, referenced_column_names "
+        f"from duckdb_constraints() {where} and constraint_type = 'FOREIGN KEY'"
+    ).fetchall()
+    order = TopologicalSorter(dict.fromkeys(tables, ()))
+    has_parent: dict[tuple[str, str], list[str]] = {table: [] for table in tables}
+    spelt = {(schema, table.lower()): table for schema, table in tables}
+    for schema, table, parent, columns, parent_columns in keys:
+        if parent.lower() != table.lower():
+            order.add((schema, table), (schema, spelt[schema, parent.lower()]))
+            continue
+        own, theirs = ([_identifier(name) for name in names] for names in (columns, parent_columns))
+        is_root = " or ".join(f"{name} is null" for name in own)
+        parents = f"select ({', '.join(theirs)}) from _fresh_copy.{_identifier(schema, table)}"
+        has_parent[schema, table].append(f"({is_root} or ({', '.join(own)}) in ({parents}))")
+    for table in order.static_order():
+        _copy_table(connection, _identifier(*table), " and ".join(has_parent[table]))
+
+
+def _copy_table(connection: duckdb.DuckDBPyConnection, name: str, has_parent: str) -> None:
+    # Only the storage tells which columns aren't generated.
+    stored = connection.execute("select distinct column_name from pragma_storage_info(?)", [name]).fetchall()
+    if not (columns := ", ".join(_identifier(column) for (column,) in stored)):
+        return
+    insert, rows = f"insert into _fresh_copy.{name} ({columns})", f"select {columns} from {name}"
+    if has_parent:
+        rows += f" except all select {columns} from _fresh_copy.{name}"
+        while connection.execute(f"{insert} from ({rows}) where {has_parent}").fetchall() != [(0,)]:
+            pass
+    connection.execute(f"{insert} {rows}")  # a row that is left over fails here, and so is never dropped
+
+
+def _identifier(*names: str) -> str:
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
 def _remove(copy: Path) -> None:

@@ -160,9 +160,20 @@ class Postgres(Warehouse):
         with suppress(DltException):  # only a table's owner may describe it
             self.dialect.describe_tables(sql, tables)
 
-    def after_erasing(self, tables: Iterable[str]) -> None:
-        with self.session() as sql:  # the planner's statistics hold samples of each column
-            sql.execute_sql(f"analyze {', '.join(map(sql.make_qualified_table_name, tables))}")
+    def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
+        """The planner's statistics hold samples of each column, and `analyze` skips a table with no rows."""
+        with self.session() as sql:
+            names = list(map(sql.make_qualified_table_name, tables))
+            with sql.with_staging_dataset():
+                names += map(sql.make_qualified_table_name, staged)
+            for name in names:
+                if sql.execute_sql(f"select 1 from {name} limit 1"):
+                    sql.execute_sql(f"analyze {name}")
+                else:  # one transaction, so nobody sees this row
+                    sql.execute_sql(
+                        f"insert into {name} (_dlt_load_id) values ('sample'); analyze {name}; "
+                        f"delete from {name} where _dlt_load_id = 'sample'"
+                    )
 
 
 class _AdvisoryLock(Lock):

@@ -79,9 +79,6 @@ class PostgresDialect(Dialect):
         if names := ", ".join(map(sql.make_qualified_table_name, outgrown)):
             sql.execute_sql(f"analyze (skip_locked) {names}")
 
-    def prepare_erasure(self, sql: SqlClient) -> None:
-        sql.execute_sql("set local jit = off")  # compiling those statements takes longer than running them
-
     def lacking_grants(self, sql: SqlClient, relations: Collection[str]) -> str | None:
         for (name,) in sql.execute_sql(_UNGRANTED, sql.dataset_name, list(relations)) or ():
             schema, role = sql.fully_qualified_dataset_name(), sql.capabilities.escape_identifier(name)

@@ -19,14 +19,8 @@ class SnowflakeDialect(Dialect):
     def literal(self, text: str) -> str:
         return quoted(text.replace("\\", "\\\\"))
 
-    def json_literal(self, text: str) -> str:
-        return f"parse_json({self.literal(text)})"
-
     def json_as_text(self, column: str) -> str:
         return f"to_json({column})"  # a cast would take the quotes off a JSON string
-
-    def id_under(self, column: str, key: str) -> str:
-        return f"cast({column}['{key}']['id'] as varchar)"
 
     def read_arrow(
         self, sql: SqlClient, query: str, parameters: Sequence[str], schema: pa.Schema
