@@ -152,7 +152,7 @@ def measure_recoveries(dice, trials):
         )
 
 
-def measure_speed(dice):
+def measure_speed(dice, trials):
     for suites, runs, cases in [(100, 100, 100), (1, 5000, 200), (1, 100, 10_000)]:
         histories = [history_of(draw(dice, typical(dice, cases), runs)) for _ in range(suites)]
         began = time.process_time()
@@ -207,7 +207,7 @@ PARTS = {
     "noise": measure_noise,
     "previews": measure_previews,
     "recoveries": measure_recoveries,
-    "speed": lambda dice, trials: measure_speed(dice),
+    "speed": measure_speed,
 }
 
 if __name__ == "__main__":

@@ -1,39 +1,17 @@
-"""`gate` and `compare`, on one account that has a suite for each situation.
-
-test_alerts.py runs both on Postgres and Snowflake too.
-"""
+"""`gate` and `compare`, on one account that has a suite for each situation."""
 
 import json
-import re
-import shlex
-from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
-import yaml
 from pytest import approx
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 from runtype_evals import RuntypeEvalsError, compare, gate
 from runtype_evals.cli.main import app
-from runtype_evals.demo.account import Account
-from runtype_evals.demo.server import API_KEY
 from runtype_evals.views.catalog import PUBLIC_VIEWS
 
-from .support.api import Api
-from .support.tools import ROOT
-from .support.warehouses import DuckDb
-
-CASES = [f"case {number}" for number in range(20)]
-HOSTILE = "::error::[bold]x\x1b[2J\n::stop-commands::"
-
-
-def add_suite(account, name, cases=CASES, **fields):
-    suite = account.add_suite(name, **fields)
-    for case in cases:
-        account.add_case(suite, case)
-    return suite
+from .support.gates import CASES, HOSTILE, add_suite, invoke, outcomes, synced_once
 
 
 def build(account):
@@ -89,36 +67,16 @@ def build(account):
     run(versions, version="v_new", model="synthetic-small")
     run(versions, version="v_twin", alias="v_old_twin")
     run(versions, version="v_old_twin", alias=None)
+    pooled = suite("pooled")
+    for number in range(30):
+        run(pooled, CASES[2:3] * (number % 2 == 0), version="v_long")
+    for number in range(20):
+        last = run(pooled, CASES[:2] + CASES[2:3] * (number % 2), version="v_short")
+    last.steps["record_0"][0] |= {"totalCost": None}
+    del last.steps["record_1"]
 
 
-@pytest.fixture(scope="module")
-def built():
-    return {}
-
-
-@pytest.fixture
-def synced(built, tmp_path_factory):
-    """Synced once, inside the first test's isolation. The tests only read it."""
-    if not built:
-        account, db = Account(), DuckDb(tmp_path_factory.mktemp("gate") / "gate.duckdb")
-        build(account)
-        with Api(account) as api:
-            assert db.sync(api_key=API_KEY, api_url=api.url).status == "ok"
-        ids = {suite["name"]: suite["id"] for suite in account.suites.values()}
-        runs = {name: [run.id for run in account.runs_of(suite_id)] for name, suite_id in ids.items()}
-        built.update(db=db, at=db.settings, ids=ids, runs=runs)
-    return SimpleNamespace(**built)
-
-
-def outcomes(result):
-    return {
-        suite.suite_name: (suite.outcome, *(reason.code for reason in suite.reasons))
-        for suite in result.suites
-    }
-
-
-def invoke(synced, *arguments):
-    return CliRunner().invoke(app, [*arguments, "--database", str(synced.db.file)], catch_exceptions=False)
+synced = synced_once(build)
 
 
 def test_each_suite_passes_fails_or_is_unknown(synced):
@@ -128,6 +86,7 @@ def test_each_suite_passes_fails_or_is_unknown(synced):
     assert {name: outcome for name, outcome in found.items() if outcome != ("passed",)} == {
         "regressed": ("failed", "regressed"),
         "sliding": ("failed", "regressed"),
+        "pooled": ("failed", "regressed"),
         "preview in flight": ("unknown", "in_flight"),
         HOSTILE: ("failed", "collapsed"),
         "incomplete": ("unknown", "incomplete"),
@@ -178,7 +137,7 @@ def test_an_alias_is_judged_in_each_suite_that_it_ran_or_may_be_running(synced, 
 @pytest.mark.parametrize(
     ("name", "position", "expected"),
     [
-        ("sliding preview", -1, ("failed", "regressed")),
+        ("sliding preview", -1, ("passed",)),  # all but two of its failures are those of `main`
         ("only previews", 1, ("failed", "regressed")),
         ("short preview", -1, ("unknown", "incomplete")),
         ("nearly whole preview", -1, ("passed",)),
@@ -217,6 +176,10 @@ def test_unknown_names_never_pass_and_get_the_candidates(synced):
         ["--run", " "],
         ["--suite", ""],
         ["--run", "a", "--alias", "b"],
+        ["--agent-version", ""],
+        ["--agent", ""],
+        ["--max-cost-ratio", "2"],
+        ["--alias", "a", "--max-cost-ratio", "nan"],
         ["--min-score", "80"],
         ["--min-score", "nan"],
     ],
@@ -226,19 +189,18 @@ def test_blank_or_impossible_flags_are_refused(flags):
 
 
 def test_the_log_names_the_suite_both_runs_the_numbers_and_the_first_cases(synced):
-    reference, bad, *_ = synced.runs["regressed"]
+    reference, bad, latest, _ = synced.runs["regressed"]
     suites = f"{synced.ids['regressed']},{synced.ids[HOSTILE]}"
 
     printed = invoke(synced, "gate", "--suite", suites)
 
     assert printed.exit_code == 4
-    assert printed.output.splitlines()[-12:] == [
+    assert printed.output.splitlines()[-11:] == [
         f"failed: regressed ({synced.ids['regressed']}), 65% (13 of 20)",
-        "  regressed: 7 cases broke, and all still fail. In the last scored run, 13 of 20 passed.",
-        f"  run: {bad} on main, 13 of 20 passed",
-        f"  against: {reference}, 20 of 20 passed",
-        "  verdict: regressed (p = 0.016); 7 broke and 0 fixed of 20 paired cases",
-        *(f"    broke: {name}" for name in CASES[:5]),
+        "  regressed: 7 cases broke, and all still fail.",
+        f"  run: {latest} on main, version agentver_1",
+        f"  last good run: {reference}, 20 of 20 passed",
+        *(f"    broke: {name} (had passed 1 of 1)" for name in CASES[:5]),
         f"    2 more, and why: runtype-evals compare {reference} {bad}",
         "gate: failed, exit code 4. Suites: 2 failed.",
     ]
@@ -319,6 +281,7 @@ def test_compare_says_what_it_cannot_do(synced):
         ("live", synced.runs["in flight"][-1], 3, "(processing) has no scores"),
         ("v_bad", "pr-bad", 3, "both names stand for the run"),
         ("live", "pr-late", 0, "so pr-late stands for an earlier one"),
+        ("live", "PR-Nearly", 0, "verdict: no case broke"),
         ("live", "pr-busy", 0, "is still processing"),
         ("live", "pr-strict", 0, "not comparable, since only one run was strict"),
     ]:
@@ -329,14 +292,52 @@ def test_compare_says_what_it_cannot_do(synced):
     assert "suite(s) that only one of the two ran" in printed.output
 
 
-def test_the_documented_job_stops_a_bad_pull_request(api, account):
-    [text] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gating.md").read_text(), re.DOTALL)
-    _, *steps = yaml.safe_load(text)["gate"]["steps"]
-    account.clock = datetime.now(UTC) - timedelta(days=1)
+def test_compare_pools_the_runs_of_two_versions(synced):
+    found = compare("v_long", "v_short", **synced.at)
+
+    [pooled] = found.pooled
+    assert (pooled["verdict"], pooled["runs"], pooled["other_runs"]) == ("regressed", 20, 20)
+    assert [(case["passes"], case["other_passes"], case["change"]) for case in found.cases[:4]] == [
+        *[(0, 20, "regressed")] * 2,
+        (10, 10, "unchanged"),
+        (20, 20, "unchanged"),
+    ]
+    assert found.comparisons[0]["verdict"] == "inconclusive"  # of the latest runs alone
+    assert compare("v_long", "live", suite_ids="pooled", **synced.at).cases == found.cases
+
+    printed = invoke(synced, "compare", "v_long", "v_short").output
+    assert "broke: case 0, passed 0 of 20 after 20 of 20 (ai: " in printed
+    assert "case 2" not in printed
+    latency = synced.db.value(
+        f"select latency_ms from run_summary where run_id = '{synced.runs['pooled'][-1]}'"
+    )
+    assert f"{latency / 1000:.2f} s a case" in printed
+    assert printed.count("at least $") == 1
+
+
+def test_a_run_that_both_names_cover_counts_once(synced):
+    [pooled] = compare(synced.runs["healthy"][0], "live", **synced.at).pooled
+    assert (pooled["other_runs"], pooled["runs"]) == (1, 1)
+
+
+def test_both_work_on_every_warehouse(api, account, warehouse):
     suite = add_suite(account, "Suite")
-    account.run_suite(suite)
-    account.run_suite(suite, CASES[:6], alias="pr-7")
+    account.deploy("v_old")
+    for version, alias, failing in [("v_old", "live", 0)] * 2 + [("v_new", "pr-1", 6)] * 2:
+        account.run_suite(suite, CASES[:failing], version=version, alias=alias)
+    account.deploy("v_next", "pr-1")
+    warehouse.sync()
 
-    commands = [shlex.split(step["run"].replace("$ALIAS", "pr-7"))[1:] for step in steps]
-
-    assert [CliRunner().invoke(app, command).exit_code for command in commands] == [0, 4]
+    result = gate(alias="pr-1", max_cost_ratio=3, agent_id="agent_support", **warehouse.settings)
+    assert outcomes(result) == {"Suite": ("failed", "regressed", "alias_moved")}
+    assert json.loads(json.dumps(result.to_dict()))["suites"][0]["comparisons"][0]["broken"] == CASES[:6]
+    assert gate(**warehouse.settings)
+    printed = CliRunner().invoke(app, ["compare", "live", "pr-1", "--destination", warehouse.kind]).output
+    for words in (
+        "regressed (p = ",
+        "70% (14 of 20)",
+        "$0.",
+        "s a case",
+        "0 of 2 after 2 of 2 (ai: The reply",
+    ):
+        assert words in printed

@@ -70,7 +70,7 @@ def _of_incidents(analysis: Analysis) -> Iterator[Finding]:
         now = f"In the last scored run, {last.passed_cases} of {last.scored_cases} passed."
         yield Finding(
             incident.finding.value,
-            f"{_what_broke(incident)}{_model_change(incident.last_good, incident.started)} {now}",
+            f"{describe_incident(incident)} {now}",
             incident.started.run_id,
             incident.started.run_at,
             severity="critical",
@@ -78,6 +78,10 @@ def _of_incidents(analysis: Analysis) -> Iterator[Finding]:
             incident_id=incident.incident_id,
             urgency=min(rank, 99),
         )
+
+
+def describe_incident(incident: Incident) -> str:
+    return _what_broke(incident) + _model_change(incident.last_good, incident.started)
 
 
 def _what_broke(incident: Incident) -> str:

@@ -37,7 +37,9 @@ def judge_preview(main: History, preview: History) -> Preview:
     )
     latest = preview.latest(preview.outcomes)
     passed, failing_on_main = latest == Outcome.PASSED, (latest > Outcome.PASSED) & excused
-    failed = (latest > Outcome.PASSED) & ~excused
+    failed = (
+        (latest > Outcome.PASSED) & ~excused & (preview.latest(preview.definitions) == records.definitions)
+    )
 
     counts = Counts(*preview.tally(records.definitions), *records.whole(across_gradings=True))
     own = counts.without(failing_on_main)
@@ -46,7 +48,7 @@ def judge_preview(main: History, preview: History) -> Preview:
         return Preview(Finding.COLLAPSED, counts, broken, failing_on_main)
 
     counts = Counts(*preview.tally(records.definitions, records.gradings), *records.whole())
-    failed &= counts.is_judged
+    failed &= counts.is_judged & (preview.latest(preview.gradings) == records.gradings)
     dependable = failed & counts.was_dependable
     if _evidence_against(counts, excused) >= _STOPS_AT:
         broken = dependable | (failed & stands_out(counts.without(excused)))

@@ -114,6 +114,14 @@ class Analysis:
         history.durations[rows, columns] = spending.duration[positions]
         return history
 
+    def records_apart(self, runs: Sequence[Run], others: Sequence[Run]) -> tuple[History, History]:
+        """The records of two sets of runs, with definitions that are numbered alike."""
+        both = sorted([*runs, *others], key=lambda run: run.run_number)
+        records, rows = self.records(both), {run.run_id: row for row, run in enumerate(both)}
+        return records.select(rows[run.run_id] for run in runs), records.select(
+            rows[run.run_id] for run in others
+        )
+
     def compare(self, pairs: Sequence[Pair]) -> Comparisons:
         return Comparisons(pairs, self.results, self.definitions)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..commands.gate import run_gate
-from ..commands.gate_rules import Question
+from ..commands.gate_results import Question
 from ..commands.status import read_status
 from ..commands.sync import run_sync
 from ..demo.customers import Answers, join_customers

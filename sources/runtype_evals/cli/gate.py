@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-from ..commands.gate import GateResult, SuiteVerdict
-from ..tables.columns import Row
+from ..commands.gate_results import GateResult, SuiteVerdict, describe_case
 from ..text import percent
-from .compare import describe_test
 from .invocation import command
 from .output import say
 
@@ -29,23 +27,23 @@ def _print_suite(suite: SuiteVerdict) -> None:
     say(f"{name}{score if suite.score is not None else ''}", suite.outcome)
     for reason in suite.reasons:
         say(reason.message, f"  {reason.code}")
-    # Two references often tell the same story, so one that adds no finding is left out.
-    cited = {(reason.run_id, reason.other_run_id) for reason in suite.reasons}
-    shown = [row for row in suite.comparisons if (row["run_id"], row["other_run_id"]) in cited]
-    for row in shown or suite.comparisons[:1]:
-        _print_comparison(row)
-    if suite.run_id and not suite.comparisons and suite.outcome != "passed":
-        say(suite.run_id, "  run")
-
-
-def _print_comparison(row: Row) -> None:
-    say(f"{row['run_id']} on {row['track']}, {row['passed_cases']} of {row['scored_cases']} passed", "  run")
-    other = f"{row['other_passed_cases']} of {row['other_scored_cases']} passed"
-    say(f"{row['other_run_id']}, {other}", "  against")
-    say(describe_test(row), "  verdict")
-    for name in row["broken"][:_CASES_SHOWN]:
-        say(name, "    broke")
-    if row["broken"]:
-        left = len(row["broken"]) - _CASES_SHOWN
-        label = f"    {left:,} more, and why" if left > 0 else "    why"
-        say(f"{command()} compare {row['other_run_id']} {row['run_id']}", label)
+    for note in suite.notes:
+        say(note, "  note")
+    if suite.run_id and (suite.comparisons or suite.reasons):
+        track = f" on {suite.track}" if suite.track else ""
+        version = f", version {suite.agent_version_id}" if suite.agent_version_id else ""
+        others = f", with {len(suite.run_ids) - 1} more of its runs" if len(suite.run_ids) > 1 else ""
+        say(f"{suite.run_id}{track}{version}{others}", "  run")
+    for row in suite.comparisons:
+        label = "  last good run" if row["compared_to"] == "reference" else "  against"
+        say(
+            f"{row['other_run_id']}, {row['other_passed_cases']} of {row['other_scored_cases']} passed", label
+        )
+    for case in suite.cases[:_CASES_SHOWN]:
+        say(describe_case(case), "    broke" if suite.has_broken else "    fails")
+    left = len(suite.cases) - _CASES_SHOWN
+    label = f"    {left:,} more, and why" if left > 0 else "    why"
+    for row in suite.comparisons:
+        if row["broken"]:
+            say(f"{command()} compare {row['other_run_id']} {row['run_id']}", label)
+            label = "    why"

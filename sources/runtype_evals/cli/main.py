@@ -26,7 +26,8 @@ app = typer.Typer(
 )
 
 OnlySuites = Annotated[
-    list[str] | None, typer.Option("--suite", metavar="ID", help="Only this suite. Repeat it, or use commas.")
+    list[str] | None,
+    typer.Option("--suite", metavar="ID", help="Only this suite, by id or name. Repeat it, or use commas."),
 ]
 
 
@@ -114,15 +115,28 @@ def status(
 @app.command(epilog="Exit codes: 0 passed, 4 failed, 3 can't tell, 2 wrong usage, 1 no warehouse to reach.")
 def gate(
     suite_ids: OnlySuites = None,
+    agent_id: Annotated[
+        list[str] | None, typer.Option("--agent", metavar="ID", help="The suites of this agent.")
+    ] = None,
+    flow_id: Annotated[
+        list[str] | None, typer.Option("--flow", metavar="ID", help="The suites of this flow.")
+    ] = None,
+    agent_version_id: Annotated[
+        str | None, typer.Option("--agent-version", metavar="ID", help="Judge this version against main.")
+    ] = None,
     run_id: Annotated[
-        str | None, typer.Option("--run", metavar="ID", help="Judge this run against main.")
+        str | None, typer.Option("--run", metavar="ID", help="Judge this run's version against main.")
     ] = None,
     alias: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Judge this alias's latest runs against main.")
+        str | None, typer.Option(metavar="NAME", help="Judge the version of this alias's latest run.")
     ] = None,
     min_score: Annotated[
         float | None, typer.Option(metavar="X", help="Also fail on a score below this, from 0 to 1.")
     ] = None,
+    max_cost_ratio: Annotated[
+        float | None, typer.Option(metavar="X", help="Also fail a preview that costs over X times main.")
+    ] = None,
+    junit: Annotated[str | None, typer.Option(metavar="FILE", help="Also write a JUnit report.")] = None,
     destination: options.Destination = None,
     dataset: options.Dataset = None,
     database: options.Database = None,

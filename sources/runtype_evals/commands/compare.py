@@ -1,51 +1,48 @@
-"""Two runs, versions or aliases side by side. Every figure comes from the views."""
+"""Two runs, versions or aliases side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ..analysis.comparisons import Pair
+from ..analysis.pairs import changed_cases, compare_runs
+from ..analysis.pooling import POOLED_RUNS, compare_pooled
+from ..analysis.suite import Analysis
 from ..api.run_models import IN_FLIGHT
 from ..configuration import load_settings
 from ..errors import NothingSyncedError, SettingsError
-from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
 from ..views.catalog import PUBLIC_VIEWS
-from ..warehouse.comparisons import Wanted, read_comparisons
+from ..warehouse.analysis import read_analyses
 from ..warehouse.sql import marks
-from .history import (
-    Reader,
-    alias_of,
-    as_json_values,
-    by_suite,
-    candidates,
-    open_views,
-    read,
-    read_runs,
-    unknown_suite,
-)
+from .history import Reader, as_json_values, as_names, by_suite, candidates, find_suites, open_views
 
 _KINDS: dict[str, Callable[[Row], str | None]] = {
-    "alias": alias_of,
+    "alias": lambda run: None if run["track"].startswith("model:") else run["agent_target_alias"],
     "track": lambda run: run["track"],
     "version": lambda run: run["agent_version_id"],
     "run": lambda run: run["run_id"],
 }
-_STALE = "select suite_id, suite_name, message from {suite_findings} where SUITES and finding = 'stale'"
+_SUMMARIES = "select * from {run_summary} where SUITES and run_id in (RUNS) order by run_id"
 _FAILURES = """
     select suite_id, run_id, result_index, failed_grader, grader_label, reasoning, error
-    from {case_facts} where SUITES and run_id in (RUNS) and (not passed or failed_grader is not null)
+    from {case_facts} where SUITES and run_id in (RUNS) and not passed
 """
+
+Sides = tuple[list[str], list[str]]  # the ids of A's runs and of B's, oldest first
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """In each row, `run_id` is B's run and `other_run_id` is A's."""
+    """In each row, what is `other` is A's, and the rest is B's. The first three are of the latest runs."""
 
     comparisons: list[Row] = field(default_factory=list)  # with the columns of `run_comparisons`
     runs: list[Row] = field(default_factory=list)  # with those of `run_summary`
     flipped: list[Row] = field(default_factory=list)  # with those of `case_changes`, and `reason`
     notes: list[str] = field(default_factory=list)  # what was left out, or may be out of date
+    pooled: list[Row] = field(default_factory=list)  # for each suite, the verdict of all the runs together
+    cases: list[Row] = field(default_factory=list)  # for each case, its passes in those runs
 
     @property
     def exit_code(self) -> int:
@@ -59,132 +56,162 @@ class Comparison:
 def compare(a: str, b: str, *, suite_ids: str | Sequence[str] | None = None, **settings: Any) -> Comparison:
     """Compares B against A, suite by suite, from the warehouse. Needs no key.
 
-    Each is a run id, an agent version id, an alias or a track, and stands for its latest scored run.
+    Each is a run id, an agent version id, an alias or a track. `suite_ids` also takes names.
     `settings` say where the warehouse is, as for `sync`. An unknown name raises a `RuntypeEvalsError`.
     """
-    loaded = load_settings(suite_ids=suite_ids, **settings)
-    return run_compare(loaded, a, b, loaded.suite_ids if suite_ids else ())
-
-
-def run_compare(settings: Settings, a: str, b: str, suite_ids: Sequence[str] = ()) -> Comparison:
-    with open_views(settings) as reader:
+    with open_views(load_settings(suite_ids=suite_ids, **settings)) as reader:
         if not reader.has_history:
             raise NothingSyncedError("The warehouse has no history to compare. Sync without --no-history.")
-        sql, runs = reader.sql, read_runs(reader.sql)
-        names = {row["suite_id"]: row["name"] for row in read(sql, "select suite_id, name from {suites}")}
-        # A deleted suite is compared only if it, or one of its runs, is asked for.
-        wanted = {*(suite_ids or names), *(run["suite_id"] for run in runs if run["run_id"] in (a, b))}
-        names |= {run["suite_id"]: run["suite_name"] for run in runs}
-        for suite_id in suite_ids:
-            if suite_id not in names:
-                raise SettingsError(unknown_suite(suite_id, names))
-        sides = [_runs_named(name.strip(), runs) for name in (a, b)]
-        named_runs = [found[0] for kind, found in sides if kind == "run"]
-        if len({run["suite_id"] for run in named_runs}) > 1:
-            first, second = (shortened(run["suite_name"] or run["suite_id"], 80) for run in named_runs)
-            raise SettingsError(f"These runs belong to two suites, {first} and {second}. Name two of one.")
-        if named_runs:
-            wanted = {named_runs[0]["suite_id"]} & set(suite_ids or names)
-        of_a, of_b = (by_suite(found) for _, found in sides)
-        pairs, notes, last_runs = [], [], {run["suite_id"]: run for run in runs}
-        for suite_id in sorted(wanted, key=lambda one: (names[one] or "", one)):
-            if (suite_id in of_a and suite_id in of_b) or suite_ids:
-                pair, remarks = _pair([(a, of_a.get(suite_id, [])), (b, of_b.get(suite_id, []))])
-                if (last := last_runs.get(suite_id)) and _says_nothing_yet(last) and len(named_runs) < 2:
-                    remarks.append(f"a newer run, {last['run_id']}, is still {last['status']}.")
-                pairs += [Wanted(suite_id, *pair)] if pair else []
-                notes += [f"{names[suite_id] or suite_id}: {remark}" for remark in remarks]
-        if not suite_ids and (lone := wanted & (of_a.keys() ^ of_b.keys())):
-            notes.append(f"Left out: {len(lone):,} suite(s) that only one of the two ran.")
-        if not pairs:
+        sides, notes = _choose_runs(reader, a.strip(), b.strip(), as_names(suite_ids))
+        if not sides:
             return Comparison(notes=[*notes, "No suite has two scored runs to compare under these names."])
-        return _read_comparison(reader, pairs, notes)
+        found = Comparison(notes=notes)
+        for analysis in read_analyses(reader.dataset, sides):
+            _add_suite(found, analysis, sides[analysis.suite_id])
+        _add_details(found, reader, sides)
+        return found
 
 
-def _runs_named(name: str, runs: list[Row]) -> tuple[str, list[Row]]:
+def _choose_runs(reader: Reader, a: str, b: str, asked: Sequence[str]) -> tuple[dict[str, Sides], list[str]]:
+    suites, runs = reader.suites(), reader.runs()
+    names = {suite["suite_id"]: suite["suite_name"] for suite in suites}
+    named, unknown = find_suites(asked, names)
+    if unknown:
+        raise SettingsError(unknown[0])
+    of_a, of_b = (by_suite(_runs_named(name, runs)) for name in (a, b))
+    # A deleted suite is compared only if it, or one of its runs, is asked for.
+    wanted = named or {suite["suite_id"] for suite in suites if suite["is_current"]}
+    owners = [
+        run["suite_id"] for name in (a, b) for run in runs if run["run_id"] == name.removeprefix("run:")
+    ]
+    if len(set(owners)) > 1:
+        first, second = (shortened(names[suite_id] or suite_id, 80) for suite_id in owners)
+        raise SettingsError(f"These runs belong to two suites, {first} and {second}. Name two of one.")
+    if owners:
+        wanted = set(owners) & set(named or names)
+
+    sides, notes, last_runs = {}, [], {run["suite_id"]: run for run in runs}
+    for suite_id in sorted(wanted, key=lambda suite_id: (names[suite_id] or "", suite_id)):
+        if not named and not (suite_id in of_a and suite_id in of_b):
+            continue
+        runs_a, runs_b = of_a.get(suite_id, []), of_b.get(suite_id, [])
+        remarks = [*_remarks(a, runs_a), *_remarks(b, runs_b)]
+        pool_a, pool_b = _pool(runs_a), _pool(runs_b)
+        if pool_a and pool_a[-1:] == pool_b[-1:]:
+            remarks.append(f"both names stand for the run {pool_a[-1]}.")
+        elif pool_a and pool_b:
+            sides[suite_id] = _apart(pool_a, pool_b)
+        last = last_runs.get(suite_id)
+        if last and last["status"] in IN_FLIGHT and not last["agent_target_resolution"] and len(owners) < 2:
+            remarks.append(f"a newer run, {last['run_id']}, is still {last['status']}.")
+        notes += [f"{names[suite_id] or suite_id}: {remark}" for remark in remarks]
+    if not named and (lone := wanted & (of_a.keys() ^ of_b.keys())):
+        notes.append(f"Left out: {len(lone):,} suite(s) that only one of the two ran.")
+    return sides, notes
+
+
+def _runs_named(name: str, runs: list[Row]) -> list[Row]:
     """`run:`, `version:`, `alias:` or `track:` in front says which is meant."""
     if not name:
         raise SettingsError("A name is blank. Give a run id, an agent version id or an alias.")
-    meanings = {
-        kind: found
-        for kind, name_of in _KINDS.items()
-        if (found := [run for run in runs if name_of(run) == name.removeprefix(f"{kind}:")])
-    }
+    meanings = {}
+    for kind, name_of in _KINDS.items():
+        spell = str.casefold if kind == "alias" else str
+        wanted = spell(name.removeprefix(f"{kind}:"))
+        if found := [run for run in runs if wanted and spell(name_of(run) or "") == wanted]:
+            meanings[kind] = found
     if name.startswith("alias:") and "alias" in meanings:
         meanings.pop("track", None)  # the same runs
     if len(meanings) > 1:
         choices = " or ".join(f"{kind}:{shortened(name, 80)}" for kind in meanings)
         raise SettingsError(f"`{shortened(name, 80)}` is ambiguous. Write {choices}.")
     if not meanings:
-        newest_first = sorted(runs, key=lambda run: -run["run_number"])
+        spellings = (name_of(run) for name_of in _KINDS.values() for run in reversed(runs))
         known = {
-            one: one
-            for name_of in _KINDS.values()
-            for run in newest_first
-            if (one := name_of(run)) and not one.startswith("alias:")
+            spelling: spelling for spelling in spellings if spelling and not spelling.startswith("alias:")
         }
         raise SettingsError(
             f"The warehouse has no run, version or alias `{shortened(name, 80)}`. {candidates(name, known)}"
         )
     [(kind, found)] = meanings.items()
     if kind in ("version", "alias"):  # a run with another model is used only in a suite that has no other
-        plain = [run for run in found if not (run["has_overrides"] or run["track"].startswith("model:"))]
-        covered = {run["suite_id"] for run in plain}
-        found = plain + [run for run in found if run["suite_id"] not in covered]
-    return kind, found
+        covered = {run["suite_id"] for run in found if not run["has_overrides"]}
+        found = [run for run in found if not (run["has_overrides"] and run["suite_id"] in covered)]
+    return found
 
 
-def _says_nothing_yet(run: Row) -> bool:
-    return run["status"] in IN_FLIGHT and not run["agent_target_resolution"]
+def _remarks(name: str, runs: list[Row]) -> Iterator[str]:
+    if not runs:
+        yield f"{name} has no run here."
+    elif not runs[-1]["is_scored"]:
+        instead = f", so {name} stands for an earlier one" if _pool(runs) else ""
+        status = runs[-1]["status"] or "status unknown"
+        yield f"the run {runs[-1]['run_id']} ({status}) has no scores{instead}."
 
 
-def _pair(sides: list[tuple[str, list[Row]]]) -> tuple[tuple[str, str] | None, list[str]]:
-    """The latest scored run of B and of A in one suite, and what a reader should know about that choice."""
-    chosen, remarks = [], []
-    for name, runs in sides:
-        scored = [run for run in runs if run["is_scored"]]
-        if not runs:
-            remarks.append(f"{name} has no run here.")
-        elif not runs[-1]["is_scored"]:
-            instead = f", so {name} stands for an earlier one" if scored else ""
-            status = runs[-1]["status"] or "status unknown"
-            remarks.append(f"the run {runs[-1]['run_id']} ({status}) has no scores{instead}.")
-        chosen += [run["run_id"] for run in scored[-1:]]
-    if len(chosen) == 2 and chosen[0] == chosen[1]:
-        remarks.append(f"both names stand for the run {chosen[0]}.")
-    return ((chosen[1], chosen[0]) if len(set(chosen)) == 2 else None), remarks
+def _pool(runs: list[Row]) -> list[str]:
+    """The latest scored run, and those like it. An alias doesn't answer for its earlier versions."""
+    setups = [
+        (run["run_id"], run["agent_version_id"], bool(run["strict"]), run["override_model"])
+        for run in runs
+        if run["is_scored"]
+    ]
+    return [run_id for run_id, *setup in setups if tuple(setup) == setups[-1][1:]]
 
 
-def _read_comparison(reader: Reader, pairs: list[Wanted], notes: list[str]) -> Comparison:
-    sql, (totals, cases) = reader.sql, read_comparisons(reader.dataset, pairs)
-    columns, order = PUBLIC_VIEWS["run_comparisons"].columns, {pair.run_id: n for n, pair in enumerate(pairs)}
-    rows = [{name: row[name] for name in columns} for row in totals]
-    rows.sort(key=lambda row: order[row["run_id"]])
-    suite_ids, run_ids = (
-        {row["suite_id"] for row in rows},
-        [run_id for pair in pairs for run_id in (pair.run_id, pair.other_run_id)],
+def _apart(pool_a: list[str], pool_b: list[str]) -> Sides:
+    """A run that both names cover counts for the narrower one, unless it is the other's latest."""
+    narrow, wide = sorted((pool_a, pool_b), key=len)
+    taken = set(narrow) - {wide[-1]}
+    narrow[:] = [run_id for run_id in narrow if run_id in taken]
+    wide[:] = [run_id for run_id in wide if run_id not in taken]
+    return pool_a[-POOLED_RUNS:], pool_b[-POOLED_RUNS:]
+
+
+def _add_suite(found: Comparison, analysis: Analysis, sides: Sides) -> None:
+    runs_a, runs_b = (
+        [run for run in analysis.runs if run.run_id in side and run.is_scored] for side in sides
     )
-    summaries = f"select * from {{run_summary}} where SUITES and run_id in ({marks(run_ids)}) order by run_id"
-    failures = {
-        (row["run_id"], row["result_index"]): row
-        for row in read(sql, _FAILURES.replace("RUNS", marks(run_ids)), suite_ids, *run_ids)
+    if not runs_a or not runs_b:  # deleted since they were chosen
+        return
+    pairs, columns = [Pair(runs_b[-1], runs_a[-1])], PUBLIC_VIEWS["run_comparisons"].columns
+    found.comparisons.extend({name: row[name] for name in columns} for row in compare_runs(analysis, pairs))
+    flipped = [case for case in changed_cases(analysis, pairs) if case["change"] in ("regressed", "fixed")]
+    found.flipped.extend(sorted(flipped, key=lambda case: (case["passed"], case["result_index"])))
+
+    pooled = compare_pooled(*analysis.records_apart(runs_b, runs_a))
+    counts = zip(*(column.tolist() for column in pooled.counts), strict=True)
+    for case, change, (runs, failures, other_runs, other_failures) in zip(
+        analysis.recorded_cases, pooled.changes, counts, strict=True
+    ):
+        if change:
+            labels = {"suite_id": analysis.suite_id, "case_id": case.case_id, "case_name": case.case_name}
+            other = {"other_passes": other_runs - other_failures, "other_runs": other_runs}
+            found.cases.append({**labels, "passes": runs - failures, "runs": runs, **other, "change": change})
+    totals = {
+        change: pooled.changes.count(change)
+        for change in ("regressed", "fixed", "added", "removed", "redefined")
     }
-    flipped = [case for case in cases if case["change"] in ("regressed", "fixed")]
-    flipped.sort(key=lambda case: (order[case["run_id"]], case["passed"], case["result_index"]))
-    for case in flipped:
-        miss = failures.get((case["run_id"], case["result_index"]), {})
-        case |= {name: miss.get(name) for name in ("failed_grader", "reasoning")}
+    totals["paired_cases"] = totals["regressed"] + totals["fixed"] + pooled.changes.count("unchanged")
+    sizes = {"suite_id": analysis.suite_id, "runs": len(runs_b), "other_runs": len(runs_a)}
+    found.pooled.append({**sizes, **totals, "p_value": pooled.p_value, "verdict": pooled.verdict})
+
+
+def _add_details(found: Comparison, reader: Reader, sides: dict[str, Sides]) -> None:
+    """Adds the runs' summaries, why each case failed, and which suites are stale."""
+    run_ids = [side[-1] for pair in sides.values() for side in pair]
+    summaries, failures = (
+        reader.read(query.replace("RUNS", marks(run_ids)), sides, *run_ids)
+        for query in (_SUMMARIES, _FAILURES)
+    )
+    found.runs.extend(summaries)
+    misses = {(row["run_id"], row["result_index"]): row for row in failures}
+    for case in found.flipped:
         side = "other_" if case["passed"] else ""
-        case["reason"] = _reason(failures.get((case[f"{side}run_id"], case[f"{side}result_index"])))
-    stale = [f"{row['suite_name']}: {row['message']}" for row in read(sql, _STALE, suite_ids)]
-    return Comparison(rows, read(sql, summaries, suite_ids, *run_ids), flipped, notes + stale)
-
-
-def _reason(failure: Row | None) -> str | None:
-    """Why the case failed, in whichever of the two runs it did."""
-    if failure is None:
-        return None
-    if failure["error"]:
-        return f"error: {failure['error']}"
-    parts = (failure["failed_grader"], failure["reasoning"] or failure["grader_label"])
-    return ": ".join(filter(None, parts)) or None
+        miss = misses.get((case[f"{side}run_id"], case[f"{side}result_index"]), {})
+        case |= {name: None if side else miss.get(name) for name in ("failed_grader", "reasoning")}
+        why = (miss.get("failed_grader"), miss.get("reasoning") or miss.get("grader_label"))
+        case["reason"] = (
+            ": ".join(filter(None, ("error", miss["error"]) if miss.get("error") else why)) or None
+        )
+    found.notes.extend(f"{row['suite_name']}: {row['message']}" for row in reader.stale_suites(sides))

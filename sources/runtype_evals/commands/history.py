@@ -1,5 +1,6 @@
 """The runs in a warehouse as `gate`, `compare` and the alerts read them, and the names that people give."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from ..errors import NothingSyncedError
 from ..settings import Settings
 from ..tables.columns import Row
 from ..text import shortened
-from ..warehouse.adapters.base import Warehouse
 from ..warehouse.connection import SqlClient, open_warehouse
 from ..warehouse.dataset import Dataset, read_dataset
 from ..warehouse.sql import marks, query_rows
@@ -20,26 +20,41 @@ from ..warehouse.sql import marks, query_rows
 _CURRENT, _HISTORY = {"suite_findings", "_sync_suites", "_analysis_runs"}, {"run_summary", "_sync_runs"}
 _CANDIDATES_SHOWN = 5
 _IDS_PER_FILTER = 1000
-_RUNS = """
-    select summary.*, run_at, run_number, coalesce(runs.strict, false) as is_strict, is_scored, is_followed,
-        is_incomplete, runs.status in ('failed', 'cancelled', 'canceled') as has_failed,
-        agent_target_resolution, has_overrides
-    from (select * from {run_summary} where SUITES) as summary
-    join {_analysis_runs} as analysed on analysed.run_id = summary.run_id
-    join {runs} as runs on runs.run_id = summary.run_id
-    order by summary.suite_id, run_number
+_SUITES = """
+    select seen.suite_id, suite_name, seen.target_id, suites.suite_id is not null as is_current
+    from {_analysis_suites} as seen left join {suites} as suites on suites.suite_id = seen.suite_id
 """
+_RUNS = """
+    select runs.run_id, runs.suite_id, status, track, is_scored, runs.strict, agent_version_id,
+        agent_target_alias, agent_target_resolution, has_overrides, override_model
+    from (select * from {_analysis_runs} where SUITES) as analysed
+    join {runs} as runs on runs.run_id = analysed.run_id
+    order by runs.suite_id, run_number
+"""
+_STALE = (
+    "select suite_id, suite_name, run_id, message from {suite_findings} where SUITES and finding = 'stale'"
+)
 
 
 @dataclass(frozen=True)
 class Reader:
     sql: SqlClient
     has_history: bool
-    warehouse: Warehouse
+    dataset: Dataset
 
-    @property
-    def dataset(self) -> Dataset:
-        return read_dataset(self.warehouse)
+    def read(self, query: str, suite_ids: Collection[str] = (), *parameters: str) -> list[Row]:
+        return read(self.sql, query, suite_ids, *parameters)
+
+    def suites(self) -> list[Row]:
+        """Deleted ones too, but none that the analysis has yet to see."""
+        return self.read(_SUITES)
+
+    def stale_suites(self, suite_ids: Collection[str] = ()) -> list[Row]:
+        return self.read(_STALE, suite_ids)
+
+    def runs(self, suite_ids: Collection[str] = ()) -> list[Row]:
+        """Suite by suite, the oldest first."""
+        return self.read(_RUNS, suite_ids)
 
 
 @contextmanager
@@ -49,7 +64,7 @@ def open_views(settings: Settings) -> Iterator[Reader]:
             with warehouse.session() as sql:
                 present = warehouse.existing_tables(["suite_health", *_CURRENT, *_HISTORY]).keys()
                 if present >= _CURRENT:
-                    yield Reader(sql, present >= _HISTORY, warehouse)
+                    yield Reader(sql, present >= _HISTORY, read_dataset(warehouse))
                     return
                 if present:
                     raise NothingSyncedError(
@@ -67,22 +82,11 @@ def read(sql: SqlClient, query: str, suite_ids: Collection[str] = (), *parameter
     return [row for row in rows if not suite_ids or row["suite_id"] in suite_ids]
 
 
-def read_runs(sql: SqlClient, suite_ids: Collection[str] = ()) -> list[Row]:
-    """Suite by suite, the oldest first."""
-    return read(sql, _RUNS, suite_ids)
-
-
 def by_suite(rows: Sequence[Row]) -> dict[str, list[Row]]:
     grouped: dict[str, list[Row]] = {}
     for row in rows:
         grouped.setdefault(row["suite_id"], []).append(row)
     return grouped
-
-
-def alias_of(run: Row) -> str | None:
-    """The alias that a run speaks for. One that tried another model through the live alias has none."""
-    alias: str | None = run["agent_target_alias"]
-    return alias if run["track"] == "main" or run["track"].startswith("alias:") else None
 
 
 def candidates(name: str, known: Mapping[str, str]) -> str:
@@ -91,27 +95,46 @@ def candidates(name: str, known: Mapping[str, str]) -> str:
     close = [spelling for spelling in folded if name.casefold() in spelling]
     close += get_close_matches(name.casefold(), folded, n=_CANDIDATES_SHOWN)
     found = list(dict.fromkeys(folded[spelling] for spelling in close or folded))
-    shown = ", ".join(shortened(one, 120) for one in found[:_CANDIDATES_SHOWN])
+    shown = ", ".join(shortened(words, 120) for words in found[:_CANDIDATES_SHOWN])
     more = f" and {len(found) - _CANDIDATES_SHOWN:,} more" if len(found) > _CANDIDATES_SHOWN else ""
     if close:
         return f"Did you mean {shown}{more}?"
     return f"It has {shown}{more}." if found else "It has none."
 
 
-def unknown_suite(suite_id: str, names: Mapping[str, str | None]) -> str:
+def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def find_suites(asked: Sequence[str], names: Mapping[str, str | None]) -> tuple[set[str], list[str]]:
+    """Their ids, and a sentence on each unknown one. A suite's name can hold commas and spaces."""
+    found, unknown = set(), []
+    for entry in asked:
+        for part in [entry] if entry in names.values() else filter(None, map(str.strip, entry.split(","))):
+            ids = re.findall(r"[\w-]+", part)  # `sync` takes them between spaces, quotes and brackets too
+            if part in names:
+                found.add(part)
+            elif ids and names.keys() >= set(ids):
+                found.update(ids)
+            elif part in names.values():
+                found.update(suite_id for suite_id, name in names.items() if name == part)
+            else:
+                unknown.append(part)
     known = {
-        spelling: f"{one} ({name})" if name else one
-        for one, name in names.items()
-        for spelling in (one, name or one)
+        spelling: f"{suite_id} ({name})" if name else suite_id
+        for suite_id, name in names.items()
+        for spelling in (suite_id, name or suite_id)
     }
-    return f"The warehouse has no suite `{shortened(suite_id, 80)}`. {candidates(suite_id, known)}"
+    return found, [
+        f"The warehouse has no suite `{shortened(part, 80)}`. {candidates(part, known)}" for part in unknown
+    ]
 
 
 def as_json_values(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: as_json_values(one) for name, one in value.items()}
+        return {name: as_json_values(inner) for name, inner in value.items()}
     if isinstance(value, list):
-        return [as_json_values(one) for one in value]
+        return [as_json_values(inner) for inner in value]
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else float(value)
     return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value

@@ -89,7 +89,8 @@ def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Anal
     with dataset.warehouse.session() as sql:
         live_alias = stored_live_alias(dataset, sql)
         query = f"select suite_id, 2 * sum(total_cases) from {dataset.name(sql, RUNS)} group by suite_id"
-        sizes = {row[0]: int(row[1] or 0) for row in sql.execute_sql(query) or ()}
+        found = sql.execute_sql(query) if RUNS.name in dataset.layout else None
+        sizes = {row[0]: int(row[1] or 0) for row in found or ()}
         live_versions = read_live_versions(dataset, sql, live_alias)
     sizes = {suite_id: sizes.get(suite_id, 0) for suite_id in suite_ids}
     for histories in read_histories(dataset, sizes, live_versions):
