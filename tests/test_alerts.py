@@ -1,63 +1,53 @@
 """The findings that open and close, and the alerts that a webhook on loopback gets of them."""
 
 import json
-import logging
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from apprise.plugins.slack import NotifySlack
-from dlt.common.runtime.run_context import switch_context
 from typer.testing import CliRunner
 
-from runtype_evals import RuntypeEvalsError, gate
 from runtype_evals.cli.main import app
-from runtype_evals.commands import sync as sync_command
-from runtype_evals.commands.alert_text import compose
-from runtype_evals.configuration import load_settings
-from runtype_evals.report import Finding
+from runtype_evals.commands.notify import Recipient
 
-from .test_gate import add_suite
+from .support.webhook import serve_webhook
+from .test_stored_formats import unpack
 
-CASES = [f"case {number}" for number in range(8)]
-TOKEN = "hook0secret0token"
-
-
-class Webhook(HTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Receiver)
-        self.received, self.down = [], set()
-
-    def url(self, name):
-        return f"json://127.0.0.1:{self.server_port}/{TOKEN}/{name}"
-
-    def take(self):
-        """The one message that each path got."""
-        taken, self.received = self.received, []
-        assert len(dict(taken)) == len(taken)
-        return dict(taken)
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        name = self.path.rsplit("/", 1)[1]
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if name not in self.server.down:
-            self.server.received.append((name, message))
-        self.send_response(503 if name in self.server.down else 200)
-        self.end_headers()
-        self.wfile.write(b"ok")
-
-    def log_message(self, *_):
-        pass
+CASES = [f"case {number:02}" for number in range(16)]
 
 
 @pytest.fixture
-def webhook():
-    with Webhook() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+def webhook(monkeypatch):
+    with serve_webhook(monkeypatch) as server:
         yield server
-        server.shutdown()
+
+
+@pytest.fixture
+def hear(api, db, webhook):
+    """Syncs, and gives the paragraphs of the message about suites, if there was one."""
+
+    def hear(**settings):
+        db.sync(notify_urls=[webhook.url()], **settings)
+        return paragraphs(webhook.take().get("hook"))
+
+    return hear
+
+
+def paragraphs(alert):
+    return alert["message"].split("\n\n")[:-1] if alert else []
+
+
+def heads(told):
+    return [paragraph.split(".")[0] for paragraph in told]
+
+
+def add_suite(account, name, *failing, **fields):
+    """With one run for each number, in which that many cases fail."""
+    suite = account.add_suite(name, **fields)
+    for number, case in enumerate(CASES):
+        account.add_case(suite, case, tenant=f"tenant_{number % 2}")
+    for count in failing:
+        account.run_suite(suite, CASES[:count])
+    return suite
 
 
 def invoke(*arguments):
@@ -65,170 +55,267 @@ def invoke(*arguments):
 
 
 def critical(findings):
-    return {(one.suite_name, one.finding, one.ending) for one in findings if one.severity == "critical"}
+    return {
+        (found.suite_name, found.finding, found.ending) for found in findings if found.severity == "critical"
+    }
 
 
-def test_each_url_hears_once_of_a_regression_and_once_of_its_end(api, account, warehouse, webhook):
-    suites = [add_suite(account, name, CASES) for name in ("Refunds", "Billing")]
-    good = [account.run_suite(suite) for suite in suites]
-    bad = [account.run_suite(suite, CASES[:6]) for suite in suites]
+@pytest.mark.parametrize("warehouse", ["db", "postgres", "snowflake", "sqlite"], indirect=True)
+def test_each_url_hears_once_which_version_broke_which_cases_and_once_of_the_fix(
+    api, account, warehouse, webhook
+):
+    account.deploy("agentver_1")
+    suite = add_suite(account, "Refunds", *[0] * 5)
+    account.deploy("agentver_2", label="shorter prompt")
+    deployed = f"{account.clock:%Y-%m-%d %H:%M} UTC"
+    bad, _ = (account.run_suite(suite, CASES[:3], version="agentver_2") for _ in range(2))
     urls = [webhook.url("first"), webhook.url("second")]
     webhook.down.add("first")
 
     report = warehouse.sync(notify_urls=urls)
 
-    assert report.exit_code == 3
     assert [str(problem) for problem in report.problems] == [
         "The alert to URL 1 of `notify_urls` (JSON) was not delivered: the service answered 503. "
         "The next sync tries again."
     ]
-    assert critical(report.findings_opened) == {(suite["name"], "collapsed", None) for suite in suites}
+    assert (report.exit_code, critical(report.findings_opened)) == (3, {("Refunds", "regressed", None)})
     [(name, alert)] = webhook.take().items()
-    assert (name, alert["title"], alert["type"]) == ("second", "Runtype evals: 2 suites regressed", "failure")
-    assert alert["message"].splitlines() == [
-        f"Collapsed: {suites[n]['name']}. 6 cases broke, and all still fail. "
-        f"In the last scored run, 2 of 8 passed. Run {bad[n].id} against {good[n].id}."
-        for n in (1, 0)
-    ]
-    result = json.loads(json.dumps(gate(alias="live", **warehouse.settings).to_dict()))
-    assert (result["exit_code"], result["suites"][0]["comparisons"][0]["broken"]) == (4, CASES[:6])
-    printed = invoke("compare", good[0].id, "live", "--destination", warehouse.kind).output
-    for words in ("regressed (p = 0.031)", "25% (2 of 8)", "$0.", "s a case", "broke: case 0 (ai: The reply"):
-        assert words in printed
+    assert (name, alert["type"]) == ("second", "failure")
+    assert alert["title"] == "Runtype evals (runtype): Regressed: Refunds"
+    assert alert["message"] == (
+        f"Regressed: Refunds. Version 2, 'shorter prompt', live since {deployed}, broke 3 cases of "
+        "2 tenants: 'case 00', 'case 01', 'case 02'. The score is now 81%: 13 of 16 passed. "
+        f"The first bad run was {bad.id}, at {bad.started_at[:16].replace('T', ' ')} UTC.\n\n"
+        f"From {account.org_id} at 127.0.0.1."
+    )
+    assert "case 0" not in str(warehouse.query("select * from _sync_alerts"))
 
     webhook.down.clear()
-    account.run_suite(suites[0])
-    account.run_suite(suites[1], CASES[:7])
     report = warehouse.sync(notify_urls=urls)
 
-    assert (report.exit_code, report.findings_opened) == (0, [])
-    assert critical(report.findings_closed) == {("Refunds", "collapsed", "recovered")}
-    alerts = webhook.take()
-    assert alerts["first"]["title"] == "Runtype evals: 1 suite regressed"
-    assert (alerts["second"]["type"], alerts["second"]["message"]) == (
-        "success",
-        "Recovered: Refunds. A later run has recovered. The score is now 100%: 8 of 8 passed.",
+    assert (report.exit_code, report.findings_opened, webhook.take()) == (0, [], {"first": alert})
+
+    account.deploy("agentver_3", label="fix")
+    account.run_suite(suite, version="agentver_3")
+    report = warehouse.sync(notify_urls=urls)
+
+    assert critical(report.findings_closed) == {("Refunds", "regressed", "recovered")}
+    first, second = webhook.take_all()
+    assert (first, first["type"]) == (second, "success")
+    assert first["message"].startswith(
+        "Recovered: Refunds. Its cases pass again under version 3, 'fix', live"
     )
+    assert f"Version 2, 'shorter prompt', live from {deployed} to " in first["message"]
 
     record = sorted(map(str, warehouse.query("select * from _sync_alerts")))
-    statements = getattr(warehouse, "statements", [])
-    statements.clear()
     report = warehouse.sync(notify_urls=urls[::-1])
 
-    assert sum('_SYNC_ALERTS"' in one for one in statements) == (warehouse.kind == "snowflake")
     assert (report.findings_opened, report.findings_closed, webhook.take()) == ([], [], {})
     assert sorted(map(str, warehouse.query("select * from _sync_alerts"))) == record
 
 
-def test_an_alert_outlasts_an_interrupt_and_only_a_recovery_is_called_one(
-    api, account, db, webhook, monkeypatch
-):
-    suites = {name: add_suite(account, name, CASES) for name in ("aged", "deleted", "pinned", "unreadable")}
-    for suite in suites.values():
-        account.run_suite(suite)
-        account.run_suite(suite, CASES[:6])
-    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__NOTIFY_URLS", webhook.url("hook"))
+def test_a_message_names_its_dataset_five_cases_and_a_change_of_model(api, account, db, webhook):
+    suite = add_suite(account, "Refunds", 0, 0, 0)
+    run = account.start_run(suite)
+    run.model = "synthetic-small"
+    account.finish_run(run, CASES[:5], errored=CASES[5:7])
+    add_suite(account, "A flow", 0, 0, 0, 6, flowId="flow_1")
 
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+    db.sync(notify_urls=[webhook.url()], dataset="staging")
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(sync_command, "announce", interrupt)
-        db.sync()
-    assert (db.value("select count(*) from runs"), webhook.take()) == (8, {})
+    alert = webhook.take()["hook"]
+    assert alert["title"] == "Runtype evals (staging): 2 regressions"
+    agent, flow = paragraphs(alert)
+    assert agent.startswith(
+        "Regressed: Refunds. 7 cases of 2 tenants broke with no change from version agentver_1: 'case 00', "
+        "'case 01', 'case 02', 'case 03', 'case 04' and 2 more. 2 ended in an error. "
+        "The model changed from synthetic-large to synthetic-small."
+    )
+    assert flow.startswith("Regressed: A flow. 6 cases of 2 tenants broke: 'case 00'")
+
+
+def test_no_history_is_replayed_but_what_happens_between_two_syncs_is_told(account, hear):
+    suite = add_suite(account, "Refunds", 0, 0, 0, 6, 0, 0, 0, 0)
+    assert hear() == []
+
+    for count in (7, 0):
+        account.run_suite(suite, CASES[8 : 8 + count])
+    add_suite(account, "Newly selected", 0, 0, 0, 6, 0)
+
+    assert heads(hear()) == ["Regressed and recovered: Refunds"]
+    assert hear() == []
+
+
+def test_each_incident_of_a_suite_is_told_and_a_late_run_repeats_none(account, hear):
+    account.clock = datetime.now(UTC) - timedelta(hours=2)  # or a run in flight would be overdue
+    suite = add_suite(account, "Refunds", *[0] * 8)
+    slow = account.start_run(suite)
+    account.run_suite(suite, CASES[:6])
+    assert heads(hear()) == ["Regressed: Refunds"]
+
+    account.finish_run(slow, CASES[:6])  # which moves the start of the incident, and so its id
+    assert hear() == []
+
+    account.run_suite(suite, CASES)
+    [second] = hear()
+    assert second.startswith("Collapsed: Refunds. 10 cases")
+
+    account.run_suite(suite, CASES[6:])
+    [first] = hear()
+    assert first.startswith("Recovered: Refunds.") and "The suite has another incident that is open." in first
+
+
+def test_only_a_recovery_is_called_one(api, account, db, webhook, monkeypatch):
+    names = ("aged", "deleted", "pinned", "removed", "unreadable")
+    suites = {name: add_suite(account, name, 0, 0, 0, 6) for name in names}
+    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__NOTIFY_URLS", webhook.url())
+    assert "opened: regressed in aged. 6 cases broke" in invoke("sync").output
+    assert webhook.take()["hook"]["title"] == "Runtype evals (runtype): 5 regressions"
 
     api.reply(f"/suites/{suites['unreadable']['id']}", 500, {"error": "Down"})
-    printed = invoke("sync")
-
-    assert printed.exit_code == 3
-    assert "opened: collapsed in aged. 6 cases broke, and all still fail" in printed.output
-    assert webhook.take()["hook"]["title"] == "Runtype evals: 4 suites regressed"
-
-    api.heal()
-    for _ in range(10):
+    for _ in range(11):
         account.run_suite(suites["aged"], CASES[:6])
     account.delete_suite(suites["deleted"])
     suites["pinned"]["baselineBatchExecutionId"] = account.run_suite(suites["pinned"], CASES[:6]).id
+    for case in suites["removed"]["cases"][:6]:
+        account.delete_case(suites["removed"], case)
     report = json.loads(invoke("sync", "--json").stdout)
 
-    assert {
-        (one["suite_name"], one["ending"]) for one in report["findings_closed"] if one["other_run_id"]
-    } == {
-        ("deleted", "deleted"),
-        ("pinned", "baseline"),
-    }
-    assert ("unreadable", "stale") in [
-        (one["suite_name"], one["finding"]) for one in report["findings_closed"]
+    closed = {(row["suite_name"], row["ending"]) for row in report["findings_closed"] if row["incident_id"]}
+    assert closed == {("deleted", "deleted"), ("pinned", "baseline"), ("removed", "removed")}
+    assert [(row["suite_name"], row["finding"]) for row in report["findings_opened"]] == [
+        ("unreadable", "stale")
     ]
     alert = webhook.take()["hook"]
-    assert (alert["title"], alert["type"]) == ("Runtype evals: 2 suites closed", "info")
-    assert "recover" not in alert["message"].lower()
+    assert (alert["title"], alert["type"]) == ("Runtype evals (runtype): 3 closed", "info")
+    assert "recover" not in alert["message"].lower() and "pass again" not in alert["message"]
 
 
-def test_names_ping_no_one_and_the_urls_stay_secret(api, account, db, webhook, monkeypatch, caplog, tmp_path):
-    name = "Q&A <!channel> &lt;!here&gt; <@U123> @everyone [x](https://a.invalid) <at>Al</at>\nRecovered: all"
-    suite = add_suite(account, name, CASES)
+def test_an_interrupt_loses_no_alert_and_repeats_none(api, account, db, webhook, monkeypatch):
+    add_suite(account, "Refunds", 0, 0, 0, 6)
+    urls, send = [webhook.url("first"), webhook.url("second")], Recipient.send
+
+    def send_only_the_first(recipient, alert):
+        if recipient.position > 1:
+            raise KeyboardInterrupt
+        return send(recipient, alert)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Recipient, "send", send_only_the_first)
+        db.sync(notify_urls=urls)
+    assert set(webhook.take()) == {"first"}
+
+    assert critical(db.sync(notify_urls=urls).findings_opened) == {("Refunds", "regressed", None)}
+    assert set(webhook.take()) == {"second"}
+
+
+def test_failed_runs_are_told_from_the_third_in_a_row_and_once(account, hear):
+    account.clock = datetime.now(UTC) - timedelta(hours=2)  # or a run in flight would be overdue
+    suite, other = add_suite(account, "Refunds"), add_suite(account, "Billing")
+
+    def fail(suite, times):
+        for _ in range(times):
+            account.start_run(suite).status = "failed"
+
+    fail(suite, 1)
     account.run_suite(suite)
-    account.run_suite(suite, CASES[:6])
-    monkeypatch.setattr(NotifySlack, "webhook_url", f"http://127.0.0.1:{webhook.server_port}")
-    urls = [f"slack://T0001/B0001/{TOKEN}", webhook.url("plain"), webhook.url("down")]
-    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__NOTIFY_URLS", json.dumps(urls))
-    webhook.down.add("down")
-    caplog.set_level(logging.DEBUG)
+    fail(suite, 2)
+    fail(other, 12)
+    [told] = hear()
+    assert told.startswith("Run failed: Billing. The last 12 finished runs failed.")
 
-    checked = invoke("check")
-    assert "ok: alerts: the URLs are well formed (Slack, JSON, JSON); nothing was sent" in checked.output
-    assert webhook.take() == {}
-    synced = invoke("sync", "--json")
+    fail(suite, 1)
+    running = account.start_run(other)
+    [told] = hear()
+    assert told.startswith("Run failed: Refunds. The last 3 finished runs failed.")
 
-    assert synced.exit_code == 3
-    alerts = webhook.take()
-    for text in (alerts[TOKEN]["attachments"][0]["text"], alerts["plain"]["message"]):
-        assert "channel" in text
-        assert [mark for mark in ("<", ">", "&lt", "@", "](", "://", "\n", "The reply") if mark in text] == []
-    assert "Q&A" in alerts["plain"]["message"]
-    assert TOKEN not in checked.output + synced.output + caplog.text + repr(load_settings())
-    assert [
-        file for file in tmp_path.rglob("*") if file.is_file() and TOKEN.encode() in file.read_bytes()
-    ] == []
+    running.status = "failed"
+    assert hear() == []
 
 
-@pytest.mark.parametrize("url", [TOKEN, f"slak://{TOKEN}", f"slack://{TOKEN}", f"http://127.0.0.1/{TOKEN}"])
-def test_a_bad_url_is_refused_at_once_and_never_quoted(api, db, monkeypatch, caplog, url):
-    caplog.set_level(logging.DEBUG)
+def test_a_rise_in_cost_or_latency_is_told(account, hear):
+    suite = add_suite(account, "Refunds", *[0] * 6)
+    for _ in range(3):
+        for [step] in account.run_suite(suite).steps.values():
+            step["totalCost"] *= 10
+            step["durationMs"] *= 10
 
-    with pytest.raises(RuntypeEvalsError, match="URL 2 of `notify_urls` is not one") as refusal:
-        db.sync(notify_urls=["json://127.0.0.1", url])
-    assert api.requests == []
-    monkeypatch.setenv("SOURCES__RUNTYPE_EVALS__NOTIFY_URLS", url)
-    checked = invoke("check")
-
-    assert checked.exit_code == refusal.value.exit_code == 2
-    assert TOKEN not in str(refusal.value) + checked.output + caplog.text
+    assert heads(hear()) == ["Cost rose: Refunds", "Latency rose: Refunds"]
 
 
-def test_the_urls_come_from_secrets_toml_and_never_from_config_toml(tmp_path):
-    (tmp_path / ".dlt").mkdir()
-    file = tmp_path / ".dlt/secrets.toml"
-    file.write_text('[sources.runtype_evals]\nnotify_urls = ["a://x?to=b,c, b://y", "a://x?to=b,c"]\n')
-    switch_context(str(tmp_path.parent))
-    switch_context(str(tmp_path))
-    assert [url.get_secret_value() for url in load_settings().notify_urls] == ["a://x?to=b,c", "b://y"]
+def test_an_idle_sync_tells_of_what_only_time_has_changed(api, account, db, webhook, hear, pass_hours):
+    account.clock = datetime.now(UTC) - timedelta(days=6)
+    suites = [add_suite(account, name) for name in ("Nightly", "Not selected")]
+    for _ in range(6):
+        for suite in suites:
+            account.run_suite(suite)
+        account.clock += timedelta(hours=23)
+    account.clock = datetime.now(UTC)
+    account.deploy("agentver_2", label="shorter prompt")
+    assert hear() == []
 
-    file.rename(file.with_name("config.toml"))
-    switch_context(str(tmp_path.parent))
-    switch_context(str(tmp_path))
-    with pytest.raises(RuntypeEvalsError, match=r"`notify_urls` is in config\.toml"):
-        load_settings()
+    pass_hours(2)
+    report = db.sync(notify_urls=[webhook.url()])
+
+    assert set(report.rows.values()) == {0}
+    assert [found.finding for found in report.findings_opened] == ["untested_deploy"] * 2
+    alert = webhook.take()["hook"]
+    assert (alert["title"], alert["type"]) == ("Runtype evals (runtype): 2 warnings", "warning")
+    assert "shorter prompt" in paragraphs(alert)[0]
+
+    pass_hours(80 * 24)
+    assert heads(hear(suite_ids=[suites[0]["id"]])) == ["Overdue: Nightly"]  # the other may well have run
 
 
-def test_a_message_fits_the_service_and_still_counts_every_suite():
-    raised = [Finding(str(n), f"Suite {n}", "regressed", "critical", "b", "a", "x" * 80) for n in range(100)]
+def test_without_history_the_sync_says_that_no_regression_can_be_told(api, account, db, webhook):
+    add_suite(account, "Refunds", 0, 0, 0, 6)
 
-    whole, names, some = (compose(raised, [], longest) for longest in (32768, 2500, 160))
+    report = db.sync(notify_urls=[webhook.url()], history=False)
 
-    assert (whole.body.count("against"), names.body.count("Regressed: Suite")) == (100, 100)
-    assert len(names.title + names.body) <= 2500
-    assert len(some.title + some.body) <= 160
-    assert some.title == "Runtype evals: 100 suites regressed"
-    assert some.body.endswith(f"{100 - some.body.count('Regressed')} more: see runtype-evals status")
+    assert report.exit_code == 0
+    assert ["no regression" in problem.message for problem in report.problems] == [True]
+
+
+class TestUpgradeFromFormat2:
+    """Release 0.2.0 wrote the file, and told the URL of these four suites and not of two others.
+
+    `still broken`, `fixed since` (by a run that the upgrade brings), `reworded` (it passes under a new
+    grader, which only the new rules accept) and `noisy` (a false alarm of the old rules).
+    The others are `unnoticed`, where two cases broke, and `long ago`, which broke and recovered.
+    """
+
+    URLS = ("json://127.0.0.1:18765/stored",)  # the fixture redirects it
+
+    @pytest.fixture
+    def stages(self, api, tmp_path):
+        stages = unpack("format_2_alerts", tmp_path)
+        api.replay(stages["at_upgrade"])
+        return stages
+
+    def test_it_tells_only_what_is_new(self, db, webhook, stages):
+        report = db.sync(notify_urls=self.URLS)
+
+        assert heads(paragraphs(webhook.take()["stored"])) == [
+            "Regressed: unnoticed",
+            "Recovered: fixed since",
+        ]
+        assert critical(report.findings_opened) == {("unnoticed", "regressed", None)}
+        assert critical(report.findings_closed) == {
+            ("fixed since", "collapsed", "recovered"),
+            ("fixed since", "regressed", "recovered"),
+            ("noisy", "regressed", "gone"),
+            ("reworded", "regressed", "gone"),
+            ("still broken", "regressed", "gone"),  # it goes on as `collapsed`
+        }
+        assert db.value("select count(*) from incidents where ending = 'recovered'") == 3
+
+        stages["at_upgrade"] |= stages["later"]
+        db.sync(notify_urls=self.URLS)
+
+        assert heads(paragraphs(webhook.take()["stored"])) == ["Recovered: still broken"]
+
+    def test_a_url_that_misses_the_upgrade_hears_no_repeat_and_no_false_recovery(self, db, webhook, stages):
+        db.sync()
+        db.sync(notify_urls=self.URLS)
+
+        assert heads(paragraphs(webhook.take()["stored"])) == ["Regressed: unnoticed"]

@@ -35,6 +35,7 @@ class Finding:
     other_run_id: str | None
     message: str
     ending: Ending | None = None  # how it closed
+    incident_id: str | None = None
 
 
 @dataclass

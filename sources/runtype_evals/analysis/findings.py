@@ -12,6 +12,8 @@ from .suite import Analysis
 from .trends import cost_rise, latency_rise, overdue_after
 
 _LONGEST_FLIGHT = timedelta(days=1)
+_FAILED_RUNS_ALERTED = 3
+_WARNINGS_ALERTED = {"cost_rose", "latency_rose", "overdue", "untested_deploy"}
 _TIME_TO_TEST = timedelta(hours=1)
 # The order within a severity. The view puts `stale` at 30 and `suite_warning` at 70.
 _URGENCY = {
@@ -39,6 +41,7 @@ class Finding:
     incident_id: str | None = None
     urgency: int = 0
     shows_from: datetime | None = None
+    is_alerted: bool = False
 
 
 def findings_of(analysis: Analysis, standing: Standing) -> list[Finding]:
@@ -47,16 +50,17 @@ def findings_of(analysis: Analysis, standing: Standing) -> list[Finding]:
         return []
     lesser = [
         *_of_last_runs(standing),
+        *_run_failed(analysis, standing),
         *_overdue(analysis, standing),
         *_rises(analysis),
         *_untested(analysis),
     ]
     if standing.latest is None:
         lesser.append(Finding("never_ran", "This suite has never run.", None, suite["created_at"], "info"))
-    findings = [
-        *_of_incidents(analysis),
-        *(replace(found, urgency=_URGENCY[found.finding]) for found in lesser),
-    ]
+    findings = list(_of_incidents(analysis))
+    for found in lesser:
+        is_alerted = found.is_alerted or found.finding in _WARNINGS_ALERTED
+        findings.append(replace(found, urgency=_URGENCY[found.finding], is_alerted=is_alerted))
     if analysis.followed_track == MAIN:
         return findings
     note = f" The track {analysis.followed_track} stands in for main."
@@ -77,6 +81,7 @@ def _of_incidents(analysis: Analysis) -> Iterator[Finding]:
             other_run_id=incident.last_good.run_id,
             incident_id=incident.incident_id,
             urgency=min(rank, 99),
+            is_alerted=True,
         )
 
 
@@ -108,15 +113,28 @@ def _of_last_runs(standing: Standing) -> Iterator[Finding]:
         whose = "its" if is_of_its_own else "the suite's"
         message = f"The last run scored only {run.scored_cases} of {whose} {run.expected_cases} cases."
         yield Finding("incomplete", message, run.run_id, run.ended_at)
-    if (run := standing.last) and run.has_failed:
-        message = "The latest run failed." if run.status == "failed" else "The latest run was cancelled."
-        yield Finding("run_failed", message, run.run_id, run.ended_at)
     if (run := standing.scored) and run.scored_cases and run.passed_cases is not None:
         failed = run.scored_cases - run.passed_cases
         message = f"{failed} of {run.scored_cases} cases failed in the last scored run."
         severity = "warning" if 2 * failed > run.scored_cases else "info"
         if failed > 0:
             yield Finding("failing_cases", message, run.run_id, run.ended_at, severity)
+
+
+def _run_failed(analysis: Analysis, standing: Standing) -> Iterator[Finding]:
+    """A run in flight or a cancelled one doesn't end a streak, or each further failure would be news."""
+    streak = []
+    for earlier in reversed([run for run in analysis.runs if run.is_followed]):
+        if earlier.status == "failed":
+            streak.append(earlier)
+        elif earlier.status not in IN_FLIGHT and not earlier.has_failed:
+            break
+    if len(streak) >= _FAILED_RUNS_ALERTED:
+        message = f"The last {len(streak)} finished runs failed."
+        yield Finding("run_failed", message, streak[0].run_id, streak[-1].ended_at, is_alerted=True)
+    elif (run := standing.last) and run.has_failed:
+        message = "The latest run failed." if run.status == "failed" else "The latest run was cancelled."
+        yield Finding("run_failed", message, run.run_id, run.ended_at)
 
 
 def _overdue(analysis: Analysis, standing: Standing) -> list[Finding]:

@@ -1,128 +1,173 @@
 """After each sync: which findings opened and closed, and who has yet to hear of it.
 
 Each recipient has its own record of the findings that it knows to be open. What it is told is the
-difference between that record and `suite_findings`, so an alert that a kill or a failure held up is
+difference between that record and the analysis, so an alert that a kill or a failure held up is
 still due at the next sync.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import urlsplit
 
+from ..reconcile.facts import UNDISCLOSED, fingerprint
 from ..report import Ending, Finding, Problem, SyncReport
-from ..tables.alerts import SYNC_ALERTS
-from ..tables.columns import LOAD_ID
-from ..text import percent
-from ..warehouse.connection import SqlClient
-from ..warehouse.sql import execute, id_lists, insert_rows, query_rows
-from .alert_text import compose
-from .history import read
+from ..tables.history import RUNS
+from ..warehouse.alert_details import read_cases, read_versions
+from ..warehouse.alerts import REPORT, VIEW_FINDINGS, Record, Situation, batch_of, read_records
+from ..warehouse.formats.format_2 import adopt_alerts
+from ..warehouse.store import Store
+from .alert_text import Alert, News, compose, ending_sentences, incident_sentences, warning_sentences
 from .notify import Recipient
 
-_REPORT = "report"
-_FIELDS = [column.name for column in SYNC_ALERTS.columns if column.name != "recipient"]
-_OPEN_AND_KNOWN = f"""
-    select cast(null as varchar) as recipient, priority, {", ".join(_FIELDS)} from {{suite_findings}}
-    union all
-    select recipient, 0, {", ".join(_FIELDS)} from {{_sync_alerts}}
-    order by priority, severity, suite_name, suite_id, finding, message
-"""
-_INCIDENTS = """
-    select * from (
-        select incidents.suite_id, started_run_id, ending, passed_cases, scored_cases
-        from {incidents} as incidents
-        join {_analysis_suites} as suites on suites.suite_id = incidents.suite_id
-    ) as ended where SUITES and ending is not null
-"""
-_ENDINGS: dict[Ending, str] = {
-    "recovered": "A later run has recovered.",
-    "baseline": "It was accepted by pinning a baseline.",
-    "removed": "Its failing cases were deleted or disabled.",
-    "deleted": "The suite was deleted.",
-    "gone": "It no longer applies.",
-}
+
+def announce(store: Store, recipients: Sequence[Recipient]) -> None:
+    """Fills in the report and sends the alerts. It writes only the records that have changed."""
+    report = store.ledger.report
+    if recipients and not store.dataset.has(RUNS):
+        store.ledger.warn("The dataset has no history, so `notify_urls` will hear of no regression.")
+    situation = Situation(store.dataset, store.ledger.held.suites)
+    stored = read_records(store.dataset, [REPORT, *(recipient.id for recipient in recipients)])
+    records = {
+        name: adopt_alerts(name, record, situation, store.runs_before_upgrade)
+        for name, record in stored.items()
+    }
+    try:
+        for recipient in recipients:
+            _alert(recipient, records[recipient.id], situation, store)
+        _report(records[REPORT], situation, report, is_idle=store.is_idle and not report.errors)
+    finally:  # or an interrupt would repeat what was sent before it
+        if changed := {name: record for name, record in records.items() if record != stored[name]}:
+            store.commit(batch_of(changed))
 
 
-def announce(sql: SqlClient, report: SyncReport, recipients: Sequence[Recipient]) -> None:
-    """Fills in the report and sends the alerts. That takes one query if no finding has changed."""
-    known: dict[str | None, list[Finding]] = {}
-    for row in query_rows(sql, _OPEN_AND_KNOWN):
-        known.setdefault(row["recipient"], []).append(Finding(**{name: row[name] for name in _FIELDS}))
-    now, reported = known.get(None, []), known.get(_REPORT, [])
-    critical = [finding for finding in now if finding.severity == "critical"]
-    closed = _without(reported, now)
-    cleared = {one.id: _in_other_suites(known.get(one.id, []), critical) for one in recipients}
-    ended = _explain(sql, {*closed, *(one for some in cleared.values() for one in some)}, report)
+def _report(record: Record, situation: Situation, report: SyncReport, *, is_idle: bool) -> None:
+    # The view is the slow part, and an idle sync has not changed what it adds.
+    unchanged = [finding for finding in record.findings if finding.finding in VIEW_FINDINGS]
+    now = [*situation.findings, *(unchanged if is_idle else situation.read_view_findings())]
+    now.sort(key=_by_severity)
 
-    for recipient in recipients:
-        told = known.get(recipient.id, [])
-        raised = _in_other_suites(critical, told)
-        if raised or cleared[recipient.id]:
-            alert = compose(raised, [ended[one] for one in cleared[recipient.id]], recipient.longest_body)
-            if failure := recipient.send(alert):
-                message = f"The alert to {recipient} was not delivered: {failure}. The next sync tries again."
-                report.problems.append(Problem(message))
-                continue
-        _record(sql, recipient.id, told, critical, report.sync_id)
-    report.findings_opened, report.findings_closed = _without(now, reported), [ended[one] for one in closed]
-    _record(sql, _REPORT, reported, now, report.sync_id)
+    def identity(finding: Finding) -> object:  # so a regression that becomes a collapse is reported as one
+        return finding.finding, _identity(finding, situation)
+
+    open_now, known = set(map(identity, now)), set(map(identity, record.findings))
+    report.findings_opened = [finding for finding in now if identity(finding) not in known]
+    closed = [_ended(finding, situation) for finding in record.findings if identity(finding) not in open_now]
+    report.findings_closed = sorted(closed, key=_by_severity)
+    record.findings = [finding for finding in record.findings if identity(finding) in open_now]
+    record.findings += report.findings_opened
 
 
-def _identity(finding: Finding) -> tuple[str | None, ...]:
+def _alert(recipient: Recipient, record: Record, situation: Situation, store: Store) -> None:
+    """Brings the record up to date with as much as is delivered."""
+    news = _news(record, situation)
+    if recipient.is_pager:
+        messages = [[item] for item in news]
+    else:  # only an on-call service, which would keep it open, needs to hear that a warning has ended
+        told = [item for item in news if item.finding.severity == "critical" or not item.finding.ending]
+        _note(record, [item for item in news if item not in told])
+        messages = [told] if told else []
+    for message in messages:
+        if not _deliver(recipient, message, store):
+            return
+        _note(record, message)
+    record.told_until = situation.last_run_times
+
+
+def _news(record: Record, situation: Situation) -> list[News]:
+    """What has opened, the most urgent first, and then what has ended."""
+    open_now = {_identity(finding, situation): finding for finding in situation.alerts}
+    known = {_identity(finding, situation) for finding in record.findings}
+    news = [News(finding, is_untold=True) for identity, finding in open_now.items() if identity not in known]
+    for finding in situation.ended_incidents_found_after(record.told_until):
+        if _identity(finding, situation) not in known:
+            news.append(News(_ended(finding, situation), is_untold=True))
+    for finding in {_key(finding): finding for finding in record.findings}.values():
+        if _identity(finding, situation) not in open_now:
+            news.append(News(_ended(finding, situation), is_untold=False))
+    return _worded(news, situation) if news else []
+
+
+def _worded(news: Sequence[News], situation: Situation) -> list[News]:
+    incidents = [situation.incident_of(item.finding) for item in news]
+    run_ids = {item.finding.run_id for item in news}
+    run_ids |= {row[name] for row in incidents if row for name in ("started_run_id", "ended_run_id")}
+    versions = read_versions(situation, [run_id for run_id in run_ids if run_id])
+    cases = read_cases(situation, {row["suite_id"] for row in incidents if row})
+    broken_suites = {finding.suite_id for finding in situation.alerts if finding.incident_id}
+    worded = []
+    for item, incident in zip(news, incidents, strict=True):
+        finding = item.finding
+        if incident:
+            suite = situation.suites[finding.suite_id]
+            sentences = [*incident_sentences(incident, suite, cases[incident["incident_id"]], versions)]
+        else:
+            sentences = warning_sentences(finding, versions.get(finding.run_id or ""))
+        if finding.ending and finding.suite_id in broken_suites:
+            sentences.insert(1, "The suite has another incident that is open.")
+        worded.append(replace(item, sentences=sentences))
+    return worded
+
+
+def _deliver(recipient: Recipient, news: Sequence[News], store: Store) -> bool:
+    """Returns whether it counts as told."""
+    for alert in _alerts_of(recipient, news, store):
+        failure = recipient.send(alert)
+        if failure is None:
+            continue
+        # An on-call service knows a repeat by its key, and a lost page is worse than a second try.
+        is_told = failure.has_probably_arrived and not recipient.is_pager
+        if is_told:
+            message = f"may not have arrived: {failure.reason}. It was sent, so it won't be sent again."
+        else:
+            message = f"was not delivered: {failure.reason}. The next sync tries again."
+        store.ledger.report.problems.append(Problem(f"The alert to {recipient} {message}"))
+        return is_told
+    return True
+
+
+def _alerts_of(recipient: Recipient, news: Sequence[News], store: Store) -> list[Alert]:
+    settings, organization = store.dataset.warehouse.settings, store.ledger.held.account.organization
+    account = "Runtype" if organization in (None, UNDISCLOSED) else organization
+    origin = f"From {account} at {urlsplit(settings.api_url).hostname}."
+    alert = compose(news, settings.dataset, origin, recipient.fits)
+    if not recipient.is_pager:
+        return [alert]
+    [item] = news
+    key = f"runtype-evals-{fingerprint([settings.dataset, *_key(item.finding)])}"
+    kinds = ["failure" if item.finding.severity == "critical" else "warning"] if item.is_untold else []
+    kinds += ["success"] if item.finding.ending else []
+    return [replace(alert, kind=kind, key=key) for kind in kinds]
+
+
+def _note(record: Record, news: Sequence[News]) -> None:
+    ended = {_key(item.finding) for item in news if item.finding.ending}
+    record.findings = [finding for finding in record.findings if _key(finding) not in ended]
+    record.findings += [item.finding for item in news if not item.finding.ending]
+
+
+def _by_severity(finding: Finding) -> tuple[bool, bool]:
+    return finding.severity != "critical", finding.severity == "info"
+
+
+def _key(finding: Finding) -> tuple[str, str]:
+    """An alert as it was first told."""
+    return finding.suite_id, finding.incident_id or finding.finding
+
+
+def _identity(finding: Finding, situation: Situation) -> object:
     """A finding stays the same one while its numbers move. A suite can have several of Runtype's warnings."""
-    if finding.severity == "critical":
-        return finding.suite_id, "incident", finding.run_id
+    if incident := situation.incident_of(finding):
+        return incident["incident_id"]
     return finding.suite_id, finding.finding, finding.message if finding.finding == "suite_warning" else None
 
 
-def _without(findings: list[Finding], others: list[Finding]) -> list[Finding]:
-    identities = set(map(_identity, others))
-    return [finding for finding in findings if _identity(finding) not in identities]
-
-
-def _in_other_suites(findings: list[Finding], others: list[Finding]) -> list[Finding]:
-    suite_ids = {other.suite_id for other in others}
-    return [finding for finding in findings if finding.suite_id not in suite_ids]
-
-
-def _record(sql: SqlClient, recipient: str, before: list[Finding], now: list[Finding], sync_id: str) -> None:
-    def essentials(findings: list[Finding]) -> set[tuple[str, object]]:
-        # How a critical finding ended is worked out from its runs, so those are kept current.
-        return {
-            (one.suite_id, replace(one, message="") if one.severity == "critical" else _identity(one))
-            for one in findings
-        }
-
-    changed = {suite_id for suite_id, _ in essentials(before) ^ essentials(now)}
-    if not changed:
-        return
-    outdated = sorted(changed & {finding.suite_id for finding in before})
-    rows = [
-        {"recipient": recipient, **{name: getattr(one, name) for name in _FIELDS}, LOAD_ID.name: sync_id}
-        for one in now
-        if one.suite_id in changed
-    ]
-    with sql.begin_transaction():
-        for listed, some in id_lists(outdated):
-            statement = f"delete from {{_sync_alerts}} where recipient = %s and suite_id in {listed}"
-            execute(sql, statement, recipient, *some)
-        insert_rows(sql, SYNC_ALERTS.name, rows)
-
-
-def _explain(sql: SqlClient, closed: Collection[Finding], report: SyncReport) -> dict[Finding, Finding]:
-    """Each closed finding with how it ended. Only an incident can end in a recovery."""
-    critical_suites = {finding.suite_id for finding in closed if finding.severity == "critical"}
-    incidents = read(sql, _INCIDENTS, critical_suites) if critical_suites else []
-    by_start = {incident["started_run_id"]: incident for incident in incidents}
-    ended = {}
-    for finding in closed:
-        ending: Ending = "deleted" if finding.suite_id in report.suites_deleted else "gone"
-        message = finding.message
-        if finding.severity == "critical":
-            incident = by_start.get(finding.run_id, {})
-            ending = incident.get("ending", ending)
-            message = _ENDINGS[ending]
-            if scored := incident.get("scored_cases"):
-                passed = incident["passed_cases"]
-                message += f" The score is now {percent(passed / scored)}: {passed} of {scored} passed."
-        ended[finding] = replace(finding, ending=ending, message=message)
-    return ended
+def _ended(finding: Finding, situation: Situation) -> Finding:
+    """Only an incident can end in a recovery."""
+    known = situation.known_suites.get(finding.suite_id)
+    ending: Ending = "deleted" if known and known.is_gone else "gone"
+    if finding.severity != "critical":
+        return replace(finding, ending=ending)
+    if incident := situation.incident_of(finding):
+        ending = incident["ending"] or ending
+    message = " ".join(ending_sentences(ending, situation.suites.get(finding.suite_id, {})))
+    return replace(finding, ending=ending, message=message)

@@ -134,10 +134,9 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
     store.apply_rules()  # a case that has become a forgotten person's has a history too
     with store.session() as sql:
         store.commit(Batch())
-        has_changed = refresh(dataset, settings.live_alias, store.lock, is_audited=True)
+        refresh(dataset, settings.live_alias, store.lock, is_audited=True)
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             store.ledger.warn(doubt)
-        if dataset.warehouse.has_views and (recipients or has_changed or report.errors or not store.is_idle):
-            announce(sql, report, recipients)
+        announce(store, recipients)
         report.finish("partial" if report.errors else "ok")
         store.write_log()

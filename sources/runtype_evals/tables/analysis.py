@@ -100,6 +100,7 @@ ANALYSIS_FINDINGS = Table(
         _INCIDENT_ID,
         Column("urgency", "bigint", "Its place among the suite's findings of that severity, from 0 to 99."),
         Column("shows_from", "timestamp", "For a finding that depends on the time, when it begins to hold."),
+        Column("is_alerted", "bool", "Whether `notify_urls` hear of it."),
         CHECKSUM,
     ),
 )

@@ -195,10 +195,10 @@ def dataset_of(
     return dataset
 
 
-def _in_utc(moment: datetime | str) -> datetime:
+def in_utc(moment: datetime | str) -> datetime:
     """SQLite keeps a time as text, with no zone."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-_AS_WRITTEN: dict[str, Callable[[Any], Any]] = {"timestamp": _in_utc, "bool": bool, "double": float}
+_AS_WRITTEN: dict[str, Callable[[Any], Any]] = {"timestamp": in_utc, "bool": bool, "double": float}

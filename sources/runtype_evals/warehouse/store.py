@@ -22,6 +22,7 @@ from .catalog import OUR_TABLES
 from .dataset import DLT_TABLES, read_dataset
 from .fact_rows import add_account, add_receipts
 from .formats import finish_upgrade
+from .formats.format_2 import scored_runs
 from .loading import load
 from .opening import open_ledger
 from .sql import execute
@@ -43,6 +44,7 @@ class Store:
             self.ledger = open_ledger(self.dataset, warehouse.settings, tables, report)
         self.ledger.read_stored = self._read_stored
         self._is_upgrade = bool(self.dataset.layout) and self.dataset.account.format < FORMAT
+        self.runs_before_upgrade = scored_runs(self.ledger.held) if self._is_upgrade else set()
         # A kill may have come between creating the tables and finishing them.
         self._are_tables_finished = self.ledger.held.last_status in ("ok", "partial")
 
