@@ -166,8 +166,8 @@ def test_edited_cases_are_judged_alike_by_a_standing_warehouse_and_a_new_one(api
     edit(account, suite["cases"][:7])
     account.run_suite(suite, CASES[:7], alias="pr-1", version="v_edit")
 
-    for database in (db.file, tmp_path / "new.duckdb"):
-        db.sync(database=database)
+    for database, content in ((db.file, True), (tmp_path / "new.duckdb", False)):  # as in the documented job
+        db.sync(database=database, content=content)
         [verdict] = gate(alias="pr-1", database=database).suites
         assert (verdict.outcome, verdict.cases) == ("passed", [])
         assert "7 case(s) are new or edited" in verdict.notes[-1]

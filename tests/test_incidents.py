@@ -47,6 +47,12 @@ def told(history):
         (30, [*[18] * 20, 30, 30, 18], [("regressed", 22, 12, 12, None)]),  # a fix is undone
         (40, [40, 38, 36], []),
         (40, [40, 38, 36, 34], [("regressed", 1, 6, 6, None)]),
+        (30, [30, 24, 0], [("regressed", 1, 6, 6, None), ("collapsed", 2, 24, 24, None)]),
+        (
+            30,
+            [*HEALTHY, 24, 0, 24, 30],
+            [("regressed", 12, 6, 0, "recovered"), ("collapsed", 13, 24, 0, "recovered")],
+        ),
         (30, [0, 0, 0], []),
         (30, [30], []),
     ],
@@ -133,6 +139,12 @@ def test_only_a_collapse_counts_across_graders_and_nothing_across_an_edit(change
     history = passing(30, *HEALTHY, *[passes] * 12)
     getattr(history, changed)[12:] = 1
     assert [finding for finding, *_ in told(history)] == findings
+
+
+def test_other_cases_that_fail_since_their_edit_do_not_delay_a_recovery():
+    history = failing(30, *[[]] * 12, range(8), range(12), range(8, 12))
+    history.definitions[13:, 8:12] = 1
+    assert told(history) == [("regressed", 12, 8, 0, "recovered")]
 
 
 def test_a_small_run_neither_hides_nor_ends_an_incident():

@@ -130,5 +130,4 @@ def _likely_windows(run: LatestRun, *, across_gradings: bool = False) -> Iterato
 def _shows_flakiness(counts: Counts, passed: Mask) -> bool:
     """Whether any case passes now although it has failed, or has a mixed record."""
     has_failed = counts.failures + counts.failures_before > 0
-    is_mixed = (counts.failures_before > 0) & (counts.failures_before < counts.results_before)
-    return bool(((has_failed & passed) | is_mixed).any())
+    return bool(((has_failed & passed) | counts.was_mixed).any())

@@ -61,6 +61,10 @@ class Counts(NamedTuple):
         return (self.results_before > 0) & (10 * self.failures_before <= self.results_before)
 
     @property
+    def was_mixed(self) -> Mask:
+        return (self.failures_before > 0) & (self.failures_before < self.results_before)
+
+    @property
     def stray_rates(self) -> Floats:
         """How often each dependable case fails. One record is too short to say, so they share their rate."""
         dependable = self.was_dependable

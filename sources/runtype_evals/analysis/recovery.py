@@ -27,11 +27,11 @@ class Course:
         self._never_passed = found.cases.copy()
         # A collapse also fails cases that were too flaky to name. It is no part of their records either.
         self.swept_along = (history.outcomes[row] > Outcome.PASSED) & (found.finding is Finding.COLLAPSED)
-        self._failing_again = np.zeros_like(found.cases)
+        self._failing_again = np.zeros_like(found.cases)  # whether its last failure followed another
         # Cases that were fixed some runs ago are watched again. If they break anew, that has its own cause.
         self._settled = np.zeros_like(found.cases)
         self._passes_in_a_row = np.zeros(len(found.cases), int)
-        self._passing_since = np.zeros(len(found.cases), int)
+        self._passing_since = np.zeros(len(found.cases), int)  # a row
         self.ending: Ending | None = None
         self._ended_row = row
 
@@ -43,17 +43,15 @@ class Course:
     def explains(self, found: Break, row: int) -> bool:
         """Whether a break that was found in that row is more of the same, whenever it seems to start."""
         outcomes = self._history.outcomes[self.started_row : found.row, found.cases]
-        if (
-            len(outcomes)
-            and ((outcomes[0] > Outcome.PASSED) & (outcomes != Outcome.PASSED).all(axis=0)).mean() > 0.5
-        ):
+        failed_then = (outcomes[:1] > Outcome.PASSED).any(axis=0)
+        if (failed_then & (outcomes != Outcome.PASSED).all(axis=0)).mean() > 0.5:
             return True
         # A model that is a little worse everywhere shows in a few more cases every few runs.
-        runs = self._history.runs
-        return runs[self.started_row].agent == runs[row].agent and is_diffuse(found.counts)
+        is_same_agent = self._history.runs[self.started_row].agent == self._history.runs[row].agent
+        return is_same_agent and bool(found.counts.was_mixed.any()) and is_diffuse(found.counts)
 
     def extend(self, found: Break) -> None:
-        """Takes in cases that broke in the same run, but took longer to show it."""
+        """Takes in cases that broke with the others, but took longer to show it."""
         self.cases |= found.cases
         self.failing |= found.cases
         self._never_passed |= found.cases
@@ -102,9 +100,7 @@ class Course:
         strays = failing & before.was_dependable & (before.results_before >= TRUSTED_RECORD)
         if (strays & self._failing_again).any() or strays.sum() > before.stray_rates[self.cases].sum():
             return False
-        # A model that is worse everywhere lets the few named cases pass now and then, but the others show it.
-        others = self._lately(3).without(in_incidents | self.cases)
-        if self._finding is Finding.REGRESSED and diffuse_evidence(others) >= _STILL_WORSE_AT:
+        if self._are_others_still_worse(in_incidents):
             return False
         usual_rates = np.where(before.was_dependable, before.stray_rates, before.failure_rate_before)
         if failing.sum() <= round(usual_rates[self.cases].sum()):
@@ -114,10 +110,20 @@ class Course:
         suite = self._lately(_SETTLED_RUNS).without(in_incidents & ~self.cases)
         return len(self._rows) >= _SETTLED_RUNS and bool(evidence(suite) < 1)
 
+    def _are_others_still_worse(self, in_incidents: Mask) -> bool:
+        """A model that is worse everywhere lets the few named cases pass now and then, but not for long."""
+        if self._finding is Finding.COLLAPSED or self._passes_in_a_row[self.cases].min() >= _SETTLED_RUNS:
+            return False
+        now, lately = (self._lately(runs).without(in_incidents | self.cases) for runs in (1, 3))
+        fail_more_now = now.failures[now.is_judged].sum() > now.failure_rate_before[now.is_judged].sum()
+        return bool(fail_more_now) and diffuse_evidence(lately) >= _STILL_WORSE_AT
+
     def _lately(self, runs: int) -> Counts:
         """The latest runs since it was detected, against the records from before it began."""
-        outcomes = self._history.outcomes[self._rows[-runs:]]
-        results, failures = (outcomes > Outcome.ABSENT).sum(axis=0), (outcomes > Outcome.PASSED).sum(axis=0)
+        history, row = self._history, self._detected_row
+        results, failures = history.select(self._rows[-runs:]).tally(
+            history.definitions[row], history.gradings[row]
+        )
         return self._found.counts._replace(results=results, failures=failures)
 
     def as_incident(self) -> Incident:
