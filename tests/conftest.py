@@ -101,6 +101,11 @@ def ducklake():
 
 
 @pytest.fixture
+def motherduck(monkeypatch):
+    return destinations.MotherDuck(monkeypatch)
+
+
+@pytest.fixture
 def sqlite(monkeypatch):
     return destinations.Sqlite(monkeypatch)
 
@@ -123,7 +128,8 @@ def bigquery_emulator():
 
 
 @pytest.fixture
-def bigquery(bigquery_emulator):
+def bigquery(bigquery_emulator, monkeypatch):
+    monkeypatch.setenv("LOAD__WORKERS", "1")  # the emulator has one transaction for all its clients
     return destinations.BigQuery()
 
 

@@ -62,7 +62,7 @@ def test_json_is_the_only_output_and_matches_the_log(api, account, db):
         ({}, ["--suite", "evsuite_typo"], None, 3, "suite evsuite_typo: GET"),
         ({}, ["--recheck-after", "soon"], None, 2, "write a duration such as"),
         ({}, ["--destination", "dukdb"], None, 2, "Unknown destination `dukdb`"),
-        ({}, ["--destination", "filesystem"], None, 2, "can't replace rows"),
+        ({}, ["--destination", "filesystem"], None, 2, "bucket_url"),
         ({}, ["--destination", "postgres"], None, 2, "DESTINATION__"),
         ({}, ["--destination", "postgres", "--database", "x.duckdb"], None, 2, "DuckDB only"),
         ({}, ["--database", "runtype.duckdb"], None, 2, "dataset of the same name"),

@@ -12,7 +12,7 @@ from dlt.pipeline.exceptions import PipelineStepFailed
 
 import runtype_evals
 from runtype_evals import runtype_evals_source
-from runtype_evals.errors import PartialSyncError, SettingsError
+from runtype_evals.errors import PartialSyncError
 
 from .support.api import history_requests
 from .support.changes import CHANGES, populate, review
@@ -243,14 +243,3 @@ def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db,
     db.sync()
 
     assert_up_to_date(db, account)
-
-
-@pytest.mark.parametrize("table_format", [None, "delta", "iceberg"])
-def test_a_destination_that_cannot_replace_rows_is_refused(api, account, tmp_path, table_format):
-    files = dlt.destinations.filesystem(str(tmp_path / "files"))
-
-    with pytest.raises(PipelineStepFailed, match="can't replace rows"):
-        dlt.pipeline("files", destination=files).extract(runtype_evals_source(), table_format=table_format)
-    with pytest.raises(SettingsError, match="can't replace rows"):
-        runtype_evals.sync(destination=files)
-    assert api.requests == []

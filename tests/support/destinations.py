@@ -15,6 +15,8 @@ from unittest import mock
 import duckdb
 import pymysql
 from anyio.from_thread import start_blocking_portal
+from dlt.destinations.impl.motherduck.configuration import MotherDuckCredentials
+from pyarrow import parquet
 
 from runtype_evals.tables import ALL_TABLES
 
@@ -44,6 +46,46 @@ class DuckLake(DuckDb):
     def connect(self):
         connection = duckdb.connect(config={"autoinstall_known_extensions": False})
         return connection.execute("attach 'ducklake:sqlite:ducklake.sqlite' as ducklake; use ducklake")
+
+
+class MotherDuck(DuckDb):
+    """A stand-in: dlt's MotherDuck destination, with a local file in place of the service."""
+
+    kind = "motherduck"
+
+    def __init__(self, monkeypatch):
+        self.file, self.settings = Path("evals.duckdb").absolute(), {"destination": "motherduck"}
+        monkeypatch.setenv("DESTINATION__MOTHERDUCK__CREDENTIALS", "md:evals?motherduck_token=unused")
+        monkeypatch.setattr(MotherDuckCredentials, "_conn_str", lambda _: str(self.file))
+
+
+class Files(Database):
+    """`kind` is filesystem, delta or iceberg. Queries go to a copy of the tables in DuckDB."""
+
+    def __init__(self, kind, monkeypatch):
+        self.kind, self.settings = kind, {"destination": kind}
+        self.folder = Path("files/runtype").absolute()
+        monkeypatch.setenv("DESTINATION__FILESYSTEM__BUCKET_URL", str(self.folder.parent))
+
+    def table_names(self):
+        return {path.name for path in self.folder.glob("*/") if not path.name.startswith("_dlt")}
+
+    def connect(self):
+        connection = duckdb.connect()
+        for name in self.table_names():
+            connection.from_arrow(self._read(self.folder / name)).create(name)
+        return connection
+
+    def _read(self, folder):
+        if self.kind == "delta":
+            from deltalake import DeltaTable
+
+            return DeltaTable(folder).to_pyarrow_dataset().to_table()
+        if self.kind == "iceberg":
+            from pyiceberg.table import StaticTable
+
+            return StaticTable.from_metadata(str(max(folder.glob("metadata/*.json")))).scan().to_arrow()
+        return parquet.read_table(folder)
 
 
 class _WithFewTypes(Database):

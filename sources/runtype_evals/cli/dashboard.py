@@ -29,6 +29,7 @@ def run_dashboard(flags: dict[str, str | None], demo: bool, port: int) -> None:
     with _listen(port) as listener:
         settings = demo_warehouse() if demo else load_settings(**flags)
         with open_warehouse(settings, read_only=True) as warehouse:  # wrong settings end here
+            warehouse.require_views()
             output.say(f"Showing {warehouse} at http://{_ADDRESS}:{port} until you press Ctrl+C.")
         app = create_app(settings.model_copy(update={"max_wait": _SECONDS_TO_WAIT_FOR_A_SYNC}), command())
         with suppress(KeyboardInterrupt):

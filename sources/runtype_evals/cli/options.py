@@ -26,8 +26,19 @@ Content = Annotated[
     bool | None,
     _option("--content/--no-content", "Store inputs, outputs, notes and reasoning.", _WHAT, default="on"),
 ]
+_DESTINATIONS = (
+    "duckdb, postgres, snowflake, any other SQL destination of dlt (ducklake, bigquery, sqlalchemy...), "
+    "or files: filesystem, delta or iceberg."
+)
 Destination = Annotated[
-    str | None, _option("--destination", "duckdb, postgres or snowflake.", _WHERE, "NAME", "duckdb")
+    str | None,
+    _option(
+        "--destination",
+        _DESTINATIONS,
+        _WHERE,
+        "NAME",
+        "duckdb",
+    ),
 ]
 Dataset = Annotated[str | None, _option("--dataset", "The schema for the tables.", _WHERE, "NAME", "runtype")]
 Database = Annotated[

@@ -16,8 +16,11 @@ from ..tables import ALL_TABLES, HISTORY_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..views.install import refuse_taken_names
+from ..warehouse.adapters.files import Files
 from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import read_dataset
+from ..warehouse.destinations import with_default_history
+from ..warehouse.whole_tables import require_writable
 from .notify import recipients_of
 
 _SUITES_TO_TRY = 5  # in search of an agent's suite that has run
@@ -32,6 +35,7 @@ class Check:
 
 
 def run_checks(settings: Settings) -> Iterator[Check]:
+    settings = with_default_history(settings)
     with closing(RuntypeClient(settings)) as api:
         yield from _check_api(api, settings)
     yield _attempt("destination", lambda: _reach_destination(settings))
@@ -139,6 +143,9 @@ def _read_urls(settings: Settings) -> str:
 
 def _reach_destination(settings: Settings) -> str:
     with open_warehouse(settings, read_only=True) as warehouse:
+        if isinstance(warehouse, Files):
+            require_writable(warehouse)
+            return f"{warehouse} gets only the current tables; whether it can be written was not tried"
         exists = False
         if warehouse.may_exist:
             with warehouse.session(patient=False) as sql:

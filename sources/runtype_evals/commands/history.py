@@ -60,6 +60,7 @@ class Reader:
 @contextmanager
 def open_views(settings: Settings) -> Iterator[Reader]:
     with open_warehouse(settings, read_only=True) as warehouse:
+        warehouse.require_views()
         if warehouse.may_exist:
             with warehouse.session() as sql:
                 present = warehouse.existing_tables(["suite_health", *_CURRENT, *_HISTORY]).keys()

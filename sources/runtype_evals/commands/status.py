@@ -27,6 +27,7 @@ class Status(LastSync):
 
 def read_status(settings: Settings) -> Status:
     with open_warehouse(settings, read_only=True) as warehouse:
+        warehouse.require_views()
         if warehouse.may_exist:
             with warehouse.session() as sql:
                 present = warehouse.existing_tables(

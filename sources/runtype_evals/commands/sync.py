@@ -17,11 +17,15 @@ from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..views import refresh, update_views
+from ..warehouse.adapters.files import Files
 from ..warehouse.analysis import doubt_about_live_alias
 from ..warehouse.batch import Batch
 from ..warehouse.connection import open_warehouse
+from ..warehouse.destinations import with_default_history
 from ..warehouse.failures import plain_error
+from ..warehouse.opening import open_ledger
 from ..warehouse.store import Store
+from ..warehouse.whole_tables import replace_tables, require_writable
 from .alerts import announce
 from .notify import Recipient, recipients_of
 
@@ -46,6 +50,7 @@ def sync(*, on_progress: OnProgress | None = None, **settings: Any) -> SyncRepor
 
 
 def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncReport:
+    settings = with_default_history(settings)
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
     report = SyncReport(rows={table.name: 0 for table in tables})
     recipients = recipients_of(settings)
@@ -54,6 +59,8 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
         open_warehouse(settings) as warehouse,
         warehouse.lock() as lock,
     ):
+        if isinstance(warehouse, Files):
+            return _sync_files(warehouse, api, report, on_progress)
         listings = start_listing(api, settings)
         store = Store(warehouse, lock, tables, report)
 
@@ -88,6 +95,28 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
                 if settings.export and isinstance(error, ApiError) and store.dataset.layout:
                     write_export(warehouse, settings.export, only_changes=True)
             raise
+    for problem in report.problems:
+        logger.warning("%s", problem)
+    return report
+
+
+def _sync_files(
+    files: Files, api: RuntypeClient, report: SyncReport, on_progress: OnProgress | None
+) -> SyncReport:
+    settings = files.settings
+    require_writable(files)
+    ledger = open_ledger(None, settings, CURRENT_TABLES, report)
+
+    def steps() -> Iterator[None]:
+        for _ in Sync(ledger, api, settings).steps(start_listing(api, settings)):
+            report.requests = api.transport.requests
+            if on_progress:
+                on_progress(report)
+            yield
+
+    replace_tables(files, ledger, steps())
+    report.requests = api.transport.requests
+    report.finish("ok")
     for problem in report.problems:
         logger.warning("%s", problem)
     return report

@@ -137,7 +137,7 @@ class Extraction:
                 )
                 rows = rows.append_column(LOAD_ID.name, given[LOAD_ID.name].take(positions))
             yield from load_items(self._dataset, table, rows, part.replaced, is_merged=is_merged(resource))
-        if is_last:
+        if is_last and self._dataset.warehouse.keeps_rows:
             yield from self._bookkeeping()
 
     def _bookkeeping(self) -> Iterator[Any]:

@@ -12,9 +12,11 @@ from ..errors import DestinationError, SettingsError
 from ..settings import Settings
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.columns import Table
+from ..warehouse.adapters.files import Files
 from ..warehouse.catalog import OUR_TABLES, is_ours
 from ..warehouse.dataset import TABLE_NAMES, Dataset, dataset_of
 from ..warehouse.destinations import require_row_replacement
+from ..warehouse.whole_tables import require_writable
 from .steps import TableResource
 
 Resources = Mapping[Table, TableResource]
@@ -57,6 +59,10 @@ def open_dataset(pipeline: dlt.Pipeline, settings: Settings, resources: Resource
     if renamed or TABLE_NAMES in state:
         state[TABLE_NAMES] = renamed  # for `install_views`, and for runs of only some resources
     dataset = dataset_of(pipeline, settings, renamed)
+    if isinstance(files := dataset.warehouse, Files):
+        require_writable(files, {table: dataset.stored_name(table) for table in resources})
+        for resource in resources.values():
+            resource.apply_hints(write_disposition="replace")
     for table in (*resources, *BOOKKEEPING_TABLES):
         if table in dataset.foreign or _is_claimed(pipeline, table, dataset.stored_name(table)):
             raise DestinationError(

@@ -14,7 +14,7 @@ from ..text import shortened
 from .adapters import ADAPTERS
 from .adapters.base import ESCAPE_THE_PASSWORD
 
-_LIBRARIES = {"dlt", "duckdb", "psycopg2", "snowflake", "sqlalchemy"}
+_LIBRARIES = {"botocore", "dlt", "duckdb", "google", "psycopg2", "snowflake", "sqlalchemy"}
 
 
 @contextmanager
@@ -42,6 +42,10 @@ def plain_error(error: BaseException) -> BaseException:
             return KeyboardInterrupt()
         if explained := next(filter(None, (adapter.explain(link) for adapter in ADAPTERS.values())), None):
             return explained
+        if isinstance(link, ModuleNotFoundError):
+            return SettingsError(
+                f"The destination needs the Python module `{link.name}`. Install it with pip."
+            )
         if isinstance(link, ConfigFieldMissingException):
             return SettingsError(
                 f"The destination's settings lack {', '.join(link.fields)}. Set them in .dlt/secrets.toml "

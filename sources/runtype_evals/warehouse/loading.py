@@ -37,14 +37,18 @@ def load(dataset: Dataset, batch: Batch) -> str:
     is_creating = not all(map(dataset.is_complete, batch.parts)) or not dataset.layout.keys() >= {*DLT_TABLES}
     merged = [table for table, part in batch.parts.items() if part.replaced]
     resources = [_resource(dataset, batch, part) for part in batch.parts.values()]
-    # Our own loads have a schema of their own, so that a `refresh` of the source never drops the log.
-    schema = dlt.Schema(f"{NAME}_sync" if warehouse.is_private else NAME)
     read_staging(dataset, merged)
-    with warehouse.loading(), _private_settings(warehouse):
-        warehouse.pipeline.run(resources, schema=schema)
+    run(warehouse, resources)
     if is_creating:
         dataset.read_layout()
     return dataset.load_ids[batch.id]
+
+
+def run(warehouse: Warehouse, resources: list[DltResource]) -> None:
+    # Our own loads have a schema of their own, so that a `refresh` of the source never drops the log.
+    schema = dlt.Schema(f"{NAME}_sync" if warehouse.is_private else NAME)
+    with warehouse.loading(), _private_settings(warehouse):
+        warehouse.pipeline.run(resources, schema=schema)
 
 
 def load_items(
@@ -77,6 +81,8 @@ def loadable(dataset: Dataset, table: Table, rows: pa.Table, replaced: Collectio
 
 
 def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, Any]:
+    """Also lets the warehouse get ready for the table's rows."""
+    dataset.warehouse.before_loading(dataset.stored_name(table), table, is_merged=is_merged)
     is_missing = not dataset.is_complete(table) or not dataset.layout.keys() >= {*DLT_TABLES}
     columns = column_hints(table, has_json=dataset.warehouse.has_json, is_described=is_missing)
     if is_merged:
@@ -87,7 +93,11 @@ def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, A
         is_missing |= not staged.issuperset(columns)
     # dlt looks for missing tables only when its schema has changed, so this changes it.
     changed = {"x-created-by-load": current_load_id()} if is_missing else None
-    return {"columns": columns, "additional_table_hints": changed}
+    return {
+        "columns": columns,
+        "additional_table_hints": changed,
+        "table_format": dataset.warehouse.table_format,
+    }
 
 
 def column_hints(

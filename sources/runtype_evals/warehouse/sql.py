@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from itertools import chain
 from typing import Any, TypeVar
 
 from ..tables.columns import Row
@@ -36,17 +35,18 @@ def execute(sql: SqlClient, statement: str, *parameters: Any) -> None:
 
 def query_rows(sql: SqlClient, query: str, *parameters: Any) -> list[Row]:
     with sql.execute_query(_qualified(sql, query), *parameters) as cursor:
-        names = [column[0].lower() for column in cursor.description]
+        names = [name.lower() for name in cursor.columns_schema]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
 def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> None:
     for some in chunks(rows, _ROWS_PER_INSERT):
         names = ", ".join(map(sql.escape_column_name, some[0]))
-        values = ", ".join([f"({marks(some[0])})"] * len(some))
+        # BigQuery takes no null as a parameter.
+        values = (", ".join("null" if value is None else "%s" for value in row.values()) for row in some)
         sql.execute_sql(
-            f"insert into {sql.make_qualified_table_name(table)} ({names}) values {values}",
-            *chain.from_iterable(row.values() for row in some),
+            f"insert into {sql.make_qualified_table_name(table)} ({names}) values ({'), ('.join(values)})",
+            *(value for row in some for value in row.values() if value is not None),
         )
 
 

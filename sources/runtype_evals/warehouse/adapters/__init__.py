@@ -1,14 +1,30 @@
-"""One class for each warehouse that gets more than dlt's other SQL destinations do."""
+"""One class for each destination that needs, or gets, more than dlt's other SQL destinations do."""
 
 from .base import AnyDestination, Warehouse
 from .base import kind_of as kind_of
 from .dialect import Dialect, SqlClient
 from .duckdb import DuckDb
+from .ducklake import DuckLake, MotherDuck
+from .files import Files
 from .postgres import Postgres
 from .snowflake import Snowflake
+from .sqlalchemy import SqlAlchemy
 
-ADAPTERS: dict[str, type[Warehouse]] = {"duckdb": DuckDb, "postgres": Postgres, "snowflake": Snowflake}
-SUPPORTED = " or ".join(", ".join(ADAPTERS).rsplit(", ", 1))  # for messages
+
+class Athena(Warehouse):
+    table_format = "iceberg"  # its other tables can't delete rows
+
+
+ADAPTERS: dict[str, type[Warehouse]] = {
+    "athena": Athena,
+    "duckdb": DuckDb,
+    "ducklake": DuckLake,
+    "filesystem": Files,
+    "motherduck": MotherDuck,
+    "postgres": Postgres,
+    "snowflake": Snowflake,
+    "sqlalchemy": SqlAlchemy,
+}
 
 
 def adapter_of(destination: AnyDestination) -> type[Warehouse]:
@@ -16,4 +32,6 @@ def adapter_of(destination: AnyDestination) -> type[Warehouse]:
 
 
 def dialect_of(sql: SqlClient) -> Dialect:
+    if hasattr(sql.credentials, "ducklake_name"):  # dlt calls its dialect `duckdb`
+        return DuckLake.dialect
     return ADAPTERS.get(str(sql.capabilities.sqlglot_dialect), Warehouse).dialect

@@ -1,5 +1,6 @@
 """A dataset in any SQL destination of dlt. Subclasses add what sets their warehouse apart."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ Layout = dict[str, set[str]]  # the tables that exist, with their columns in low
 ESCAPE_THE_PASSWORD = "In a URL, escape the password's special characters: @ as %40, / as %2F, ? as %3F."
 ROWS_AT_A_TIME = 1000  # how many rows become Python objects at once
 _ROW_GROUP_BYTES = 8 * 2**20
+_ROOMY_BYTES = 2**30  # no answer of the API is this long
 
 
 def kind_of(destination: AnyDestination) -> str:
@@ -65,6 +67,8 @@ class Warehouse:
     dialect: ClassVar[Dialect] = Dialect()
     has_views: ClassVar[bool] = False
     has_json: ClassVar[bool] = False  # otherwise JSON is stored as text, which keeps it exact
+    keeps_rows: ClassVar[bool] = True  # from one run to the next; otherwise each table is written whole
+    table_format: ClassVar[str | None] = None  # dlt's hint of that name
     poll_seconds: ClassVar[float] = 0.2  # between tries for a lock
     dlt_settings: ClassVar[dict[str, Any]] = {}  # for the loads of a pipeline of our own
 
@@ -79,17 +83,25 @@ class Warehouse:
         self.arrow_format: TLoaderFileFormat | None = (
             "parquet" if "parquet" in client.capabilities.supported_loader_file_formats else None
         )
+        self._most_text_bytes: int = client.capabilities.max_text_data_type_length
         self._client: Any = None  # of the open session
         self._one_thread_at_a_time = threading.RLock()
 
     def __str__(self) -> str:
         return f"dataset {self.dataset} in {self.file or self.name}"
 
-    def nothing_synced(self) -> NothingSyncedError:
+    def nothing_synced(self) -> RuntypeEvalsError:
         return NothingSyncedError(
             f"Nothing has been synced to {self}. Run `runtype-evals sync`, "
             "or point --database, --destination and --dataset at your warehouse."
         )
+
+    def require_views(self) -> None:
+        if not self.has_views:
+            raise SettingsError(
+                f"This command needs the views, which `{self.name}` doesn't get. They are installed in "
+                "duckdb, ducklake, motherduck, postgres and snowflake, so sync to one of those."
+            )
 
     # Sessions
 
@@ -173,7 +185,7 @@ class Warehouse:
     @property
     def may_exist(self) -> bool:
         """False where connecting would create the database."""
-        return True
+        return self.file is None or has_content(self.file)
 
     def locate(self, sql: SqlClient) -> Path | None:
         """The database's file, if it is one. Doesn't connect."""
@@ -224,16 +236,27 @@ class Warehouse:
         yield LoadFile(write_parquet(folder, rows), "parquet", self.arrow_format)
 
     def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
-        return iter(())
+        if (limit := self._most_text_bytes) >= _ROOMY_BYTES:
+            return
+        for row in rows:
+            for name, value in row.items():
+                if isinstance(value, str) and (size := len(value.encode())) > limit:
+                    yield Misfit(row, name, f"has {size:,} bytes, and {self.name} takes {limit:,} in a text")
 
     def check_rights(self, tables: Iterable[Table]) -> bool:
         """Raises if a sync of these tables would be refused. Writes nothing. False if it can't tell."""
-        return False
+        file = self.file
+        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
+            raise DestinationError(f"{file} can't be written. Allow that, or choose another database.")
+        return file is not None
 
     @classmethod
     def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
         """Better words for a failure whose remedy is known."""
         return None
+
+    def before_loading(self, name: str, table: Table, *, is_merged: bool) -> None:
+        """Called while dlt extracts the table's rows, also in a user's pipeline."""
 
     def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
         """Adds what dlt leaves out of the tables that it creates. It may be repeated."""
@@ -243,6 +266,10 @@ class Warehouse:
 
     def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
         """Removes the copies of erased text that the warehouse keeps outside the tables."""
+
+
+def has_content(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0
 
 
 def write_parquet(folder: Path, rows: pa.Table) -> Path:

@@ -12,7 +12,7 @@ from dlt.common.exceptions import DltException
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Table
-from .base import Warehouse
+from .base import Warehouse, has_content
 from .dialect import SqlClient
 from .duckdb_copy import copy_afresh
 from .duckdb_dialect import DuckDbDialect
@@ -30,10 +30,6 @@ class DuckDb(Warehouse):
     has_views = has_json = True
     # dlt's threads would open and close cursors on one shared connection, which isn't thread-safe.
     dlt_settings: ClassVar[dict[str, Any]] = {"load.workers": 1}
-
-    @property
-    def may_exist(self) -> bool:
-        return self.file is None or has_content(self.file)
 
     def new_client(self) -> Any:
         client = super().new_client()
@@ -62,12 +58,6 @@ class DuckDb(Warehouse):
         if file.is_dir() or not file.parent.is_dir():
             raise SettingsError(f"--database must name a file in a folder that exists, and {file} does not.")
         return {}
-
-    def check_rights(self, tables: Iterable[Table]) -> bool:
-        file = self.file
-        if file and not all(os.access(path, os.W_OK) for path in (file.parent, file) if path.exists()):
-            raise DestinationError(f"{file} can't be written. Choose another --database.")
-        return True
 
     @classmethod
     def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
@@ -108,7 +98,3 @@ class DuckDb(Warehouse):
     def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
         if self.file:
             copy_afresh(self, self.file)
-
-
-def has_content(file: Path) -> bool:
-    return file.exists() and file.stat().st_size > 0
