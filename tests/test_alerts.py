@@ -245,7 +245,7 @@ def test_a_rise_in_cost_or_latency_is_told(account, hear):
 
 def test_an_idle_sync_tells_of_what_only_time_has_changed(api, account, db, webhook, hear, pass_hours):
     account.clock = datetime.now(UTC) - timedelta(days=6)
-    suites = [add_suite(account, name) for name in ("Nightly", "Not selected")]
+    suites = [add_suite(account, name) for name in ("Nightly", "Lagging", "Not selected")]
     for _ in range(6):
         for suite in suites:
             account.run_suite(suite)
@@ -258,13 +258,15 @@ def test_an_idle_sync_tells_of_what_only_time_has_changed(api, account, db, webh
     report = db.sync(notify_urls=[webhook.url()])
 
     assert set(report.rows.values()) == {0}
-    assert [found.finding for found in report.findings_opened] == ["untested_deploy"] * 2
+    assert [found.finding for found in report.findings_opened] == ["untested_deploy"] * 3
     alert = webhook.take()["hook"]
-    assert (alert["title"], alert["type"]) == ("Runtype evals (runtype): 2 warnings", "warning")
+    assert (alert["title"], alert["type"]) == ("Runtype evals (runtype): 3 warnings", "warning")
     assert "shorter prompt" in paragraphs(alert)[0]
 
     pass_hours(80 * 24)
-    assert heads(hear(suite_ids=[suites[0]["id"]])) == ["Overdue: Nightly"]  # the other may well have run
+    account.run_suite(suites[1])
+    told = hear(suite_ids=[suite["id"] for suite in suites[:2]], history=False)
+    assert heads(told) == ["Overdue: Nightly"]  # the others have run, or may have
 
 
 def test_without_history_the_sync_says_that_no_regression_can_be_told(api, account, db, webhook):

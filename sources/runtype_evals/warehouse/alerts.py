@@ -59,11 +59,10 @@ class Situation:
     def __init__(self, dataset: Dataset, known_suites: Mapping[str, Suite]) -> None:
         self.dataset, self.known_suites = dataset, known_suites
         self.suites = {row["suite_id"]: row for row in _read(dataset, ANALYSIS_SUITES, known_suites)}
-        # Time counts only up to the last look at a suite, since one that wasn't read may well have run.
         rows = [
             row | {"suite_name": self.suites[row["suite_id"]]["suite_name"]}
             for row in _read(dataset, ANALYSIS_FINDINGS, self.suites)
-            if not row["shows_from"] or row["shows_from"].timestamp() < known_suites[row["suite_id"]].checked
+            if not row["shows_from"] or self._is_known_up_to(row["suite_id"], row["shows_from"])
         ]
         rows.sort(key=self._priority)
         self.findings = [_finding(row) for row in rows]
@@ -115,6 +114,11 @@ class Situation:
             if incident["suite_id"] == finding.suite_id and start <= run_at <= end:
                 return incident
         return None
+
+    def _is_known_up_to(self, suite_id: str, moment: datetime) -> bool:
+        """A suite that wasn't read since then, or whose history lags, may well have run."""
+        was_read_since = moment.timestamp() < self.known_suites[suite_id].checked
+        return was_read_since and not self.suites[suite_id]["is_lagging"]
 
     def _priority(self, row: Row) -> tuple[float, int, str]:
         score = self.suites[row["suite_id"]]["score"]
