@@ -24,7 +24,7 @@ class Gate:
         """Ends early at a halt."""
         self._halted.wait(seconds)
 
-    def wait_for_turn(self) -> None:
+    def wait_until_open(self) -> None:
         while not self.halt and (pause := self._resume_at - time.monotonic()) > 0:
             self.sleep(pause)
         if self.halt:

@@ -107,5 +107,7 @@ class PagedList:
         return len(listing.items) == known_before and known_before + listing.nameless >= total
 
     def _id_of(self, item: Any) -> str | None:
-        values = (item.get(name) for name in self.id_fields) if isinstance(item, dict) else ()
+        if not isinstance(item, dict):
+            return None
+        values = map(item.get, self.id_fields)
         return next((value for value in values if isinstance(value, str) and value), None)

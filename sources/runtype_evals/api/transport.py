@@ -105,7 +105,7 @@ class Transport:
 
     def _send(self, request: _Request, state: tenacity.RetryCallState) -> IO[bytes]:
         """Runs in a sender thread, and pauses the gate before that thread can take the next request."""
-        self.gate.wait_for_turn()
+        self.gate.wait_until_open()
         request.sent_at, request.was_rate_limited = time.monotonic(), False
         with self._count_lock:
             self.requests += 1

@@ -38,7 +38,7 @@ class AccountGuard:
         live = [suite for suite in self._known if not suite.is_gone]
         if not (self._takes_any_account or any(suite.suite_id in selection.listed for suite in live)):
             selected = set(selection.suite_ids)
-            live.sort(key=lambda one: (one.suite_id not in selected, one.state is State.FAILED, one.tried))
+            live.sort(key=lambda suite: (suite.id not in selected, suite.state is State.FAILED, suite.tried))
             if not self._is_vouched_for([suite.suite_id for suite in live], selected, suites):
                 return False
         if self._must_record:
@@ -87,8 +87,9 @@ class AccountGuard:
     def _finds_any(self, suite_ids: list[str], suites: SuiteReader) -> bool:
         found = dict(self._api.each(suites.fetch, suite_ids))
         self.answers |= found
-        if refusal := next((one for one in found.values() if isinstance(one, UnauthorizedError)), None):
-            raise refusal
+        for answer in found.values():
+            if isinstance(answer, UnauthorizedError):
+                raise answer
         return any(isinstance(answer, SuiteAnswer) for answer in found.values())
 
     def _organization(self) -> Future[str | None]:

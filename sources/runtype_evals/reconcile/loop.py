@@ -55,7 +55,7 @@ class Sync:
         self._checked: set[str] = set()
         self._moved_runs: set[str] = set()
         self._failures: dict[str, ApiError] = {}
-        self._is_own_account = self._history_had_a_turn = False
+        self._is_own_account = self._reached_history = False
 
     def steps(self, listings: Listings) -> Iterator[None]:
         """Pauses wherever the ledger's writes may be loaded. Problems go to the report.
@@ -66,7 +66,7 @@ class Sync:
             yield from self._start(listings)
             while not self._api.halt and (wave := self._next_wave()):
                 yield from self._read(wave)
-            turn = next_turn(self._scope.turn, bool(self._api.halt), self._history_had_a_turn)
+            turn = next_turn(self._scope.turn, bool(self._api.halt), self._reached_history)
             self._held.account = self._held.account._replace(turn=turn)
             self._raise_if_nothing_was_read()
         except ApiError as error:
@@ -93,30 +93,32 @@ class Sync:
         selected = selection.suite_ids
         self._ledger.report.suites_selected = len(selected)
         if not self._is_own_account:
-            self._hold_back(
-                [one for one in selected if not held.suite(one).was_loaded], guard.answers.values()
-            )
+            new_suite_ids = [suite_id for suite_id in selected if not held.suite(suite_id).was_loaded]
+            self._hold_back(new_suite_ids, guard.answers.values())
             selected = [suite_id for suite_id in selected if held.suite(suite_id).was_loaded]
         self._scope = self._scope._replace(selected=selected, turn=held.account.turn)
         if self._settings.full_refresh:
             self._doubt_everything()
         self._checked = {suite_id for suite_id in selected if is_recent(held, self._scope, suite_id)}
-        yield from self._accept_suites((one, guard.answers[one]) for one in selected if one in guard.answers)
+        answered = (suite_id for suite_id in selected if suite_id in guard.answers)
+        yield from self._accept_suites((suite_id, guard.answers[suite_id]) for suite_id in answered)
 
     def _hold_back(self, new_suite_ids: list[str], evidence: Iterable[SuiteAnswer | ApiError]) -> None:
         """New suites could be another account's, so they wait until a known one can be read."""
-        errors = [one for one in evidence if isinstance(one, ApiError) and not isinstance(one, NotFoundError)]
-        for suite_id in new_suite_ids if errors and not self._api.halt else ():
-            self._failures[suite_id] = errors[0]
-            self._ledger.fail(
-                f"It waits until a suite that was loaded before can be read. {errors[0]}", suite_id
-            )
+        errors = (answer for answer in evidence if isinstance(answer, ApiError))
+        error = next((error for error in errors if not isinstance(error, NotFoundError)), None)
+        if error and not self._api.halt:
+            for suite_id in new_suite_ids:
+                self._failures[suite_id] = error
+                self._ledger.fail(
+                    f"It waits until a suite that was loaded before can be read. {error}", suite_id
+                )
 
     def _doubt_everything(self) -> None:
         """Stored with the first load, so a full refresh that is cut short is finished by later syncs."""
         held = self._held
         self._scope = self._scope._replace(turn=Turn.USUAL)
-        for suite in [held.suites[one] for one in self._scope.selected if one in held.suites]:
+        for suite in filter(None, map(held.suites.get, self._scope.selected)):
             held.put_suite(with_mark(suite._replace(listed_as=None), CURRENT_TABLES, None))
         for suite in followed_suites(held, self._scope):
             list_state = State.UNREAD if suite.known_runs and not suite.is_gone else suite.list_state
@@ -159,9 +161,11 @@ class Sync:
             ledger.report.suites_checked = len(self._checked)
             yield
         self._suites.add_new_versions()
-        self._suites.delete([one for one, error in missing.items() if self._is_deleted(one, error)])
-        for read in follow_pointers(ledger, pointers, self._selection.listed) if ledger.has_history else ():
-            self._tried.pop(read, None)
+        deleted = [suite_id for suite_id, error in missing.items() if self._is_deleted(suite_id, error)]
+        self._suites.delete(deleted)
+        if ledger.has_history:
+            for read in follow_pointers(ledger, pointers, self._selection.listed):
+                self._tried.pop(read, None)
 
     def _is_deleted(self, suite_id: str, error: NotFoundError) -> bool:
         is_known = suite_id in self._held.suites
@@ -185,7 +189,7 @@ class Sync:
 
     def _read_lists(self, wave: Wave) -> Iterator[None]:
         for suite_id, listing in self._read_history(self._api.list_runs, wave.ids, wave.step):
-            self._history_had_a_turn |= not listing.error
+            self._reached_history |= not listing.error
             if not listing.error or self._note_error(listing.error):
                 accept_run_list(self._ledger, suite_id, listing)
             yield
@@ -194,7 +198,7 @@ class Sync:
         run_counts = followed_agents(self._held, self._scope)
         self._tried |= {("agent", agent_id): wave.step for agent_id in wave.ids}
         yield from self._agents.read({agent_id: run_counts[agent_id] for agent_id in wave.ids})
-        self._history_had_a_turn |= not self._api.halt
+        self._reached_history |= not self._api.halt
 
     def _read_runs(self, wave: Wave) -> Iterator[None]:
         for start in range(0, len(wave.ids), _RUNS_AT_A_TIME):
@@ -204,7 +208,7 @@ class Sync:
             reader = RunReader(self._ledger, self._api, self._suites, wave.step, run_ids)
             for run_id, answer in self._read_history(reader.fetch, run_ids, wave.step):
                 has_errors = sum(map(self._note_error, answer.errors.values())) > 0
-                self._history_had_a_turn |= bool(answer.results or answer.scores)
+                self._reached_history |= bool(answer.results or answer.scores)
                 if (has_errors or answer.results or answer.scores) and not reader.accept(run_id, answer):
                     self._reread_once(run_id)
                 yield
@@ -213,10 +217,14 @@ class Sync:
         self, read: Callable[[str], Answer], ids: list[str], step: Step
     ) -> Iterator[tuple[str, Answer]]:
         """`read` gives back its errors. Once the key is refused, the remaining ids are left out."""
-        for one, answer in self._api.each(lambda one: read(one) if self._scope.reads_history else None, ids):
-            self._tried[step.subject, one] = step
+
+        def read_unless_refused(an_id: str) -> Answer | None:
+            return read(an_id) if self._scope.reads_history else None
+
+        for an_id, answer in self._api.each(read_unless_refused, ids):
+            self._tried[step.subject, an_id] = step
             if answer and not isinstance(answer, ApiError):
-                yield one, answer
+                yield an_id, answer
 
     def _reread_once(self, run_id: str) -> None:
         """Only once, in case the API keeps naming other suites."""
@@ -229,7 +237,7 @@ class Sync:
         if isinstance(error, KEY_ERRORS) and self._scope.reads_history:
             self._scope = self._scope._replace(reads_history=False)
             self._ledger.fail(f"History is not loaded. {error} {SKIP_HISTORY}")
-        self._history_had_a_turn |= not isinstance(error, HaltedError)
+        self._reached_history |= not isinstance(error, HaltedError)
         return is_own_fault(error)
 
     def _raise_if_nothing_was_read(self) -> None:
@@ -276,7 +284,9 @@ class Sync:
             ledger.fail(f"{halt}{' If this never catches up, use --recheck-after.' if is_short else ''}")
         for suite_id in unread:
             ledger.fail("Not checked in this sync, so it keeps its old rows.", suite_id)
-        for suite in followed_suites(self._held, self._scope) if self._scope.reads_history else ():
+        if not self._scope.reads_history:
+            return
+        for suite in followed_suites(self._held, self._scope):
             lacks_list = suite.list_state in UNFINISHED and not suite.is_gone
             lacks_runs = any(run.state in UNFINISHED for run in open_runs(self._held, suite))
             if (lacks_list or lacks_runs) and suite.suite_id not in named:

@@ -69,14 +69,14 @@ def plan(held: Held, scope: Scope, tried: Tried) -> Wave | None:
     if scope.turn is Turn.USUAL or scope.has_gone_out_of_turn:
         return next(waves, None)
     # Every second sync that runs short serves the longest wait first, so no read waits for ever.
-    reads = [Wave(wave.step, [one], is_out_of_turn=True) for wave in waves for one in wave.ids]
+    reads = [Wave(wave.step, [an_id], is_out_of_turn=True) for wave in waves for an_id in wave.ids]
     return min(reads, key=lambda read: _last_try(held, read, scope.now), default=None)
 
 
-def next_turn(turn: Turn, was_cut_short: bool, history_had_a_turn: bool) -> Turn:
+def next_turn(turn: Turn, was_cut_short: bool, reached_history: bool) -> Turn:
     if turn is not Turn.USUAL or not was_cut_short:
         return Turn.USUAL
-    return Turn.LONGEST_WAIT_FIRST if history_had_a_turn else Turn.HISTORY_FIRST
+    return Turn.LONGEST_WAIT_FIRST if reached_history else Turn.HISTORY_FIRST
 
 
 def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
@@ -87,16 +87,17 @@ def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
     latest = held.runs.get(suite.latest_run_id or "")
     return (
         suite.listed_as == scope.listed.get(suite_id, "not listed")
-        and all(suite.receipts.of(one).is_sure for one in scope.tables if one in SUITE_TABLES)
+        and all(suite.receipts.of(table).is_sure for table in scope.tables if table in SUITE_TABLES)
         and (not has_history(scope.tables) or suite.latest_mark == (latest and latest.latest_mark))
     )
 
 
 def followed_suites(held: Held, scope: Scope) -> list[Suite]:
     """Runs outlive their suite, so those of a deleted one are followed under any selection."""
+    if not has_history(scope.tables):
+        return []
     selected = set(scope.selected)
-    suites = held.suites.values() if has_history(scope.tables) else ()
-    return [suite for suite in suites if suite.is_gone or suite.suite_id in selected]
+    return [suite for suite in held.suites.values() if suite.is_gone or suite.suite_id in selected]
 
 
 def followed_agents(held: Held, scope: Scope) -> Counter[str]:
@@ -160,15 +161,17 @@ def _suites(held: Held, scope: Scope, tried: Tried) -> list[str]:
         is_unchanged = suite.checked > 0 and suite.listed_as == scope.listed.get(suite_id)
         return False, is_unchanged, _past(suite.checked, scope.now)
 
-    due = [one for one in scope.selected if ("suite", one) not in tried and not is_recent(held, scope, one)]
-    return sorted(due, key=urgency)
+    untried = (suite_id for suite_id in scope.selected if ("suite", suite_id) not in tried)
+    return sorted((suite_id for suite_id in untried if not is_recent(held, scope, suite_id)), key=urgency)
 
 
 def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
+    if not scope.reads_history:
+        return
     now, spent = scope.now, Counter(tried.values())
     due: dict[Step, list[tuple[float, str]]] = {step: [] for step in Step}
     search_width = min(spent[Step.REVIEW_SEARCH] + 1, _WIDEST_SEARCH)
-    for suite in followed_suites(held, scope) if scope.reads_history else ():
+    for suite in followed_suites(held, scope):
         if ("list", suite.suite_id) not in tried and (step := _list_step(held, suite, now)):
             due[step].append((_past(suite.list_tried, now), suite.suite_id))
         follows_reviews = REVIEWS in scope.tables and not suite.is_gone
@@ -186,15 +189,15 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
             if to_search and may_have_review and step in (None, Step.REPEATS, Step.NEW_FIELDS):
                 step, to_search = Step.REVIEW_SEARCH, to_search - 1
             if step:  # each suite's newest run first, then each suite's second newest, and so on
-                takes_turns = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
-                due[step].append((age if takes_turns else _past(run.tried or run.seen, now), run.run_id))
+                goes_by_age = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
+                due[step].append((age if goes_by_age else _past(run.tried or run.seen, now), run.run_id))
     for agent in map(held.agent, followed_agents(held, scope)):
         is_resting = agent.deployments is State.FORBIDDEN and not _has_waited(agent.denied, now)
         if ("agent", agent.id) not in tried and not is_resting:
             due[Step.AGENTS].append((_past(agent.tried, now), agent.id))
     for step, reads in due.items():
         room = max(0, MAX_REPEATS - spent[step]) if step in (Step.REPEATS, Step.NEW_FIELDS) else None
-        yield Wave(step, [one for _, one in sorted(reads)[:room]])
+        yield Wave(step, [an_id for _, an_id in sorted(reads)[:room]])
 
 
 def _list_step(held: Held, suite: Suite, now: float) -> Step | None:

@@ -53,8 +53,8 @@ def follow_pointers(
         held.put_suite(suite)
         for run_id in filter(None, unknown):
             held.put_run(Run(run_id, suite_id, seen=ledger.now))
-        for run in held.runs_of(suite_id) if pointers.has_all_cases else ():
-            if run.scores is State.UNSETTLED and _lacks_tenants(run):
+        for run in held.runs_of(suite_id):
+            if pointers.has_all_cases and run.scores is State.UNSETTLED and _lacks_tenants(run):
                 held.put_run(run._replace(scores=State.UNREAD))
                 reopened.append(("run", run.run_id))
         if latest and outcome:
