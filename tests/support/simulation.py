@@ -123,7 +123,8 @@ class Warehouse:
         self.account = ledger.held.account if commits() else self.account
 
     def _read(self, table, columns, owner_ids):
-        return [{name: row[name] for name in columns} for one in owner_ids for row in self.rows(table, one)]
+        stored = (stored for owner_id in owner_ids for stored in self.tables[table].get(owner_id, ()))
+        return [{name: (row | {"_dlt_load_id": load})[name] for name in columns} for load, row in stored]
 
     def _mismatches(self):
         for table, by_owner in self.tables.items():
