@@ -27,7 +27,9 @@ COPIED = ("runs", "case_results", "grader_results", "run_steps", "tool_calls", "
 PASSES = "substr(md5(run_id || copy || '/' || result_index), 1, 2) >= '1a'"
 RECOUNT = """
     update runs set passed_cases = counted.passes, score = counted.passes / 100.0
-    from (select run_id, count(case when passed then 1 end) as passes from case_results group by run_id) as counted
+    from (
+        select run_id, count(case when passed then 1 end) as passes from case_results group by run_id
+    ) as counted
     where counted.run_id = runs.run_id
 """
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -69,7 +71,11 @@ def copy_runs(cursor, dataset, copies):
 
 def timed_sync(command, folder, dataset, api_url, postgres):
     """Seconds, peak MiB, and seconds of CPU outside any database server."""
-    environment = {"RUNTYPE_API_URL": api_url, "RUNTYPE_API_KEY": API_KEY, "RUNTIME__DLTHUB_TELEMETRY": "false"}
+    environment = {
+        "RUNTYPE_API_URL": api_url,
+        "RUNTYPE_API_KEY": API_KEY,
+        "RUNTIME__DLTHUB_TELEMETRY": "false",
+    }
     environment |= {"PATH": os.environ["PATH"], "HOME": str(folder)}
     flags = ["--database", f"of_{dataset}.duckdb"]
     if postgres:
@@ -108,7 +114,9 @@ def main():
 
         def sync_all(work):
             for dataset, command in commands.items():
-                samples[work, dataset].append(timed_sync(command, folder, dataset, server.url, options.postgres))
+                samples[work, dataset].append(
+                    timed_sync(command, folder, dataset, server.url, options.postgres)
+                )
 
         sync_all("first runs")
         for dataset in commands:

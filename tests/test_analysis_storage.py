@@ -1,7 +1,9 @@
 """The stored analysis: what is written, what repairs it, and that the way to a history never changes it."""
 
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import dlt
 import pytest
@@ -11,6 +13,7 @@ from runtype_evals.demo.account import Account
 from runtype_evals.tables.analysis import ANALYSIS_TABLES
 from runtype_evals.warehouse import analysis
 
+from .support.changes import redeploy
 from .support.stories import add_suite, numbered, run_all
 from .support.warehouses import DuckDb
 
@@ -222,3 +225,31 @@ def test_a_kill_between_any_tables_leaves_a_suite_stale_until_it_is_repaired(
 
     assert db.query(STALE) == []
     assert stored(db) == synced_at_once(api, tmp_path)
+
+
+def test_other_destinations_get_the_incidents_without_views(suites, tmp_path):
+    destination = dlt.destinations.sqlalchemy(f"sqlite:///{tmp_path}/evals.db")
+    pipeline = dlt.pipeline("runtype_evals", destination=destination, dataset_name="main")
+    for _ in range(2):
+        pipeline.run(runtype_evals_source(history=True))
+        install_views(pipeline)
+
+    with closing(sqlite3.connect(tmp_path / "evals.db")) as connection:
+        assert connection.execute("select finding, cases from incidents").fetchall() == [("collapsed", 6)]
+        assert connection.execute("select name from sqlite_master where type = 'view'").fetchall() == []
+
+
+@pytest.mark.parametrize("kind", ["db", "postgres"])
+def test_awkward_names_and_numbers_are_analysed(api, account, request, kind):
+    warehouse, names = request.getfixturevalue(kind), ["", "\\.", 'a,"b"\n\r', "NULL", "\\N", "🙂"]
+    suite = add_suite(account, names)
+    account.run_suite(suite)
+    redeploy(account, suite)
+    for [step] in account.run_suite(suite, names).steps.values():
+        step |= {"promptTokens": 2**62, "durationMs": 2**62, "totalCost": 1e308}
+    account.start_run(suite).started_at = "9999-12-31T23:00:00.000Z"
+
+    assert warehouse.sync().status == "ok"
+
+    assert warehouse.query("select regressed, added from run_comparisons") == [(6, 0)]
+    assert warehouse.query("select cases from incidents") == [(6,)]

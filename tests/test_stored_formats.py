@@ -75,6 +75,17 @@ def test_a_sync_keeps_every_stored_value_and_version(api, db, tmp_path, stored_f
     ]
 
 
+def test_a_trial_that_format_2_took_for_main_gets_its_track(api, db, tmp_path):
+    api.replay({target: (200, body) for target, body in unpack("format_2", tmp_path).items()})
+    trial = db.value("select run_id from runs order by started_at limit 1")
+    extra = json.dumps({"evalConfig": {"modelOverride": "small"}})
+    db.query(f"update runs set extra = '{extra}' where run_id = '{trial}'")
+
+    db.sync()
+
+    assert db.query("select run_id, track from run_summary where track <> 'main'") == [(trial, "model:small")]
+
+
 class TestFormat1:
     @pytest.fixture
     def stored(self, api, tmp_path):

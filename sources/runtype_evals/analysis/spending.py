@@ -11,10 +11,11 @@ from .arrays import NONE, Floats, Ints, count_by, encode, floats, look_up, pick,
 from .results import Results
 
 _TOKENS = ("prompt_tokens", "completion_tokens", "reasoning_tokens")
+_LARGEST_SUM = 2.0**63  # what a bigint holds
 
 
 class Spending:
-    """`cost`, `duration`, `is_priced` and `models` have an item for each result."""
+    """Its public arrays have an item for each result."""
 
     def __init__(self, steps: pa.Table, results: Results) -> None:
         # A sum of floats depends on their order, and the stored rows must not.
@@ -29,7 +30,8 @@ class Spending:
 
         owners, size = self._owners(results), len(results)
         self.cost, self.duration = _sums(self._cost, owners, size), _sums(self._duration, owners, size)
-        self.is_priced = _sums(1.0 * np.isnan(self._cost), owners, size) == 0
+        self.unpriced_steps = _sums(1.0 * np.isnan(self._cost), owners, size)
+        self.is_priced = self.unpriced_steps == 0
         self.models = self._models(owners, size)
 
     def models_of_runs(self) -> list[str | None]:
@@ -63,8 +65,8 @@ class Spending:
         """At least 1. Format 1 stored a record's name, and no id."""
         records = np.where(self._record == NONE, self._name + 1, self._record + self._name.max(initial=0) + 2)
         width = records.max(initial=0) + 1
-        distinct = np.unique((runs * width + records)[runs != NONE])
-        return np.maximum(count_by(distinct // width, self._run_count), 1)
+        used = np.sort((runs * width + records)[runs != NONE])
+        return np.maximum(count_by(used[starts_group(used)] // width, self._run_count), 1)
 
     def _owners(self, results: Results) -> Ints:
         """Each step's result. Steps carry only a name, which must fit one result and one record."""
@@ -99,10 +101,10 @@ def _codes(column: pa.ChunkedArray) -> Ints:
 
 
 def _sums(values: Floats, groups: Ints, size: int) -> Floats:
-    """NaN for a group without any value."""
+    """NaN for a group without any value, or with absurd ones."""
     has_value = ~np.isnan(values) & (groups != NONE)
     sums = np.bincount(groups[has_value], values[has_value], size)
-    return np.where(count_by(groups[has_value], size) > 0, sums, np.nan)
+    return np.where((count_by(groups[has_value], size) > 0) & (np.abs(sums) < _LARGEST_SUM), sums, np.nan)
 
 
 def _listed(values: Floats, kind: type) -> list[float | None]:

@@ -10,16 +10,18 @@ from dlt.destinations.exceptions import DatabaseException
 
 from ..configuration import load_settings
 from ..errors import DestinationError
-from ..reconcile.facts import FORMAT
+from ..tables import DATA_TABLES
 from ..tables.analysis import DERIVED_TABLES
 from ..tables.current import SUITES
 from ..text import shortened
 from ..warehouse.adapters.base import Lock
 from ..warehouse.adapters.dialect import ViewDefinition
 from ..warehouse.analysis import doubt_about_live_alias, update_analysis
+from ..warehouse.batch import Batch
 from ..warehouse.connection import SqlClient
 from ..warehouse.dataset import Dataset, dataset_of
 from ..warehouse.formats.views import drop_retired_views
+from ..warehouse.loading import load
 from .catalog import PUBLIC_VIEWS
 from .definitions import view_queries
 
@@ -40,9 +42,9 @@ def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None
     """
     settings = load_settings(live_alias=live_alias)
     dataset = dataset_of(pipeline, settings)
-    if SUITES.name not in dataset.layout or dataset.account.format < FORMAT:
+    if SUITES.name not in dataset.layout:
         raise DestinationError(
-            f"This release has not loaded `suites` into {dataset.warehouse}, so there is nothing to "
+            f"There is no table `suites` in {dataset.warehouse}, so there is nothing to "
             "analyse. Run the pipeline with the source first."
         )
     for table in dataset.foreign.intersection(DERIVED_TABLES):
@@ -50,6 +52,7 @@ def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None
     with dataset.warehouse.session() as sql:
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             logger.warning("%s", doubt)
+        _add_new_columns(dataset)
         refresh(dataset, settings.live_alias, Lock())
 
 
@@ -95,6 +98,16 @@ def update_views(dataset: Dataset, sql: SqlClient) -> bool:
             ) from None
     drop_retired_views(sql, {name for name, text in installed.items() if _VERSION.search(text or "")})
     return bool(outdated)
+
+
+def _add_new_columns(dataset: Dataset) -> None:
+    """The plain source adds them only to the tables that it runs, and the views read the others too."""
+    batch = Batch()
+    for table in DATA_TABLES:
+        if dataset.has(table) and not dataset.is_complete(table):
+            batch.part(table)
+    if batch.parts:
+        load(dataset, batch)
 
 
 def refuse_taken_names(sql: SqlClient) -> None:

@@ -22,6 +22,7 @@ from .sql import IDS_PER_LIST, marks
 
 _ROWS_AT_A_TIME = 400_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_LATEST = 2**55  # microseconds, in the year 3111. Adding days to an absurd time must not overflow
 _OUTCOME = " ".join(column.name for column in RUN_OUTCOME)
 _COLUMNS = {
     SUITES: "name target_type target_id target_name baseline_run_id created_at",
@@ -161,7 +162,7 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     if not pa.types.is_timestamp(column.type):
         return list(column.to_pylist())
     counts = column.cast(pa.int64()).to_pylist()
-    return [None if count is None else _EPOCH + timedelta(0, 0, count) for count in counts]
+    return [None if count is None else _EPOCH + timedelta(0, 0, min(count, _LATEST)) for count in counts]
 
 
 def _with_content_hash(version: Row) -> Row:

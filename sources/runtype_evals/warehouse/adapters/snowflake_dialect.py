@@ -1,11 +1,9 @@
 """Snowflake's SQL."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
-import pyarrow as pa
-
-from .dialect import Dialect, SqlClient, ViewDefinition, quoted
+from .dialect import Dialect, ViewDefinition, quoted
 
 
 class SnowflakeDialect(Dialect):
@@ -21,13 +19,6 @@ class SnowflakeDialect(Dialect):
 
     def json_as_text(self, column: str) -> str:
         return f"to_json({column})"  # a cast would take the quotes off a JSON string
-
-    def read_arrow(
-        self, sql: SqlClient, query: str, parameters: Sequence[str], schema: pa.Schema
-    ) -> pa.Table:
-        with sql.execute_query(query, *parameters) as cursor:
-            rows = cursor.arrow()
-        return rows.rename_columns(schema.names).cast(schema) if rows else schema.empty_table()
 
     def create_view(self, view: ViewDefinition) -> list[str]:
         listed = ", ".join(f"{column} comment {self.literal(text)}" for column, text in view.columns.items())

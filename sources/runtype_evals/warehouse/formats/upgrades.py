@@ -19,6 +19,7 @@ from ..adapters.dialect import SqlClient
 from ..dataset import Dataset
 from ..sql import execute
 from . import format_1
+from .trials import mark_trials
 
 _STATE_TABLE = "_dlt_pipeline_state"
 
@@ -31,6 +32,8 @@ def upgrade(ledger: Ledger, dataset: Dataset, sql: SqlClient, own_state: Mapping
         state = next(filter(None, states), {})
     if not format_1.migrate(ledger, dataset, sql, state):
         return
+    if held.account.format == 2:
+        mark_trials(ledger, dataset, sql)
     # The plain source adds columns only to the tables that it runs. In the others, they would look lost.
     left_out = [table for table in DATA_TABLES if table.name in dataset.layout and table not in ledger.tables]
     lacking = [

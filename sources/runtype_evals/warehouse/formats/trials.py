@@ -1,0 +1,19 @@
+"""Format 2 did not take a `modelOverride` string for an override, which put such trials on `main`."""
+
+from ...reconcile.ledger import Ledger
+from ...tables.history import RUNS
+from ...tables.run_rows import facts_from_extra
+from ..adapters.dialect import SqlClient
+from ..dataset import Dataset
+
+
+def mark_trials(ledger: Ledger, dataset: Dataset, sql: SqlClient) -> None:
+    if RUNS not in ledger.tables or not dataset.has(RUNS, "has_overrides", "extra"):
+        return
+    extra = dataset.warehouse.dialect.json_as_text("extra") if dataset.warehouse.has_json else "extra"
+    query = f"select run_id from {dataset.name(sql, RUNS)} where not has_overrides and {extra} like %s"
+    runs = [ledger.held.runs[row[0]] for row in sql.execute_sql(query, "%modelOverride%") or ()]
+    for run_id, row in ledger.run_rows(runs).items():
+        facts = facts_from_extra(row["extra"])
+        row |= {name: facts[name] for name in ("has_overrides", "override_model") if facts[name]}
+        ledger.held.put_run(ledger.write_run_row(ledger.held.runs[run_id], row))
