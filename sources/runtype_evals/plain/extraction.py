@@ -30,7 +30,7 @@ from ..warehouse.opening import open_ledger
 from .pipeline import is_merged, open_dataset, running_resources, tables_to_be_emptied
 from .privacy import apply_rules_after_reading, apply_rules_before_reading
 from .routing import routed
-from .steps import Change, Step, run_steps, with_own_columns
+from .steps import Change, Step, for_table, run_steps, with_own_columns
 from .stored_rows import stored_batches
 
 Changes = dict[Table, Change]
@@ -161,7 +161,7 @@ class Extraction:
                 merge_key=book.replaced_by,
                 file_format=dataset.warehouse.arrow_format or "preferred",
             )
-            yield dlt.mark.with_table_name(loadable(dataset, book, part.rows(), part.replaced), book.name)
+            yield for_table(book.name, loadable(dataset, book, part.rows(), part.replaced))
 
 
 def _batches(ledger: Ledger, steps: Iterator[None]) -> Iterator[Batch]:
