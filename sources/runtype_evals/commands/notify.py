@@ -67,8 +67,6 @@ class Recipient:
 
     def send(self, alert: Alert) -> Failure | None:
         from apprise import Apprise, AppriseResultStatus
-        from requests import ConnectTimeout
-        from urllib3.exceptions import ReadTimeoutError
 
         started = time.monotonic()
         with _logs_withheld() as logged:
@@ -77,15 +75,12 @@ class Recipient:
         if result:
             return None
         # Apprise gives the cause only in its log, among words that may quote the URL.
-        if status := re.search(r"error=(\d{3})\b", " ".join(message for message, _ in logged)):
+        causes, waited = " ".join(logged), time.monotonic() - started
+        if status := re.search(r"error=(\d{3})\b", causes):
             return Failure(f"the service answered {status[1]}")
-        waited = time.monotonic() - started
-        errors = [error for _, error in logged if error]
-        is_unanswered = any(isinstance(error.__context__, ReadTimeoutError) for error in errors)
-        is_unconnected = any(isinstance(error, ConnectTimeout | TimeoutError) for error in errors)
-        if is_unanswered or is_unconnected or result.status is AppriseResultStatus.TIMEOUT:
-            # A stalled TLS handshake raises the same error, but sooner, and before anything is sent.
-            was_sent = is_unanswered and waited >= self.service.socket_read_timeout
+        if "timed out" in causes or result.status is AppriseResultStatus.TIMEOUT:
+            # A stalled TLS handshake has the same words, but ends sooner, and before anything is sent.
+            was_sent = "Read timed out" in causes and waited >= self.service.socket_read_timeout
             return Failure(f"it timed out, with no answer in {waited:.0f} s", has_probably_arrived=was_sent)
         return Failure("the service could not be reached, or refused it")
 
@@ -136,13 +131,13 @@ def _one_way(url: str) -> str:
 
 
 @contextmanager
-def _logs_withheld() -> Iterator[list[tuple[str, BaseException | None]]]:
+def _logs_withheld() -> Iterator[list[str]]:
     """Yields the warnings that were kept from the program's log, each with the error being handled."""
-    logged: list[tuple[str, BaseException | None]] = []
+    logged: list[str] = []
 
     def withhold(record: logging.LogRecord) -> bool:
         if record.levelno >= logging.WARNING:
-            logged.append((record.getMessage(), sys.exception()))
+            logged.append(f"{record.getMessage()} {sys.exception()}")
         return False
 
     names = [name for name in list(logging.root.manager.loggerDict) if name.split(".")[0] in _TALKATIVE]
