@@ -634,6 +634,8 @@ sources:
             description: "For a critical finding, its row in `incidents`."
           - name: track
             description: "The track of the suite's score: `main`, or what stands in for it."
+          - name: error
+            description: "For `run_failed`, the first error of the run. It is content."
       - name: suite_health
         description: "One row per suite. Where do we stand?"
         columns:

@@ -82,6 +82,7 @@ class Suite(NamedTuple):
     unexplained_reviewed: int = 0
     search: float = 0
     obeys: str | None = None
+    listed_name: str | None = None
     receipts: Receipts = NO_SUITE_ROWS
 
     @property

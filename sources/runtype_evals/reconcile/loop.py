@@ -182,7 +182,7 @@ class Sync:
         return is_known
 
     def _fail_suite(self, suite_id: str, error: ApiError) -> None:
-        self._suites.mark_failed(suite_id, error)
+        self._suites.mark_failed(suite_id, error, self._selection.names.get(suite_id))
         if not isinstance(error, HaltedError):
             self._failures[suite_id] = error
             self._ledger.fail(error, suite_id)

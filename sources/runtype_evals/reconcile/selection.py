@@ -8,6 +8,7 @@ from ..api.waiting import result_of
 from ..errors import ApiError, ForbiddenError, HaltedError, NotFoundError, UnauthorizedError
 from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
+from ..text import shortened
 from .facts import Suite, fingerprint
 from .ledger import Ledger
 
@@ -24,6 +25,7 @@ class Selection:
         self._ledger, self._settings = ledger, settings
         self._everything: Listing | None = None
         self.listed: dict[str, str] = {}  # suite id to the fingerprint of its entry and the settings
+        self.names: dict[str, str] = {}  # for the suites that can't be read
         self.error: ApiError | None = None
         # Absence from a listing proves nothing, so a known suite that ought to be there is asked for.
         expected = [suite.suite_id for suite in ledger.held.suites.values() if self._is_expected(suite)]
@@ -42,6 +44,9 @@ class Selection:
             self.listed |= {
                 suite_id: fingerprint([item, options]) for suite_id, item in listing.items.items()
             }
+            for suite_id, item in listing.items.items():
+                if isinstance(item.get("name"), str):
+                    self.names[suite_id] = shortened(item["name"])
             self._everything = self._everything if query else listing
             error = listing.error
             if isinstance(error, UnauthorizedError | ForbiddenError):

@@ -155,8 +155,11 @@ class SuiteReader:
                     suite_id,
                 )
 
-    def mark_failed(self, suite_id: str, error: ApiError, *, was_tried: bool = True) -> None:
+    def mark_failed(
+        self, suite_id: str, error: ApiError, name: str | None = None, *, was_tried: bool = True
+    ) -> None:
         suite = self._ledger.held.suite(suite_id)
+        suite = suite._replace(listed_name=name or suite.listed_name)
         tried = self._ledger.time_of_try([error], suite.tried) if was_tried else suite.tried
         if not suite.is_gone:
             self._ledger.held.put_suite(suite._replace(state=state_after(error, suite.state), tried=tried))

@@ -72,6 +72,7 @@ SYNC_SUITES = Table(
         Column("unexplained_reviewed", "bigint", "The same for `reviewed`."),
         Column("search", "double", "When the search for a changed review last began."),
         _OBEYS,
+        Column("listed_name", "text", "Its name in the listing, when a read of it last failed.", since=3),
         *_receipts(SUITE_TABLES),
     ),
 )

@@ -78,6 +78,7 @@ _VIEWS = (
             "priority": "Lowest for the worst: by severity, then by the suite's share of failing cases.",
             "incident_id": "For a critical finding, its row in `incidents`.",
             "track": "The track of the suite's score: `main`, or what stands in for it.",
+            "error": "For `run_failed`, the first error of the run. It is content.",
         },
         needs_history=False,
     ),

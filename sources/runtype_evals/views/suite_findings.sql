@@ -61,7 +61,8 @@ findings as (
     from warnings as warnings
 )
 
-select findings.suite_id, suites.name as suite_name, findings.finding, cast(findings.severity as text) as severity,
+select findings.suite_id, coalesce(suites.name, unread.listed_name) as suite_name, findings.finding,
+    cast(findings.severity as text) as severity,
     findings.run_id, findings.other_run_id, findings.since, findings.message,
     -- By severity, then by the suite's share of failing cases, then by the kind of finding.
     cast(
@@ -69,7 +70,9 @@ select findings.suite_id, suites.name as suite_name, findings.finding, cast(find
         + 100 * floor(10000 * case when analysed.score between 0 and 1 then analysed.score else 1 end)
         + findings.urgency
     as bigint) as priority,
-    findings.incident_id, analysed.track
+    findings.incident_id, analysed.track, failed_run.first_error as error
 from findings
 left join suites as suites on suites.suite_id = findings.suite_id
 left join _analysis_suites as analysed on analysed.suite_id = findings.suite_id
+left join _sync_suites as unread on unread.suite_id = findings.suite_id and suites.suite_id is null
+left join runs as failed_run on failed_run.run_id = findings.run_id and findings.finding = 'run_failed'
