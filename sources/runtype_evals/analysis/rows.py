@@ -143,9 +143,7 @@ def _result_rows(analysis: Analysis) -> pa.Table:
             "passed": pa.array(results.passed, mask=~results.is_scored),
             "case_version_id": version_ids.take(_nullable(definitions.version)),
             "missed_score_id": misses["score_id"].take(_nullable(missed)),
-            "graders_version_id": version_ids.take(
-                _nullable(np.where(missed == NONE, NONE, definitions.graders_versions()))
-            ),
+            "graders_version_id": version_ids.take(_nullable(definitions.graders_versions())),
             "cost": _amounts(spending.cost),
             "duration_ms": _amounts(spending.duration).cast(pa.int64(), safe=False),
             "models": spending.models,

@@ -15,17 +15,22 @@ def case_rows(analysis: Analysis) -> list[Row]:
     keys, run_numbers, passed = analysis.keys[positions], results.run[positions], results.passed[positions]
 
     # A flip is between two results with the same `strict`.
-    is_strict = np.array([run.strict for run in analysis.runs], np.bool_)[run_numbers]
+    strict_runs = np.array([run.strict for run in analysis.runs], np.bool_)
+    is_strict = strict_runs[run_numbers]
     order = np.argsort(is_strict, kind="stable")
     is_flip = starts_group(passed[order]) & ~starts_group((keys * 2 + is_strict)[order])
     flips = count_by(keys[order][is_flip], size).tolist()
 
     last_runs, streak_starts, last_passes = np.full((3, size), NONE)
-    starts_streak = starts_group(keys * 2 + passed)
     np.maximum.at(last_runs, keys, run_numbers)
     np.maximum.at(last_passes, keys[passed], run_numbers[passed])
-    np.maximum.at(streak_starts, keys[starts_streak], run_numbers[starts_streak])
     is_failing = (last_runs > last_passes).tolist()
+
+    # A soft miss fails only in a strict run, so a pass in an ordinary one doesn't end a strict streak.
+    counts_in_streak = is_strict | ~passed | ~strict_runs[last_runs[keys]]
+    streak_keys, streak_runs = keys[counts_in_streak], run_numbers[counts_in_streak]
+    starts_streak = starts_group(streak_keys * 2 + passed[counts_in_streak])
+    np.maximum.at(streak_starts, streak_keys[starts_streak], streak_runs[starts_streak])
 
     counts, passes = count_by(keys, size).tolist(), count_by(keys[passed], size).tolist()
     recorded_keys = (case.case_key for case in analysis.recorded_cases)

@@ -169,7 +169,7 @@ ANALYSIS_RESULTS = Table(
         Column("passed", "bool", "Null if it was aborted."),
         Column("case_version_id", "text", "The row of `case_versions` that it ran under. Null if unknown."),
         Column("missed_score_id", "text", "The row of `grader_results` that best explains a miss."),
-        Column("graders_version_id", "text", "The version of the case or suite that lists that grader."),
+        Column("graders_version_id", "text", "The version of the case or suite that lists its graders."),
         Column("cost", "double", "The cost of its steps."),
         Column("duration_ms", "bigint", "Their durations, added up."),
         Column("models", "text", "Their models."),

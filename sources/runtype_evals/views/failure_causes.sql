@@ -19,17 +19,27 @@ failed_tools as (
     )
 ),
 
--- Every word with a digit in it is taken for an id or a number.
+-- Every word with a digit in it is taken for an id or a number, and becomes #. A usual HTTP status stays,
+-- unless a unit follows it. `chr(92)` is a backslash, which the warehouses write differently.
+without_amounts as (
+    select suite_id, suite_name, run_id, track, outcome, failed_grader, grader_label,
+        regexp_replace(nullif(error, '') || ' ', '[0-9]+ (ms|sec|token|char|byte)', '0 ' || chr(92) || '1', 'g') as error
+    from failures
+),
+
+masked as (
+    select suite_id, suite_name, run_id, track, outcome, failed_grader, grader_label,
+        regexp_replace(error, '((40[0-9]|41[35]|42[29]|50[0-4]|529)[.,:]?[^A-Za-z0-9_.,:-])|[A-Za-z_-]*[0-9]([A-Za-z0-9_-]|[.,:][0-9])*', '#' || chr(92) || '1', 'g') as error
+    from without_amounts
+),
+
 causes as (
     select suite_id, suite_name, run_id, track, case when outcome = 'errored' then 'error' else 'grader' end as kind,
         case
-            when outcome = 'errored' then coalesce(
-                regexp_replace(nullif(error, ''), '[A-Za-z_-]*[0-9]([A-Za-z0-9_-]|[.,:][0-9])*', '#', 'g'),
-                'No error text is stored'
-            )
+            when outcome = 'errored' then coalesce(rtrim(replace(replace(error, '#4', '4'), '#5', '5')), 'No error text is stored')
             else coalesce(grader_label, failed_grader, 'No grader missed')
         end as cause
-    from failures
+    from masked
     union all
     select suite_id, suite_name, run_id, track, 'tool', coalesce(tool_name, 'Unnamed tool') from failed_tools
 )
