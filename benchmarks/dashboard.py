@@ -1,13 +1,8 @@
 """Times the dashboard's pages: python benchmarks/dashboard.py [--postgres URL]
 
-The warehouse is the one of views.py, with 300 suites and a million synthetic case results. The columns:
-
-- `opens`: until all of the page but its findings has arrived. Each page is the first that a newly started
-  `runtype-evals dashboard` serves, so nothing is cached.
-- `findings`: until those have arrived too. All pages share them, so only the first after a sync waits.
-- `later`: the whole page on a first visit, once another page has read the findings.
-
-Exits with 1 if `opens` or `later` misses the target.
+The warehouse is the one of views.py, with 300 suites and a million synthetic case results. Each page is the
+first that a newly started `runtype-evals dashboard` serves, and is timed until its last byte has arrived.
+Exits with 1 if a median misses the target.
 """
 
 import argparse
@@ -25,8 +20,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-from views import CASES_PER_SUITE, DATASET, TARGET_SECONDS, build_duckdb, copy_to_postgres
+from views import CASES_PER_SUITE, DATASET, build_duckdb, copy_to_postgres
 
+TARGET_SECONDS = 1.0
 HTTP = httpx.Client(timeout=120, trust_env=False)
 
 
@@ -46,49 +42,35 @@ def dashboard(file: Path, postgres: str | None) -> Iterator[str]:
             server.terminate()
 
 
-def fetch(url: str) -> tuple[float, float, str]:
-    """The seconds until the page opens and until it is whole, and its HTML."""
-    started, opened, body = time.perf_counter(), None, b""
-    with HTTP.stream("GET", url) as response:
-        for piece in response.iter_bytes():  # the findings are a piece of their own
-            opened = opened or time.perf_counter()
-            body += piece
-    assert response.status_code == 200 and opened and b"could not be read" not in body, body.decode()
-    return opened - started, time.perf_counter() - started, body.decode()
+def fetch(url: str) -> str:
+    return HTTP.get(url).raise_for_status().text
 
 
-def first_link(page: str, before: str) -> str:
-    found = re.search(f'{before}href="([^"#]+)', page)
-    assert found, f"no link after {before}"
+def first_link(page: str, path: str) -> str:
+    found = re.search(f'href="({path}[?][^"#]+)', page)
+    assert found, f"no link to {path}"
     return html.unescape(found[1])
 
 
 def time_pages(file: Path, postgres: str | None, repeats: int) -> bool:
-    """Follows the most urgent suite to its first failing case, and to a comparison with an old run."""
+    """Follows the worst incident to its tenant, case and suite, and compares that with an old run."""
     with dashboard(file, postgres) as base:
-        overview = fetch(base)[2]
-        suite = first_link(overview[overview.index('id="suites"') :], 'class="row-link" ')
-        page = fetch(base + suite)[2]
-    runs = re.findall(r'<option value="([^"]+)', page)
-    paths = {
-        "overview": "/",
-        "suite": suite,
-        "comparison": f"{suite}&run={runs[1]}&other={runs[-1]}",
-        "case": first_link(page, 'class="row-link" '),
-    }
-    print(f"{'median s':<12}{'opens':>8}{'findings':>10}{'later':>8}")
+        paths = {"overview": "/", "incident": first_link(fetch(base), "/incident")}
+        incident = fetch(base + paths["incident"])
+        paths |= {name: first_link(incident, f"/{name}") for name in ("tenant", "suite", "case")}
+        runs = re.findall(r'&amp;other=([^"#]+)', fetch(base + paths["suite"]).partition('"picker"')[2])
+    paths["comparison"] = f"{paths['suite']}&other={runs[10]}"
+    print(f"{'seconds':<12}{'median':>8}{'slowest':>9}")
     is_fast = True
     for name, path in paths.items():
         times = []
         for _ in range(repeats):
             with dashboard(file, postgres) as base:
-                opens, whole, _ = fetch(base + path)
-            with dashboard(file, postgres) as base:
-                fetch(base + (suite if path == "/" else "/"))
-                times.append((opens, whole, fetch(base + path)[1]))
-        opens, whole, later = map(statistics.median, zip(*times, strict=True))
-        print(f"{name:<12}{opens:>8.2f}{whole:>10.2f}{later:>8.2f}", flush=True)
-        is_fast &= max(opens, later) <= TARGET_SECONDS
+                started = time.perf_counter()
+                fetch(base + path)
+                times.append(time.perf_counter() - started)
+        print(f"{name:<12}{statistics.median(times):>8.2f}{max(times):>9.2f}", flush=True)
+        is_fast &= statistics.median(times) <= TARGET_SECONDS
     return is_fast
 
 

@@ -157,6 +157,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    """The eventful account that the dashboard's tests share. They only read it."""
+    from .support.dashboard_story import Story  # needs the extra `dashboard`
+
+    return Story(tmp_path_factory.mktemp("dashboard") / "story.duckdb")
+
+
 @pytest.fixture
 def impatient(monkeypatch):
     """The real proportions, thirty times shorter."""

@@ -10,12 +10,10 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from .support.dashboard_story import MARKUP
 from .support.tools import require, run_command, start_command
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-MARKUP = (
-    f"**bold** [link](/linked) \"'><img src=/fetched.png> <!-- findings --> {{{{ 7 * 7 }}}} {'long' * 30}"
-)
 DESKTOP, PHONE = {"width": 1360, "height": 900}, {"width": 390, "height": 800}
 
 # The page's luminance, and the texts whose contrast is below WCAG's 4.5:1.
@@ -61,7 +59,9 @@ def page(monkeypatch):
 
     monkeypatch.delenv("TMPDIR")  # too long for the path of Chromium's socket
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=QUIET, ignore_default_args=["--disable-back-forward-cache"]
+        )
         page = browser.new_page(viewport=DESKTOP)
         page.route("**/*", admit)
         yield page
@@ -110,39 +110,38 @@ def assert_readable(page):
     page.set_viewport_size(DESKTOP)
 
 
-def test_the_demo_leads_from_a_red_suite_to_a_failing_case(page):
+def visit(page, story, path, **query):
+    page.goto(f"{story.pages.url}{path}?{urlencode(query)}")
+
+
+def test_the_demo_leads_from_an_incident_to_a_tenant_and_a_case(page):
     with dashboard(page, "--demo"):
         heading = page.get_by_role("heading", level=1)
-        expect(page.locator(".pending")).to_be_hidden()
         assert_readable(page)
+
+        page.locator("#incidents").get_by_role("link", name="Refunds and cancellations").click()
+        expect(heading).to_contain_text("cases broke in Refunds and cancellations")
+        expect(page.locator("#deployment")).to_contain_text("“shorter prompt” was deployed on live")
+        assert_readable(page)
+
+        page.locator("#tenants a").first.click()
+        expect(page.locator("#standing")).to_contain_text("scored cases fail")
+        assert_readable(page)
+
+        case = page.locator("#failing .strong").first
+        name = case.inner_text()
+        case.click()
+        expect(heading).to_have_text(name)
+        assert_readable(page)
+
+        page.get_by_role("link", name="Overview").click()
         page.get_by_role("searchbox").fill("refunds")
         page.keyboard.press("Enter")
-        expect(page.locator("#suites .suite")).to_have_count(1)
-
         row = page.locator("#suites .suite")
-        row.click(position={"x": 400, "y": row.bounding_box()["height"] - 4})  # far from the name
+        expect(row).to_have_count(1)
+        row.click(position={"x": 600, "y": 20})  # far from the name
         expect(heading).to_have_text("Refunds and cancellations")
-        expect(page.locator("#verdict")).to_contain_text("A regression.")
         assert_readable(page)
-        page.get_by_label("Against").select_option(index=0)
-        page.get_by_role("button", name="Compare").click()
-        expect(page.locator("#compare")).to_contain_text("Choose two different runs")
-        page.go_back()
-
-        name = page.locator("#failing a").first.inner_text()
-        page.locator("#failing li").first.click()
-        expect(heading).to_have_text(name)
-        page.reload()
-        expect(page.locator("#verdicts")).to_contain_text("It should have said")
-        assert_readable(page)
-        another = page.context.browser.new_page()
-        another.goto(page.url)
-        expect(another.get_by_role("heading", level=1)).to_have_text(name)
-
-        page.go_back()
-        expect(heading).to_have_text("Refunds and cancellations")
-        page.go_back()
-        expect(page.get_by_role("searchbox")).to_have_value("refunds")
 
 
 def test_a_sync_runs_while_the_page_is_open(api, account, db, page):
@@ -150,48 +149,76 @@ def test_a_sync_runs_while_the_page_is_open(api, account, db, page):
     account.add_case(suite, "a", "tenant")
     account.run_suite(suite)
     db.sync()
-    with dashboard(page, path=f"/suite?id={suite['id']}"):
-        # The findings came last, and still stand above the charts.
-        assert page.locator("#findings").bounding_box()["y"] < page.locator("#score").bounding_box()["y"]
-        expect(page.locator(".pending")).to_be_hidden()
-
+    with dashboard(page, path=f"/suite?id={suite['id']}#compare"):
         # With no patience at all, so that it fails if the idle page holds the file.
         account.run_suite(suite, failing=["a"])
-        suite["name"] = "Renamed"
         assert run_command("sync", "--max-wait", 0).returncode == 0
-        page.reload()
-        expect(page.get_by_role("heading", level=1)).to_have_text("Renamed")
+        page.get_by_role("link", name="Refresh").click()
         expect(page.locator("#verdict")).to_contain_text("1 regressed and 0 were fixed")
 
         account.run_suite(suite)
         sync = start_command("sync")
         while sync.poll() is None:
-            page.get_by_role("button", name="Refresh").click()
+            page.reload()
             page.wait_for_timeout(500)
         assert sync.returncode == 0, sync.stdout.read()
-        page.get_by_role("button", name="Refresh").click()
+        page.reload()
         expect(page.locator("#verdict")).to_contain_text("0 regressed and 1 was fixed")
 
 
-def test_users_text_is_shown_as_text(api, account, db, page):
-    warnings, graders = [{"code": MARKUP, "message": MARKUP}], [{"kind": "ai", "criteria": MARKUP}]
-    suite = account.add_suite(f"suite {MARKUP}", targetName=MARKUP, warnings=warnings, graders=graders)
-    case = account.add_case(
-        suite, f"case {MARKUP}", f"tenant {MARKUP}", expected={"text": f"answer {MARKUP}"}
+def test_after_back_the_pickers_name_the_runs_of_the_verdict(story, page):
+    page.unroute("**/*")  # routing turns the browser's caches off
+    visit(page, story, "/suite", id=story.suites["Refunds"]["id"])
+    page.locator(".picker summary").first.click()
+    page.locator(".picker a").filter(has_text="Run 1 ·").first.click()
+    expect(page.locator("#verdict")).to_contain_text("From run 1 to run 7")
+
+    page.go_back(wait_until="commit")
+
+    page.wait_for_function("document.querySelector('#verdict')?.innerText.includes('From run 6 to run 7')")
+    picked = page.evaluate(
+        "[...document.querySelectorAll('.picker summary strong')].map(run => run.innerText)"
     )
-    case["input"] |= {"messages": [{"role": MARKUP, "content": MARKUP}], MARKUP: {MARKUP: MARKUP}}
-    account.run_suite(suite)
-    account.run_suite(suite, alias=MARKUP)
-    account.run_suite(suite, failing=[case["name"]], version=MARKUP)
-    db.sync(suite_ids=[suite["id"], "<img/src=/fetched.png>"])
-    with dashboard(page, path=f"/?{urlencode({'q': MARKUP})}"):
-        expect(page.get_by_role("searchbox")).to_have_value(MARKUP)
-        for shown, row in (("tenant", "#suites .row-link"), ("suite", "#failing a"), ("answer", None)):
-            page.wait_for_load_state()
-            assert_readable(page)
-            expect(page.locator("main")).to_contain_text(f"{shown} {MARKUP}")
-            expect(page.locator("#sync-problems")).to_contain_text("<img/src=/fetched.png>")
-            expect(page.locator("a[href^='/linked'], main img, script")).to_have_count(0)
-            if row:
-                with page.expect_navigation():
-                    page.locator(row).click()
+    assert picked == ["Run 6", "Run 7"]
+
+
+def test_a_failures_reason_can_be_selected(story, page):
+    for path, reason in (
+        (f"/suite?id={story.suites['Refunds']['id']}", "#failing .reason"),
+        ("/", ".findings span + span"),
+    ):
+        page.goto(story.pages.url + path)
+        text = page.locator(reason).first
+
+        text.click(click_count=3, position={"x": 20, "y": 8})
+
+        assert text.inner_text()[:25] in page.evaluate("getSelection().toString()")
+        assert page.url == story.pages.url + path
+
+
+def test_long_lists_and_texts_are_folded(story, page):
+    long = {"suite": story.suites["Long"]["id"], "id": story.cases["Long"][0]["id"]}
+    for path, query, last in [
+        ("/suite", {"id": story.suites["Never worked"]["id"]}, "#failing li"),
+        ("/tenant", {"id": "unlucky tenant"}, "#failing li"),
+        ("/case", long, "#input .more .bubble"),
+    ]:
+        visit(page, story, path, **query)
+        assert page.evaluate("document.body.scrollHeight") < 3500
+        expect(page.locator(last).last).to_be_hidden()
+
+        page.locator(".more > summary").first.click()
+
+        expect(page.locator(last).last).to_be_visible()
+
+
+def test_users_text_is_shown_as_text_and_fits_a_phone(story, page):
+    visit(page, story, "/", q=MARKUP)
+    expect(page.get_by_role("searchbox")).to_have_value(MARKUP)
+    for link in ("#incidents .strong", "#tenants a", "#failing .strong", "nav a + a", None):
+        assert_readable(page)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("a[href^='/linked'], main img, script")).to_have_count(0)
+        if link:
+            with page.expect_navigation():
+                page.locator(link).first.click()

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import tarfile
+from datetime import timedelta
 from pathlib import Path
 from unittest.mock import Mock
 from uuid import uuid4
@@ -13,10 +14,9 @@ import pytest
 
 from runtype_evals import install_views, runtype_evals_source
 from runtype_evals.cli.invocation import command
-from runtype_evals.dashboard import reading
 from runtype_evals.errors import DestinationError, UnauthorizedError
-from runtype_evals.warehouse.connection import Warehouse
 
+from .support.commands import invoke
 from .support.dashboard_pages import Dashboard
 from .support.tools import COMMAND, run_command
 
@@ -29,7 +29,7 @@ def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
 
     with pytest.raises(UnauthorizedError):
         db.sync(api_key="rt_live_wrong")
-    assert "answered 401" in pages.refresh().text
+    assert "answered 401" in pages.open().one("#sync-problems").text
     db.file.unlink()
 
     with monkeypatch.context() as broken, pytest.raises(DestinationError):
@@ -37,31 +37,31 @@ def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
             "runtype_evals.commands.sync.update_views", Mock(side_effect=DestinationError("No views."))
         )
         db.sync()
-    failed = pages.refresh(status=503)
+    failed = pages.open(status=503)
     assert failed.one("h1").text == "No sync has succeeded yet"
     assert failed.one("#sync-problems").texts("li") == ["No views."]
 
     db.sync()
-    assert "no eval suites yet" in pages.refresh().text
+    assert "no eval suites yet" in pages.open().text
     db.query("update syncs set status = 'running'")
-    assert "No suite is loaded yet" in pages.refresh().text
+    assert "No suite is loaded yet" in pages.open().text
 
     suite = account.add_suite("Suite")
     case = account.add_case(suite, "a")
     run = account.start_run(suite)
     db.sync()
-    assert "No scored run is loaded" in pages.refresh("/suite", id=suite["id"]).text
+    assert "No scored run is loaded" in pages.open("/suite", id=suite["id"]).text
     assert "No run has a result" in pages.open("/case", suite=suite["id"], id=case["id"]).text
 
     account.finish_run(run, errored=["a"])
     case["expected"] = {"text": "Secret."}
     db.sync(content=False, recheck_after=0)
-    said = pages.refresh("/suite", id=suite["id"]).text
+    said = pages.open("/suite", id=suite["id"]).text
     assert "Nothing to compare" in said
     assert "It ended in an error, whose text isn't stored." in said
     page = pages.open("/case", suite=suite["id"], id=case["id"])
     assert "No input is stored" in page.text
-    assert page.one("#edits").one("li").text.endswith("UTC: input or expected value")
+    assert page.one("#edits").one("li").text.endswith("UTC: input or expected")
 
 
 def test_without_history_a_running_suite_comes_before_the_healthy_ones(api, account, db):
@@ -69,16 +69,18 @@ def test_without_history_a_running_suite_comes_before_the_healthy_ones(api, acco
     for suite in (healthy, running):
         case = account.add_case(suite, "a")
         account.run_suite(suite, failing=["a"] * (suite is running))
+    account.clock += timedelta(hours=47)
     account.start_run(running)
     db.sync(history=False)
     pages = Dashboard(db)
 
     first, last = pages.open().one("#suites").texts(".suite")
 
-    assert first.endswith("No score Running A run is in flight. Without history, no earlier score is kept.")
+    assert "No score" in first and "was in flight at the last sync" in first
+    assert pages.open().texts("dd")[0] == "Unknown without history"
     assert last.startswith("A healthy one")
     assert "need history" in pages.open("/suite", id=running["id"]).text
-    assert pages.open("/case", suite=running["id"], id=case["id"]).one(".turn").text == "user a"
+    assert pages.open("/case", suite=running["id"], id=case["id"]).one(".bubble").text == "user a"
 
 
 def test_a_history_that_lags_says_so_and_shows_the_latest_score(api, account, db):
@@ -92,11 +94,11 @@ def test_a_history_that_lags_says_so_and_shows_the_latest_score(api, account, db
 
     page = pages.open("/suite", id=suite["id"])
 
-    assert "which got 0%" in page.one("#behind").text
-    assert page.one("#score").one(".chart").one(".unloaded").text.startswith("0% · not in the history yet")
-    assert "which is not the latest" in page.one("#failing").text
+    assert "(0 of 1 passed) are unknown. The last sync kept no history." in page.one("#gap").text
+    assert page.one("#score").one(".chart").one(".unloaded").text.startswith("0% · not in the history")
+    assert "of an earlier run" in page.one("#failing").text
     assert "1 suite is out of date" in pages.open().text
-    assert pages.open("/case", suite=suite["id"], id=case["id"]).all("#behind")
+    assert pages.open("/case", suite=suite["id"], id=case["id"]).all("#gap")
 
 
 def test_partial_narrow_and_old_syncs_are_named(api, account, db):
@@ -108,14 +110,14 @@ def test_partial_narrow_and_old_syncs_are_named(api, account, db):
     api.reply(bad["id"], 422, {"error": "Broken"})
     missing = [f"evsuite_zz{number}" for number in range(52)]
     db.sync(suite_ids=[good["id"], bad["id"], *missing], recheck_after=0)
-    problems = pages.refresh().one("#sync-problems")
+    problems = pages.open().one("#sync-problems")
     assert "could not read everything" in problems.text
     assert problems.link("Unlucky") == f"/suite?id={bad['id']}"
     assert (len(problems.all("li")), problems.one("summary").text) == (50, "53 problems in the last sync")
     assert "3 more are in the table sync_problems" in problems.text
 
     db.sync(suite_ids=[good["id"]])
-    page = pages.refresh()
+    page = pages.open()
     assert "1 suite is out of date" in page.text
     assert "The last sync left out 1 of 2 suites" in page.text
     assert pages.open(page.link("See which, and why.")).one("#suites").texts(".row-link") == ["Unlucky"]
@@ -123,7 +125,7 @@ def test_partial_narrow_and_old_syncs_are_named(api, account, db):
     db.query(
         "update syncs set started_at = started_at - to_days(30), finished_at = finished_at - to_days(30)"
     )
-    assert "The last sync was 30 days ago" in pages.refresh("/suite", id=good["id"]).one(".first").text
+    assert "The last sync was 30 days ago" in pages.open("/suite", id=good["id"]).text
 
 
 def test_a_dataset_of_the_first_release_asks_for_one_sync(db, tmp_path):
@@ -144,7 +146,7 @@ def test_a_dataset_that_the_plain_source_loaded(api, account, db):
 
     install_views(pipeline)
 
-    page = pages.refresh()
+    page = pages.open()
     assert page.one("#freshness").text == "Last sync just now · runtype in runtype_evals.duckdb"
     assert page.one("#suites").texts(".row-link") == ["Suite"]
 
@@ -169,39 +171,34 @@ def test_a_postgres_role_is_told_what_it_lacks(api, account, postgres, monkeypat
     assert pages.open().one("#suites").texts(".row-link") == ["Suite"]
 
 
-def test_clicks_share_a_login_until_the_freshness_is_due(api, account, db, monkeypatch):
-    suite = account.add_suite("Before")
-    db.sync()
-    pages, sessions, real_session, now = Dashboard(db), [], Warehouse.session, [0]
-    monkeypatch.setattr(reading, "monotonic", lambda: now[0])
-    pages.open()
-    suite["name"] = "After"
-    db.sync()
-    monkeypatch.setattr(Warehouse, "session", lambda self: sessions.append(self) or real_session(self))
-
-    assert pages.open(q="before").one("#suites").texts(".row-link") == ["Before"]
-    assert sessions == []
-    now[0] += reading.FRESHNESS_SECONDS
-    assert pages.open().one("#suites").texts(".row-link") == ["After"]
-
-    sessions.clear()
-    for _ in range(2):
-        pages.open("/suite", id=suite["id"])
-        pages.open()
-    assert len(sessions) == 1
-
-
-def test_forgotten_content_leaves_the_cache(api, account, db):
+def test_erased_text_is_gone_at_once_for_a_role_with_the_printed_grants(api, account, postgres, monkeypatch):
     suite = account.add_suite("Suite")
     case = account.add_case(suite, "a", "tenant", expected={"text": "Secret."})
-    db.sync()
-    pages, address = Dashboard(db), f"/case?suite={suite['id']}&id={case['id']}"
-    assert "Secret." in pages.open(address).text
+    postgres.sync()
+    role, address = f"reader_{uuid4().hex}", f"/case?suite={suite['id']}&id={case['id']}"
+    postgres.query(f"create role {role} login")
+    pages = Dashboard(postgres)
+    with monkeypatch.context() as reader:
+        reader.setenv("DESTINATION__POSTGRES__CREDENTIALS", postgres.url.replace("loader", role))
+        postgres.query(pages.open(status=503).one("pre").text)
+        assert "Secret." in pages.open(address).text
 
-    assert run_command("forget", "--tenant", "tenant", "--yes").returncode == 0
+    invoke(postgres, "forget", "--tenant", "tenant", "--yes")
 
-    reloaded = pages.request("GET", address, headers={"Cache-Control": "max-age=0"})
-    assert b"No expected value is stored." in reloaded.content
+    monkeypatch.setenv("DESTINATION__POSTGRES__CREDENTIALS", postgres.url.replace("loader", role))
+    assert pages.open(address).one("#expected").text == "Expected Erased by forget."
+
+
+def test_content_that_a_rule_erased_is_told_from_content_that_never_was(api, account, db):
+    suite = account.add_suite("Suite")
+    address = f"/case?suite={suite['id']}&id={account.add_case(suite, 'a')['id']}"
+    db.sync(content=False)
+    pages = Dashboard(db)
+    assert pages.open(address).one("#input").text == "Input No input is stored."
+
+    invoke(db, "forget", "--content", "--yes")
+
+    assert pages.open(address).one("#input").text == "Input Erased by forget."
 
 
 def test_a_held_file_or_a_broken_view_is_a_notice_and_not_a_crash(api, db):
@@ -216,7 +213,7 @@ def test_a_held_file_or_a_broken_view_is_a_notice_and_not_a_crash(api, db):
         assert "runtype_evals.duckdb is held by" in page.text
 
     db.query("create or replace view suite_findings as select 1 as other")
-    assert "The findings could not be read" in pages.open().text
+    assert pages.open(status=503).one("h1").text == "The warehouse can't be read"
 
 
 def test_hints_name_the_command_as_it_can_be_typed(monkeypatch):

@@ -1,5 +1,6 @@
 """The dashboard's pages as a reader sees them, without a browser."""
 
+import re
 import socket
 import threading
 import weakref
@@ -12,7 +13,7 @@ import uvicorn
 from runtype_evals.configuration import load_settings
 from runtype_evals.dashboard.app import create_app
 
-_HTTP = httpx.Client(timeout=None, follow_redirects=True, trust_env=False, headers={"Connection": "close"})
+_HTTP = httpx.Client(timeout=None, trust_env=False, headers={"Connection": "close"})
 _VOID = {"meta", "link", "img", "input"}
 
 
@@ -22,7 +23,8 @@ class Element:
 
     @property
     def text(self):
-        return " ".join(" ".join(self._pieces()).split())
+        """With a space between elements, but none before a stop or a comma."""
+        return re.sub(r" (?=[.,:](?: |$))", "", " ".join(" ".join(self._pieces()).split()))
 
     def all(self, selector):
         """By `tag`, `.class` or `#id`."""
@@ -76,16 +78,13 @@ class Dashboard:
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()
         weakref.finalize(self, setattr, server, "should_exit", True)
 
-    def request(self, method, path, **options):
-        return _HTTP.request(method, self.url + path, **options)
+    def get(self, path, **options):
+        return _HTTP.get(self.url + path, **options)
 
-    def open(self, path="/", status=200, method="GET", **query):
-        response = self.request(method, path + f"?{urlencode(query)}" * bool(query))
+    def open(self, path="/", status=200, **query):
+        response = self.get(path + f"?{urlencode(query)}" * bool(query))
         assert response.status_code == status, response.text
         parser = _Parser()
         parser.feed(response.text)
         [document] = parser.open
         return document
-
-    def refresh(self, path="/", status=200, **query):
-        return self.open(path, status, "POST", **query)

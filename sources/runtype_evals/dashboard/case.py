@@ -1,59 +1,45 @@
-"""The case page: its definition, its edits, and its results in one run and in all of them."""
+"""The case page: one result beside the definition that produced it, then all its results and edits."""
 
 from collections import Counter
-from datetime import UTC, datetime
-from itertools import pairwise
 
+from ..reconcile.sightings import is_stand_in
 from ..tables.columns import Row
 from .content import split_expected, split_input
-from .reading import Dataset, Page
+from .edits import DEFINITION, has_same_content, read_edits, read_versions_of
+from .graders import read_labels
+from .reading import Page, Reader
+from .records import is_content_erased, read_runs, read_suites, read_versions
 
-_SUITE = "select name, scored_run_id, checked_at from {suite_health} where suite_id = %s"
-_LOADED = "select min(_dlt_load_id) as load_id from {case_results} where run_id = %s"
-_DEFINITION = """
-    case_id, name, enabled, origin, notes, updated_at, cast(input as varchar) as input,
-    cast(expected as varchar) as expected
+_CASE = f"select {DEFINITION}, tenant_id, end_user_id from {{cases}} where suite_id = %s and case_id = %s"
+_KEY_OF_CASE = "select case_key from {_analysis_cases} where suite_id = %s and case_id = %s"
+_KEY_OF_EARLIER_ID = """
+    select analysed.case_key from {case_results} as results
+    join {_analysis_results} as analysed on analysed.run_id = results.run_id
+        and analysed.result_index = results.result_index
+    where results.suite_id = %s and results.case_id = %s limit 1
 """
-_CASE = f"select {_DEFINITION}, tenant_id, end_user_id from {{cases}} where suite_id = %s and case_id = %s"
-_CASES = "select case_id, name from {cases} where suite_id = %s"
-_VERSIONS = f"""
-    select {_DEFINITION}, cast(graders as varchar) as graders, content_hash, _dlt_load_id as load_id
-    from {{case_versions}} where suite_id = %s and case_id = %s order by updated_at, _dlt_load_id, version_id
+_RECORD = "select * from {_analysis_cases} where suite_id = %s and case_key = %s"
+_RESULTS = """
+    select facts.*, analysed.case_key, analysed.case_version_id, analysed.graders_version_id
+    from {case_facts} as facts join {_analysis_results} as analysed on analysed.run_id = facts.run_id
+        and analysed.result_index = facts.result_index
+    where facts.suite_id = %s and
 """
-_SUITE_VERSIONS = """
-    select updated_at, cast(graders as varchar) as graders, _dlt_load_id as load_id
-    from {suite_versions} where suite_id = %s order by updated_at, _dlt_load_id, version_id
+_INCIDENTS = """
+    select * from {incidents} where incident_id in (
+        select incident_id from {incident_cases} where suite_id = %s and case_key = %s
+    ) order by started_at desc
 """
 _GRADERS = """
     select kind, severity, defined_on, cast(config as varchar) as config
     from {case_graders} where suite_id = %s and case_id = %s order by grader_index
 """
-_RESULT = "select * from {case_facts} where suite_id = %s and run_id = %s and result_index = %s"
-# The results of each case that has this id now, or had it in some run.
-_RESULTS = """
-    select facts.* from {case_facts} as facts
-    join {_analysis_results} as analysed
-        on analysed.run_id = facts.run_id and analysed.result_index = facts.result_index
-    where facts.suite_id = %s and analysed.suite_id = facts.suite_id and case_key in (
-        select case_key from {_analysis_cases} where suite_id = %s and case_id = %s
-        union
-        select case_key from {_analysis_results} as keyed
-        join {case_results} as results
-            on results.run_id = keyed.run_id and results.result_index = keyed.result_index
-        where results.suite_id = %s and keyed.suite_id = results.suite_id
-            and (case_id = %s or (results.run_id = %s and results.result_index = %s))
-    )
-    order by coalesce(started_at, completed_at) desc nulls last, facts.run_id desc, facts.passed nulls last,
-        facts.result_index
-"""
 _VERDICTS = """
-    select outcomes.grader_index, outcomes.kind, outcomes.severity, outcomes.passed, outcomes.score,
-        outcomes.verdict, outcomes.reasoning, cast(outcomes.evidence as varchar) as evidence, score_id
-    from {grader_results} as outcomes where run_id = %s and result_index = %s order by grader_index
+    select grader_index, kind, severity, passed, score, verdict, reasoning, score_id,
+        cast(evidence as varchar) as evidence
+    from {grader_results} where run_id = %s and result_index = %s order by grader_index
 """
 _REVIEWS = "select score_id, human_verdict from {reviews} where run_id = %s"
-_NAMESAKES = "select count(*) as results from {case_results} where run_id = %s and case_name = %s"
-_RECORDS = "select distinct record_id from {run_steps} where run_id = %s and record_name = %s"
 _TOOL_CALLS = """
     select steps.step_name, calls.tool_name, calls.status, calls.has_failed, calls.error_message,
         calls.duration_ms
@@ -62,157 +48,108 @@ _TOOL_CALLS = """
     where steps.run_id = %s and steps.record_name = %s
     order by steps.executed_at, steps.step_result_id, calls.call_index
 """
-_COMPARED = {"name": "name", "input": "input", "expected": "expected value", "graders": "graders"}
-_COMPARED |= {"enabled": "enabled", "notes": "notes", "origin": "origin"}
 
 
 def read_case(
-    dataset: Dataset, suite_id: str | None, case_id: str | None, run_id: str | None, index: str | None
+    reader: Reader, suite_id: str | None, case_id: str | None, run_id: str | None, index: str | None
 ) -> Page | None:
-    """Finds the case by its id or, for a result without a case id, by `run_id` and its `index` there."""
-    if suite_id is None:
+    """Finds the case by its id, or by `run_id` and the `index` of its result there."""
+    if suite_id is None or not (suite := read_suites(reader, suite_id).get(suite_id)):
         return None
-    pointed = None
-    if index is not None:
-        is_number = index.isascii() and index.isdigit() and len(index) < 10
-        pointed = dataset.row(_RESULT, suite_id, run_id, int(index)) if run_id and is_number else None
-        if pointed is None:
-            return None
-        case_id = pointed["case_id"]
-    elif case_id is None:
+    pointed = _read_result(reader, suite_id, run_id, index) if index else None
+    if not (pointed if index else case_id):
         return None
-    current = dataset.row(_CASE, suite_id, case_id) if case_id else None
-    versions = dataset.rows(_VERSIONS, suite_id, case_id) if case_id else []
-    definition = current or (versions[-1] if versions else None)
-    name = definition["name"] if definition else pointed["case_name"] if pointed else None
-    place = _place(pointed) or (None, None)
-    results = dataset.rows(_RESULTS, suite_id, suite_id, case_id, suite_id, case_id, *place)
-    if not (definition or results or pointed):
+    case_id = pointed["case_id"] if pointed else case_id
+    ids = suite_id, case_id or ""
+    keyed = pointed or reader.row(_KEY_OF_CASE, *ids) or reader.row(_KEY_OF_EARLIER_ID, *ids) or {}
+    key = suite_id, -1 if keyed.get("case_key") is None else keyed["case_key"]
+    results = reader.rows(f"{_RESULTS} analysed.case_key = %s", *key) or list(filter(None, [pointed]))
+    runs = read_runs(reader, suite, read_versions(reader, suite))
+    results.sort(key=lambda result: (-runs[result["run_id"]]["number"], bool(result["passed"])))
+    current, versions = reader.row(_CASE, *ids), read_versions_of(reader, *ids)
+    if not (current or versions or results):
         return None
-    cases = dataset.rows(_CASES, suite_id)
-    namesakes = [case["case_id"] for case in cases if case["name"] == name and case["case_id"] != case_id]
-    # A deploy replaces a case by one with the same name and a new id.
-    successor = namesakes[0] if not current and len(namesakes) == 1 else None
-    shown = pointed or _choose(results, run_id)
-    repeats = Counter(result["run_id"] for result in results)
-    suite = dataset.row(_SUITE, suite_id)
-    edits = _edits(versions, dataset.rows(_SUITE_VERSIONS, suite_id)) if versions else []
+    shown = pointed or _choose(results, runs, case_id, run_id)
+    if shown and shown["case_id"] not in (case_id, None):  # that run had the case under another id
+        return read_case(reader, suite_id, None, run_id, str(shown["result_index"]))
+    record, repeats = reader.row(_RECORD, *key), Counter(result["run_id"] for result in results)
+    for result in results:
+        is_shown = shown is not None and all(
+            result[name] == shown[name] for name in ("run_id", "result_index")
+        )
+        result |= {"is_shown": is_shown, "is_repeated": repeats[result["run_id"]] > 1}
+    name = current["name"] if current else versions[-1]["name"] if versions else results[0]["case_name"]
+    last_run_at = next((result["started_at"] for result in results if result["case_id"] == case_id), None)
     return {
-        "suite_id": suite_id,
-        "suite_name": suite["name"] if suite else results[0]["suite_name"] if results else None,
-        "checked_at": suite["checked_at"] if suite else None,
+        "suite": suite,
         "case_id": case_id,
-        "name": name or (results[0]["case_name"] if results else None),
+        "name": name,
         "current": current,
-        "successor": successor,
-        "definition": definition,
-        "input": split_input(definition["input"] if definition else None),
-        "expected": split_expected(definition["expected"] if definition else None),
-        "graders": dataset.rows(_GRADERS, suite_id, case_id) if current else [],
-        "results": [
-            result
-            | {"is_shown": _place(result) == _place(shown), "is_repeated": repeats[result["run_id"]] > 1}
-            for result in results
-        ],
+        "successor": record["case_id"] if record and record["is_current"] and not current else None,
+        "is_erased": is_stand_in(name) or is_content_erased(reader),
+        "incidents": reader.rows(_INCIDENTS, *key),
+        "graders": reader.rows(_GRADERS, *ids) if current else [],
+        "runs": runs,
+        "results": results,
         "shown": shown,
-        "verdicts": _verdicts(dataset, shown) if shown else [],
-        "tool_calls": _tool_calls(dataset, shown) if shown else [],
-        "first_seen_at": _seen_at(versions[0]) if versions else None,
-        "edits": edits,
-        "is_edited_since": shown is not None and _is_edited_since(dataset, shown, edits),
-        "is_behind": suite is not None and _is_behind(dataset, suite),
+        "verdicts": _read_verdicts(reader, shown) if shown else [],
+        "tool_calls": _read_tool_calls(reader, shown) if shown else [],
+        "versions": versions,
+        "edits": read_edits(reader, suite_id, versions, is_current=bool(current), last_run_at=last_run_at),
+        **_read_definition(reader, shown, current, versions),
     }
 
 
-def _choose(results: list[Row], run_id: str | None) -> Row | None:
-    """The result in the run that was asked for. By default, prefers the latest run and then `main`."""
-    if run_id:
-        return next((result for result in results if result["run_id"] == run_id), None)
-    return min(results, key=lambda one: (not one["is_latest_run"], one["track"] != "main"), default=None)
-
-
-def _place(result: Row | None) -> tuple[str, int] | None:
-    return (result["run_id"], result["result_index"]) if result else None
-
-
-def _load_of(dataset: Dataset, run_id: str) -> str | None:
-    """The load that brought the run's results, if any has."""
-    return (dataset.row(_LOADED, run_id) or {}).get("load_id")
-
-
-def _is_behind(dataset: Dataset, suite: Row) -> bool:
-    return suite["scored_run_id"] is not None and _load_of(dataset, suite["scored_run_id"]) is None
-
-
-def _is_edited_since(dataset: Dataset, result: Row, edits: list[Row]) -> bool:
-    """Whether the input or expected value was edited after the result's run started.
-
-    An edit that didn't move `updatedAt` has no time, so the order of the loads decides.
-    """
-    return any(
-        edit["at"] > result["started_at"]
-        if edit["is_dated"] and result["started_at"]
-        else (edit["load_id"] or "") > (_load_of(dataset, result["run_id"]) or "")
-        for edit in edits
-        if any(label in ("input", "expected value") for label, _, _ in edit["fields"])
+def _read_result(reader: Reader, suite_id: str, run_id: str | None, index: str) -> Row | None:
+    if not (run_id and index.isascii() and index.isdigit() and len(index) < 10):
+        return None
+    return reader.row(
+        f"{_RESULTS} facts.run_id = %s and facts.result_index = %s", suite_id, run_id, int(index)
     )
 
 
-def _verdicts(dataset: Dataset, result: Row) -> list[Row]:
-    reviews = {row["score_id"]: row["human_verdict"] for row in dataset.rows(_REVIEWS, result["run_id"])}
-    verdicts = dataset.rows(_VERDICTS, result["run_id"], result["result_index"])
-    # `case_facts` has a label for one failed grader but not its index, so match it by kind and reasoning.
-    explained = [
-        one
-        for one in verdicts
-        if not one["passed"]
-        and (one["kind"], one["reasoning"]) == (result["failed_grader"], result["reasoning"])
-    ]
+def _choose(results: list[Row], runs: dict[str, Row], case_id: str | None, run_id: str | None) -> Row | None:
+    """By default the last result on the followed track, and never one of a case that had another id."""
+    if run_id:
+        return next((result for result in results if result["run_id"] == run_id), None)
+    own = [result for result in results if result["case_id"] in (case_id, None)]
+    return min(own, key=lambda result: not runs[result["run_id"]]["is_followed"], default=None)
+
+
+def _read_definition(reader: Reader, shown: Row | None, current: Row | None, versions: list[Row]) -> Page:
+    """The one that the result ran under. If no sync saw that, the oldest that one did see."""
+    ran = (
+        read_versions_of(reader, shown["suite_id"], shown["case_version_id"] or "", by="version_id")
+        if shown
+        else []
+    )
+    newest = (versions[-1] if versions else {}) | (current or {})
+    definition = next(iter(ran or versions), newest) if shown else newest
+    is_newest = not newest or has_same_content(definition, newest)
+    definition = definition | newest if is_newest else definition
+    return {
+        "is_definition_known": bool(ran) or not shown,
+        "is_newest_definition": is_newest,
+        "definition": definition,
+        "input": split_input(definition.get("input")),
+        "expected": split_expected(definition.get("expected")),
+        "newest_input": split_input(newest.get("input")),
+        "newest_expected": split_expected(newest.get("expected")),
+    }
+
+
+def _read_verdicts(reader: Reader, result: Row) -> list[Row]:
+    reviews = reader.by("score_id", _REVIEWS, result["run_id"])
+    verdicts = reader.rows(_VERDICTS, result["run_id"], result["result_index"])
+    labels = read_labels(reader, [result | verdict for verdict in verdicts])
     return [
-        one
-        | {
-            "review": reviews.get(one["score_id"]),
-            "label": result["grader_label"] if [one] == explained else None,
-        }
-        for one in verdicts
+        verdict | {"label": label, "review": reviews.get(verdict["score_id"], {}).get("human_verdict")}
+        for verdict, label in zip(verdicts, labels, strict=True)
     ]
 
 
-def _tool_calls(dataset: Dataset, result: Row) -> list[Row] | None:
-    """Steps are tied to a case only by its name, so this is None if the name is not unique in the run."""
-    place = result["run_id"], result["case_name"]
-    namesakes = dataset.row(_NAMESAKES, *place)
-    is_unique = namesakes and namesakes["results"] == 1 and len(dataset.rows(_RECORDS, *place)) <= 1
-    return dataset.rows(_TOOL_CALLS, *place) if is_unique else None
-
-
-def _edits(versions: list[Row], suite_versions: list[Row]) -> list[Row]:
-    """Newest first. Includes edits to the suite's graders made while the case had none of its own."""
-    edits = []
-    for before, after in pairwise(versions):
-        changed = [(label, before[name], after[name]) for name, label in _COMPARED.items()]
-        changed = [(label, old, new) for label, old, new in changed if old != new]
-        # Under --no-content the text is gone, and only the hash shows an edit.
-        if any(one["input"] is None and one["expected"] is None for one in (before, after)):
-            changed = [field for field in changed if field[0] not in ("input", "expected value", "notes")]
-            old_hash, new_hash = before["content_hash"], after["content_hash"]
-            if old_hash and new_hash and old_hash != new_hash:
-                changed.append(("input or expected value", None, None))
-        edits.append(_edit(before, after, changed))
-    for before, after in pairwise(suite_versions):
-        in_force = [one for one in versions if (one["load_id"] or "") <= (after["load_id"] or "")]
-        if before["graders"] != after["graders"] and in_force and in_force[-1]["graders"] is None:
-            edits.append(_edit(before, after, [("the suite's graders", before["graders"], after["graders"])]))
-    return sorted(edits, key=lambda edit: edit["load_id"] or "")[::-1]
-
-
-def _edit(before: Row, after: Row, fields: list[tuple[str, object, object]]) -> Row:
-    """Not every edit moves `updatedAt`. For the others, all that is known is when a sync saw them."""
-    is_dated = after["updated_at"] is not None and after["updated_at"] != before["updated_at"]
-    at = after["updated_at"] if is_dated else _seen_at(after)
-    return {"at": at, "is_dated": is_dated, "fields": fields, "load_id": after["load_id"]}
-
-
-def _seen_at(version: Row) -> datetime | None:
-    """dlt's load ids are Unix times."""
-    return datetime.fromtimestamp(float(version["load_id"]), UTC) if version["load_id"] else None
+def _read_tool_calls(reader: Reader, result: Row) -> list[Row] | None:
+    """None if the analysis could tie no step to the result, as where two cases share a name."""
+    if all(result[column] is None for column in ("duration_ms", "cost", "models")):
+        return None
+    return reader.rows(_TOOL_CALLS, result["run_id"], result["case_name"])

@@ -9,20 +9,25 @@ from typing import NamedTuple
 
 from ..tables.columns import Row
 from ..text import percent
-from .formats import dollars, duration, latency, moment
+from .formats import counted, dollars, duration, moment, url
 
-MAX_RUNS = 200
+_MAX_FOLLOWED_RUNS = 200
+_MAX_OTHER_RUNS = 100
+_NAMED_TRACKS = 3
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, *(1440 * days for days in (1, 2, 4, 7, 14, 28)))
 _MAX_TICKS = 4  # as many as fit on a phone
 _MARGIN = 3  # percent of the width, on each side
+_LABEL_WIDTH = 9  # percent of the width that a deployment's label needs on a phone
 
 
 class Mark(NamedTuple):
     x: float
     y: float
     title: str
-    kind: str  # its style: `followed`, `experiment-<number>`, `unloaded`, `version` or `evaluator`
-    run_id: str | None = None
+    kind: str  # its style
+    link: str | None = None
+    label: str = ""
+    width: float = 0
 
 
 @dataclass
@@ -30,73 +35,81 @@ class Chart:
     x_ticks: list[tuple[float, str, str]]  # with the day, and the time or the year
     y_ticks: list[tuple[float, str | None]]
     points: list[Mark]
+    incidents: list[Mark]
+    changes: list[Mark]
     band: list[tuple[float, float]] = field(default_factory=list)  # the outline of the 95% interval
-    changes: list[Mark] = field(default_factory=list)
-    experiments: dict[str, str] = field(default_factory=dict)  # each other track, with its style
+    legend: dict[str, str] = field(default_factory=dict)  # by style
+    standing: Mark | None = None  # the followed track's last score, if other tracks have run long since
+    is_cut: bool = False  # whether some runs are left out
 
 
-def run_charts(runs: list[Row], track: str, unloaded: Row | None) -> dict[str, Chart]:
-    """`runs` are oldest first. `unloaded` is the suite's health, if history lacks its last scored run."""
-    runs = [run for run in runs if run["started_at"] and run["score"] is not None]
-    if not runs:
+def run_charts(
+    suite: Row, runs: dict[str, Row], deployments: list[Row], incidents: list[Row], around: Row | None = None
+) -> dict[str, Chart]:
+    """The followed track's last runs, or those `around` one, however many runs other tracks have."""
+    timed = [run for run in runs.values() if run["run_at"] and run["score"] is not None]
+    followed = [run for run in timed if run["is_followed"]]
+    end = followed.index(around) + _MAX_FOLLOWED_RUNS // 2 if around in followed else len(followed)
+    shown = followed[:end][-_MAX_FOLLOWED_RUNS:]
+    others = [run for run in timed if not run["is_followed"] and around is None][-_MAX_OTHER_RUNS:]
+    others = [run for run in others if shown == followed or run["run_at"] >= shown[0]["run_at"]]
+    if not (moments := [run["run_at"] for run in shown + others]):
         return {}
-    if unloaded and (not unloaded["scored_at"] or unloaded["scored_run_id"] in [r["run_id"] for r in runs]):
-        unloaded = None
-    axis = _TimeAxis([run["started_at"] for run in runs] + ([unloaded["scored_at"]] if unloaded else []))
-    others = dict.fromkeys(run["track"] for run in reversed(runs) if run["track"] != track)
-    styles = {other: f"experiment-{number % 4}" for number, other in enumerate(others)}
+    is_up_to_now = end >= len(followed)
+    is_unloaded = is_up_to_now and suite["gap"] and suite["scored_at"] and suite["scored_run_id"] not in runs
+    moments += [suite["scored_at"]] if is_unloaded else []
+    moments += [max(moments[0], deployments[-1]["started_at"])] if deployments and is_up_to_now else []
+    axis, tracks = _TimeAxis(moments), list(dict.fromkeys(run["track"] for run in reversed(others)))
+    styles = {track: f"other-{min(number, _NAMED_TRACKS)}" for number, track in enumerate(tracks)}
+    spans, changes = _spans(incidents, axis), _changes(shown, deployments, axis)
 
-    def chart(
-        values: list[float | None], label: Callable[[float], str | None], top: float | None = None
-    ) -> Chart:
+    def chart(column: str, label: Callable[[float], str | None], top: float | None = None) -> Chart:
+        known = [run for run in others + shown if run[column] is not None]  # the followed track lies on top
         lines = 4 if top else 2
-        step = top / lines if top else _round_step(max(filter(None, values), default=0) / lines)
+        step = top / lines if top else _round_step(max((run[column] for run in known), default=0) / lines)
         points = [
             Mark(
-                axis.x(run["started_at"]),
-                _y(value, lines * step),
-                f"{label(value)} · {run['track']} · {moment(run['started_at'])}",
+                axis.x(run["run_at"]),
+                _y(run[column], lines * step),
+                f"{label(run[column])} · {run['track']} · run {run['number']} · {moment(run['run_at'])}",
                 styles.get(run["track"], "followed"),
-                run["run_id"],
+                url("/suite", id=suite["suite_id"], run=run["run_id"]) + "#compare",
             )
-            for run, value in zip(runs, values, strict=True)
-            if value is not None
+            for run in known
         ]
-        points.sort(key=lambda point: point.kind != "followed")  # experiments are drawn on top
-        return Chart(
-            axis.ticks(), [(_y(line, lines), label(line * step)) for line in range(lines + 1)], points
-        )
+        y_ticks = [(_y(line, lines), label(line * step)) for line in range(lines + 1)]
+        return Chart(axis.ticks(), y_ticks, points, spans, changes)
 
-    score = chart([run["score"] for run in runs], percent, top=1)
-    followed = [run for run in runs if run["track"] == track]
-    bounded = [run for run in followed if run["score_low"] is not None]
-    score.band = [(axis.x(run["started_at"]), _y(run["score_high"], 1)) for run in bounded]
-    score.band += [(axis.x(run["started_at"]), _y(run["score_low"], 1)) for run in reversed(bounded)]
-    score.changes, score.experiments = _changes(followed, axis), styles
-    if unloaded:
-        title = f"{percent(unloaded['score'])} · not in the history yet · {moment(unloaded['scored_at'])}"
-        score.points.append(Mark(axis.x(unloaded["scored_at"]), _y(unloaded["score"], 1), title, "unloaded"))
-    charts = {
-        "score": score,
-        "cost": chart([run["cost"] for run in runs], dollars),
-        "latency": chart([latency(run) for run in runs], duration),
-    }
-    return {name: one for name, one in charts.items() if one.points}
+    score, bounded = chart("score", percent, top=1), [run for run in shown if run["score_low"] is not None]
+    score.band = [(axis.x(run["run_at"]), _y(run["score_high"], 1)) for run in bounded]
+    score.band += [(axis.x(run["run_at"]), _y(run["score_low"], 1)) for run in reversed(bounded)]
+    score.is_cut = len(shown + others) < len(followed if around else timed)
+    score.legend = {"followed": suite["followed_track"]} | {styles[track]: track for track in tracks}
+    if len(tracks) > _NAMED_TRACKS + 1:
+        score.legend[styles[tracks[-1]]] = counted(len(tracks) - _NAMED_TRACKS, "other track")
+    if shown and others and score.points[-1].x < 80 and not is_unloaded:
+        label = f"{suite['followed_track']} was last at {percent(shown[-1]['score'])}"
+        score.standing = score.points[-1]._replace(label=label)
+    if is_unloaded:
+        title = f"{percent(suite['score'])} · not in the history · {moment(suite['scored_at'])}"
+        score.points.append(Mark(axis.x(suite["scored_at"]), _y(suite["score"], 1), title, "unloaded"))
+        score.legend["unloaded"] = "Not in the history"
+    return {"score": score, "cost": chart("cost_per_case", dollars), "latency": chart("latency_ms", duration)}
 
 
 class _TimeAxis:
     def __init__(self, moments: list[datetime]) -> None:
-        self._start, self._end = min(moments), max(moments)
-        if self._end - self._start < timedelta(minutes=2):
-            self._start, self._end = self._start - timedelta(minutes=1), self._end + timedelta(minutes=1)
+        self.start, self.end = min(moments), max(moments)
+        if self.end - self.start < timedelta(minutes=2):
+            self.start, self.end = self.start - timedelta(minutes=1), self.end + timedelta(minutes=1)
 
     def x(self, at: datetime) -> float:
-        return round(_MARGIN + (100 - 2 * _MARGIN) * ((at - self._start) / (self._end - self._start)), 2)
+        return round(_MARGIN + (100 - 2 * _MARGIN) * ((at - self.start) / (self.end - self.start)), 2)
 
     def ticks(self) -> list[tuple[float, str, str]]:
-        start, end = self._start.timestamp() / 60, self._end.timestamp() / 60
+        start, end = self.start.timestamp() / 60, self.end.timestamp() / 60
         least = (end - start) / _MAX_TICKS
-        step = next((one for one in _TICK_MINUTES if one > least), 1440 * math.ceil(least / 1440))
+        step = next((size for size in _TICK_MINUTES if size > least), 1440 * math.ceil(least / 1440))
         minutes = range(math.ceil(start / step) * step, math.floor(end) + 1, step)
         moments = [datetime.fromtimestamp(60 * minute, UTC) for minute in minutes]
         detail = "%H:%M UTC" if step < 1440 else "%Y"
@@ -114,14 +127,57 @@ def _round_step(least: float) -> float:
     return next(factor * power for factor in (1, 1.5, 2, 3, 4, 5, 10, 20) if factor * power >= least)
 
 
-def _changes(runs: list[Row], axis: _TimeAxis) -> list[Mark]:
+def _spans(incidents: list[Row], axis: _TimeAxis) -> list[Mark]:
     marks = []
+    for incident in incidents:
+        start = max(axis.x(incident["started_at"] or axis.start), 0)
+        end = min(axis.x(incident["ended_at"]), 100) if incident["ended_at"] else 100
+        title = f"Incident: {counted(incident['cases'], 'case')} broke · {incident['ending'] or 'open'}"
+        link = url("/incident", id=incident["incident_id"])
+        if end >= start:
+            marks.append(
+                Mark(
+                    start,
+                    0,
+                    title,
+                    "ended" if incident["ending"] else "open",
+                    link,
+                    width=round(max(end - start, 0.6), 2),
+                )
+            )
+    return marks
+
+
+def _changes(runs: list[Row], deployments: list[Row], axis: _TimeAxis) -> list[Mark]:
+    """A new version that no known deployment explains is marked at its first run."""
+    marks, deployed = [], {deployment["agent_version_id"] for deployment in deployments}
+    for deployment in deployments:
+        verb = "Rolled back to" if deployment["action"] == "rollback" else "Deployed"
+        title = f"{verb} {deployment['version']} · {moment(deployment['started_at'])}"
+        label = deployment["version"].partition(" ")[0]
+        marks.append(
+            Mark(
+                axis.x(deployment["started_at"]), 0, title, "deployment", label=label[:5] * (len(label) <= 5)
+            )
+        )
     for before, run in pairwise(runs):
-        x = axis.x(run["started_at"])
-        has_new_strictness = bool(run["strict"]) != bool(before["strict"])
-        if has_new_strictness or run["evaluator_fingerprint"] != before["evaluator_fingerprint"]:
-            title = f"New evaluator: {run['evaluator_fingerprint']}{', strict' if run['strict'] else ''}"
-            marks.append(Mark(x, 0, title, "evaluator"))
-        if run["agent_version_id"] != before["agent_version_id"]:
-            marks.append(Mark(x, 0, f"New agent version: {run['agent_version_id'] or 'unknown'}", "version"))
+        if run["agent_version_id"] not in (before["agent_version_id"], *deployed):
+            marks.append(
+                Mark(axis.x(run["run_at"]), 0, f"First run of {run['version'] or 'a version'}", "version")
+            )
+        if (
+            run["evaluator_fingerprint"] != before["evaluator_fingerprint"]
+            and run["strict"] == before["strict"]
+        ):
+            marks.append(Mark(axis.x(run["run_at"]), 0, "New evaluator", "evaluator"))
+    # Where labels would overlap, the later one stays.
+    marks, free_below = (
+        sorted((mark for mark in marks if 0 <= mark.x <= 100), key=lambda mark: -mark.x),
+        100.0,
+    )
+    for position, mark in enumerate(marks):
+        if mark.x > free_below:
+            marks[position] = mark._replace(label="")
+        elif mark.label:
+            free_below = mark.x - _LABEL_WIDTH
     return marks

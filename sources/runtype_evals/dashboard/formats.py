@@ -1,12 +1,11 @@
 """The templates' filters, which format values for display."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from ..tables.columns import Row
 from ..text import percent, shortened
-from .content import Part, as_part
+from .content import as_json, as_part
 
 
 def url(path: str, **parameters: Any) -> str:
@@ -14,16 +13,22 @@ def url(path: str, **parameters: Any) -> str:
     return f"{path}?{query}" if query else path
 
 
-def moment(at: datetime | None) -> str:
-    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if at else "an unknown time"
+def moment(at: datetime | None, clock: str = "%H:%M") -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d {clock}} UTC" if at else "an unknown time"
 
 
-def ago(at: datetime) -> str:
-    seconds = (datetime.now(UTC) - at).total_seconds()
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= length:
-            return f"{counted(int(seconds // length), unit)} ago"
-    return "just now"
+def span(length: timedelta) -> str:
+    for unit, seconds in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if length.total_seconds() >= seconds:
+            return counted(int(length.total_seconds() // seconds), unit)
+    return "under a minute"
+
+
+def ago(at: datetime | None) -> str:
+    if at is None:
+        return "at an unknown time"
+    length = datetime.now(UTC) - at
+    return f"{span(length)} ago" if length >= timedelta(minutes=1) else "just now"
 
 
 def counted(count: int, noun: str) -> str:
@@ -40,7 +45,7 @@ def dollars(cost: float | None) -> str:
     if cost == 0 or abs(cost) >= 0.1:
         return f"${cost:,.2f}"
     rounded = float(f"{cost:.2g}")  # to two significant digits
-    return f"${rounded:.10f}".rstrip("0").ljust(len("$0.00"), "0")
+    return f"${rounded:.10f}".rstrip("0").ljust(len("$0.000" if rounded < 0.1 else "$0.00"), "0")
 
 
 def duration(milliseconds: float | None) -> str:
@@ -50,44 +55,30 @@ def duration(milliseconds: float | None) -> str:
     return f"{round(value, 1):,g}\N{NO-BREAK SPACE}{unit}"
 
 
-def line(text: str | None, limit: int = 1000) -> str:
+def line(text: str | None, limit: int = 300) -> str:
     """One line, without the characters that would reorder the text around it."""
     return shortened(text or "", limit)
 
 
-def latency(run: Row) -> float | None:
-    """The milliseconds that a case spent in its steps, on average."""
-    total = run["step_duration_ms"]
-    return total / run["total_cases"] if total is not None and run["total_cases"] else None
-
-
 def cause(error: str) -> str:
     """A warehouse's error without its advice, which is meant for a sync."""
-    return line(error.partition(" Gave up after")[0].removesuffix(" Fix that and sync again."))
-
-
-def as_text(text: str) -> Part:
-    return Part("", text)
-
-
-def as_json(value: object) -> Part:
-    return as_part("", str(value))
+    return line(error.partition(" Gave up after")[0].removesuffix(" Fix that and sync again."), 1000)
 
 
 FILTERS: dict[str, Any] = {
-    one.__name__: one
-    for one in (
+    function.__name__: function
+    for function in (
         percent,
         moment,
+        span,
         ago,
         counted,
         number,
         dollars,
         duration,
         line,
-        latency,
         cause,
-        as_text,
+        as_part,
         as_json,
     )
 }

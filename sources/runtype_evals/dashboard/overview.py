@@ -1,110 +1,112 @@
-"""The front page: every suite in the order of `suite_findings`, and the tenants behind failing cases."""
+"""The front page: open incidents, then every suite, and the tenants behind failing cases."""
 
-from collections import Counter, defaultdict
-
-from ..api.run_models import IN_FLIGHT
 from ..tables.columns import Row
-from .reading import Dataset, Page
+from .reading import Page, Reader
+from .records import read_suites, version_name
 
-_FINDINGS = "select * from {suite_findings} order by priority, suite_name nulls last, suite_id, message"
-_SUITES = """
-    select suite_id, name, target_type, target_id, target_name, scored_at, score, score_low, score_high,
-        passed_cases, scored_cases, last_run_status, track, checked_at
-    from {suite_health} order by name nulls last, suite_id
+_INCIDENTS = "select * from {incidents} where ending is null"
+_VERSIONS = """
+    select agent_version_id, version_number, label from {agent_versions}
+    where agent_version_id in (select agent_version_id from {incidents} where ending is null)
 """
-_TENANTS = """
+_INCIDENT_TENANTS = """
+    select incident_id, tenant_id from {incident_cases} where is_failing and tenant_id is not null
+    group by incident_id, tenant_id order by count(*) desc, tenant_id
+"""
+_RECENT_SCORES = """
+    select suite_id, score, run_at from (
+        select analysed.suite_id, runs.score, analysed.run_at,
+            row_number() over (partition by analysed.suite_id order by analysed.run_number desc) as age
+        from {_analysis_runs} as analysed join {runs} as runs on runs.run_id = analysed.run_id
+        where analysed.is_followed and analysed.is_scored and runs.score is not null
+            and analysed.suite_id in (select suite_id from {incidents} where ending is null)
+    ) as recent where age <= 20 order by age desc
+"""
+_TENANT_SCORES = """
     select tenant_id, suite_id, failed_cases, total_cases from {tenant_scores}
     where tenant_id is not null order by failed_cases desc, suite_id
 """
-# Stands in for the row of `suite_health` where there is none: a suite that is deleted, or was never read.
-_NO_HEALTH: Row = dict.fromkeys(
-    (
-        *("name", "target_type", "target_id", "target_name", "scored_run_id", "scored_at", "score"),
-        *("score_low", "score_high", "passed_cases", "scored_cases", "last_run_id", "last_run_status"),
-        *("last_run_at", "track", "checked_at", "agent_version_id", "judge_agree", "judge_total"),
+_TENANT_CASES = "select distinct tenant_id, suite_id from {_analysis_cases} where tenant_id is not null"
+
+
+def read_overview(reader: Reader, query: str | None) -> Page:
+    suites = {key: suite for key, suite in read_suites(reader).items() if not suite["is_deleted"]}
+    tenants, query = _read_tenants(reader, suites), (query or "").strip()
+    named = _search_tenants(tenants, query)
+    of_tenants = {suite["suite_id"] for tenant in named for suite in tenant["failing_in"]}
+    found = [suite for key, suite in suites.items() if key in of_tenants or _matches(suite, query)]
+    incidents = _read_incidents(reader, suites)
+    return {
+        "query": query,
+        "suites": list(suites.values()),
+        "found": found,
+        "incidents": incidents,
+        "found_incidents": [
+            incident
+            for incident in incidents
+            if _matches(incident["suite"], query)
+            or any(row["tenant_id"] in incident["tenants"] for row in named)
+        ],
+        "tenants": [tenant for tenant in tenants if tenant["failed_cases"]],
+        "found_tenants": named,
+    }
+
+
+def _read_incidents(reader: Reader, suites: dict[str, Row]) -> list[Row]:
+    incidents, versions = reader.by("incident_id", _INCIDENTS), reader.by("agent_version_id", _VERSIONS)
+    tenants, scores = (
+        reader.grouped("incident_id", _INCIDENT_TENANTS),
+        reader.grouped("suite_id", _RECENT_SCORES),
     )
-)
-
-
-def read_overview(dataset: Dataset) -> Page:
-    health = {suite["suite_id"]: describe(suite["suite_id"], suite) for suite in dataset.rows(_SUITES)}
-    # Suites with the same name are told apart by their target, and if that is the same too, by their id.
-    labels = Counter(_name_and_target(suite) for suite in health.values())
-    names = Counter(name for name, _ in labels.elements())
-    for suite in health.values():
-        name, target = _name_and_target(suite)
-        suite |= {"shares_name": names[name] > 1, "shares_name_and_target": labels[name, target] > 1}
-    return {"health": health, "tenant_scores": dataset.rows(_TENANTS)}
-
-
-def read_findings(dataset: Dataset) -> Page:
-    """By suite, the most urgent first. This is the slowest view, so it is read once for all pages."""
-    findings: dict[str, list[Row]] = {}
-    for finding in dataset.rows(_FINDINGS):
-        findings.setdefault(finding["suite_id"], []).append(finding)
-    return {"findings": findings}
-
-
-def describe(suite_id: str, health: Row | None) -> Row:
-    suite = _NO_HEALTH | (health or {}) | {"suite_id": suite_id}
-    return suite | {"is_loaded": health is not None, "is_running": suite["last_run_status"] in IN_FLIGHT}
-
-
-def in_order(health: dict[str, Row], findings: dict[str, list[Row]]) -> list[Row]:
-    """Suites with findings, then those with no score, then the healthy ones."""
-    # Without history, a suite has no score while a run is in flight, so it may be failing.
-    unknown = [suite_id for suite_id, suite in health.items() if suite["score"] is None]
-    suites = []
-    for suite_id in dict.fromkeys([*findings, *unknown, *health]):
-        own = findings.get(suite_id, [])
-        suites.append(
-            (health.get(suite_id) or describe(suite_id, None))
-            | {"findings": own, "severity": own[0]["severity"] if own else None}
-            | {"is_stale": any(finding["finding"] == "stale" for finding in own)}
-        )
-    return suites
-
-
-def search(suites: list[Row], tenants: list[Row], query: str) -> tuple[list[Row], list[Row]]:
-    """The suites and tenants that match every word, plus those suites' tenants and those tenants' suites."""
-    words = query.casefold().split()
-
-    def matches(*texts: str | None) -> bool:
-        text = " ".join(filter(None, texts)).casefold()
-        return all(word in text for word in words)
-
-    def texts_of(suite: Row) -> list[str | None]:
-        findings = (f"{one['severity']} {one['finding']} {one['message']}" for one in suite["findings"])
-        names = (suite[name] for name in ("name", "suite_id", "target_name", "target_id"))
-        return [*names, *findings, "running" if suite["is_running"] else None]
-
-    found = {suite["suite_id"] for suite in suites if matches(*texts_of(suite))}
-    # A whole id means that tenant, and not also those whose ids begin with it.
-    named = [tenant for tenant in tenants if tenant["tenant_id"] == query] or [
-        tenant for tenant in tenants if matches(tenant["tenant_id"])
+    return [
+        incident
+        | {
+            "suite": suite,
+            "message": finding["message"],
+            "version": version_name(incident["agent_version_id"], versions),
+            "tenants": [row["tenant_id"] for row in tenants.get(incident["incident_id"], [])],
+            "scores": scores.get(suite["suite_id"], []),
+        }
+        for suite in suites.values()
+        for finding in suite["findings"]
+        if (incident := incidents.get(finding["incident_id"]))
     ]
-    shown = found.union(*map(_suite_ids, named))
-    return (
-        [suite for suite in suites if suite["suite_id"] in shown],
-        [tenant for tenant in tenants if tenant in named or found & _suite_ids(tenant)],
+
+
+def _read_tenants(reader: Reader, suites: dict[str, Row]) -> list[Row]:
+    """Those with the most failing cases first."""
+    scores, cases = reader.grouped("tenant_id", _TENANT_SCORES), reader.grouped("tenant_id", _TENANT_CASES)
+    tenants = []
+    for tenant_id in scores | cases:
+        own = [score for score in scores.get(tenant_id, []) if score["suite_id"] in suites]
+        tenants.append(
+            {
+                "tenant_id": tenant_id,
+                "failed_cases": sum(score["failed_cases"] for score in own),
+                "total_cases": sum(score["total_cases"] for score in own),
+                "failing_in": [suites[score["suite_id"]] for score in own if score["failed_cases"]],
+                "has_gap": any(
+                    suites.get(row["suite_id"], {}).get("gap") for row in cases.get(tenant_id, [])
+                ),
+            }
+        )
+    return sorted(tenants, key=lambda tenant: (-tenant["failed_cases"], tenant["tenant_id"]))
+
+
+def _search_tenants(tenants: list[Row], query: str) -> list[Row]:
+    """A whole id means that tenant, and not also those whose ids contain it."""
+    folded = query.casefold()
+    found = [tenant for tenant in tenants if folded and folded in tenant["tenant_id"].casefold()]
+    return [tenant for tenant in found if tenant["tenant_id"].casefold() == folded] or found
+
+
+def _matches(suite: Row, query: str) -> bool:
+    """Messages share most of their words, so they are searched only for the whole phrase."""
+    labels = [suite[column] for column in ("name", "suite_id", "target_name", "target_id")]
+    labels += ["running" if suite["is_running"] else None]
+    for finding in suite["findings"]:
+        labels += [finding["severity"], finding["finding"], finding["finding"].replace("_", " ")]
+    words, text = query.casefold().split(), " ".join(filter(None, labels)).casefold()
+    return all(word in text for word in words) or any(
+        " ".join(words) in finding["message"].casefold() for finding in suite["findings"]
     )
-
-
-def _suite_ids(tenant: Row) -> set[str]:
-    return {suite["suite_id"] for suite in tenant["suites"]}
-
-
-def _name_and_target(suite: Row) -> tuple[str, str | None]:
-    return " ".join((suite["name"] or "").split()), suite["target_name"] or suite["target_id"]
-
-
-def failing_tenants(scores: list[Row], suites: dict[str, Row]) -> list[Row]:
-    tenants: dict[str, Row] = defaultdict(lambda: {"failed_cases": 0, "total_cases": 0, "suites": []})
-    for score in scores:
-        tenant = tenants[score["tenant_id"]]
-        tenant["failed_cases"] += score["failed_cases"]
-        tenant["total_cases"] += score["total_cases"]
-        if score["failed_cases"] and score["suite_id"] in suites:
-            tenant["suites"].append(suites[score["suite_id"]])
-    failing = [tenant | {"tenant_id": name} for name, tenant in tenants.items() if tenant["failed_cases"]]
-    return sorted(failing, key=lambda tenant: (-tenant["failed_cases"], tenant["tenant_id"]))

@@ -1,108 +1,111 @@
-"""Reads a page in one short session, so that no file stays open, and keeps it until the next load."""
+"""Reads a page in one short session. Nothing is kept, so no file stays open and no erased text is served."""
 
-import math
 import re
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from time import monotonic
 from typing import Any
 
 from ..settings import Settings
+from ..tables.alerts import SYNC_ALERTS
 from ..tables.columns import Row
-from ..warehouse.adapters.base import Warehouse
-from ..warehouse.connection import SqlClient, open_warehouse
+from ..tables.rules import FORGET_RULES
+from ..views.catalog import PUBLIC_VIEWS
+from ..warehouse.catalog import OUR_TABLES
+from ..warehouse.connection import open_warehouse
+from ..warehouse.dataset import Dataset
 from ..warehouse.sql import query_rows
-from .freshness import RELATIONS, Freshness, read_freshness
-
-FRESHNESS_SECONDS = 30  # how long a cached page is served without asking the warehouse for changes
-KEPT_SECONDS = 3600  # the cache expires even without a load, because suites turn stale as time passes
-_MAX_PAGES = 50
+from ..warehouse.sync_log import LastSync, read_last_sync
 
 Page = dict[str, Any]  # the values for a template
-Read = Callable[..., Page | None]  # takes a `Dataset` and ids, and gives None if it doesn't know them
+Read = Callable[..., Page | None]  # takes a `Reader` and ids, and gives None if it doesn't know them
+
+_RELATIONS = {"_dlt_loads", *PUBLIC_VIEWS, *(table.name for table in OUR_TABLES)}
+# These appear when they are first used, so a role that was granted all tables may not have them.
+_OPTIONAL = {FORGET_RULES.name, SYNC_ALERTS.name}
+_LAST_LOAD = "select max(inserted_at) as moment from {_dlt_loads}"
+_NAMES = "select suite_id, name from {suites}"
+_UNREAD_NAMES = "select suite_id, listed_name as name from {_sync_suites} where has_failed"
 
 
 @dataclass(frozen=True)
-class Dataset:
-    warehouse: Warehouse
-    sql: SqlClient
-    present: frozenset[str]
-    answers: dict[tuple[Any, ...], list[Row]]  # rows by query and parameters, shared by pages of one kind
+class Reader:
+    dataset: Dataset
 
     def rows(self, query: str, *parameters: Any) -> list[Row]:
         """Empty if a table or view in the query doesn't exist, as under --no-history."""
         needed = set(re.findall(r"\{(\w+)\}", query))
-        assert needed.issubset(RELATIONS), "add the name to RELATIONS, or the query will always give no rows"
-        if not needed <= self.present:
+        assert needed <= _RELATIONS, "a misspelt name would always give no rows"
+        if not needed <= self.dataset.layout.keys():
             return []
-        if (key := (query, *parameters)) not in self.answers:
-            rows = query_rows(self.sql, query, *parameters)
-            self.answers[key] = [{name: _plain(value) for name, value in row.items()} for row in rows]
-        return self.answers[key]
+        with self.dataset.warehouse.session() as sql:
+            rows = query_rows(sql, query, *parameters)
+        return [{name: _plain(value) for name, value in row.items()} for row in rows]
 
     def row(self, query: str, *parameters: Any) -> Row | None:
         return next(iter(self.rows(query, *parameters)), None)
 
+    def by(self, key: str, query: str, *parameters: Any) -> dict[Any, Row]:
+        """Of several rows with one key, the last."""
+        return {row[key]: row for row in self.rows(query, *parameters)}
 
-@dataclass(frozen=True)
-class _Kept:
-    """The cache: the pages and query results read since the dataset last changed, by kind of page."""
-
-    freshness: Freshness
-    since: float
-    pages: dict[Read, dict[tuple[str | None, ...], Page | None]] = field(default_factory=dict)
-    answers: dict[Read, dict[tuple[Any, ...], list[Row]]] = field(default_factory=dict)
+    def grouped(self, key: str, query: str, *parameters: Any) -> dict[Any, list[Row]]:
+        groups: dict[Any, list[Row]] = {}
+        for row in self.rows(query, *parameters):
+            groups.setdefault(row[key], []).append(row)
+        return groups
 
 
-class Reader:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        # One for each kind of page, so that a slow one neither runs twice at once nor holds up the others.
-        self._locks: dict[Read, threading.Lock] = {}
-        self._kept: _Kept | None = None
-        self._trusted_until = -math.inf
+@dataclass
+class Freshness:
+    """What every page says first: whether the dataset can be shown, and how its last sync went."""
 
-    def recheck_freshness(self) -> None:
-        self._trusted_until = -math.inf
+    place: str
+    grants: str | None = None  # the statements that this role needs before it can read
+    present: frozenset[str] = frozenset()
+    log: LastSync = field(default_factory=LastSync)  # empty for the plain source, which keeps no log
+    synced_at: datetime | None = None
+    suites: dict[str, Row] = field(default_factory=dict)  # read only if there are problems to name them in
 
-    def clear(self) -> None:
-        self._kept = None
+    @property
+    def is_ready(self) -> bool:
+        return {"suite_findings", "suite_health", "incidents"} <= self.present
 
-    def has_kept(self, read_page: Read) -> bool:
-        return bool(self._kept and self._kept.pages.get(read_page))
+    @property
+    def has_history(self) -> bool:
+        return "case_facts" in self.present
 
-    def read(self, read_page: Read, *ids: str | None) -> tuple[Freshness, Page | None]:
-        """The page is None if the ids are unknown, or if the dataset isn't ready."""
-        with self._locks.setdefault(read_page, threading.Lock()):
-            kept = self._kept
-            if kept and monotonic() < self._trusted_until and ids in kept.pages.get(read_page, {}):
-                return kept.freshness, kept.pages[read_page][ids]
-            with open_warehouse(self._settings, read_only=True) as warehouse:
-                where = warehouse.file.name if warehouse.file else warehouse.name
-                place = f"{warehouse.dataset} in {where}"
-                if not warehouse.may_exist:
-                    return self._cache_for(Freshness(place)).freshness, None
-                with warehouse.session() as sql:
-                    kept = self._cache_for(read_freshness(warehouse, sql, place))
-                    pages = kept.pages.setdefault(read_page, {})
-                    answers = kept.answers.setdefault(read_page, {})
-                    if len(pages) >= _MAX_PAGES:
-                        pages.clear()
-                        answers.clear()
-                    if kept.freshness.is_ready and ids not in pages:
-                        dataset = Dataset(warehouse, sql, kept.freshness.present, answers)
-                        pages[ids] = read_page(dataset, *ids)
-            return kept.freshness, pages.get(ids)
+    @property
+    def status(self) -> str | None:
+        return self.log.last_sync["status"] if self.log.last_sync else None
 
-    def _cache_for(self, freshness: Freshness) -> _Kept:
-        """Starts an empty cache if the dataset has changed or the old cache has expired."""
-        kept = self._kept
-        if not kept or kept.freshness != freshness or monotonic() > kept.since + KEPT_SECONDS:
-            kept = self._kept = _Kept(freshness, monotonic())
-        self._trusted_until = monotonic() + FRESHNESS_SECONDS
-        return kept
+    @property
+    def is_old(self) -> bool:
+        return self.synced_at is not None and datetime.now(UTC) - self.synced_at > timedelta(hours=24)
+
+
+def read_page(settings: Settings, read: Read, *ids: str | None) -> tuple[Freshness, Page | None]:
+    """The page is None if the ids are unknown, or if the dataset isn't ready."""
+    with open_warehouse(settings, read_only=True) as warehouse:
+        place = f"{warehouse.dataset} in {warehouse.file.name if warehouse.file else warehouse.name}"
+        if not warehouse.may_exist:
+            return Freshness(place), None
+        with warehouse.session() as sql:
+            if grants := warehouse.dialect.lacking_grants(sql, _RELATIONS - _OPTIONAL):
+                return Freshness(place, grants), None
+            reader = Reader(Dataset(warehouse, layout=warehouse.existing_tables(_RELATIONS)))
+            reader.dataset.read_account()
+            freshness = Freshness(place, present=frozenset(reader.dataset.layout))
+            if {"syncs", "sync_problems"} <= freshness.present:
+                freshness.log = read_last_sync(sql)
+            if last := freshness.log.last_sync:
+                freshness.synced_at = last["finished_at"] or last["started_at"]
+            elif load := reader.row(_LAST_LOAD):
+                freshness.synced_at = load["moment"]
+            if freshness.log.problems and freshness.is_ready:
+                freshness.suites = reader.by("suite_id", _UNREAD_NAMES) | reader.by("suite_id", _NAMES)
+            return freshness, read(reader, *ids) if freshness.is_ready else None
 
 
 def _plain(value: Any) -> Any:

@@ -1,107 +1,113 @@
-"""The suite page: its failing cases, its trend, and a comparison of two of its runs."""
+"""The suite page: its incidents, its failing cases, its trend, and a comparison of two of its runs."""
 
 from ..tables.columns import Row
 from ..warehouse.comparisons import Wanted, read_comparisons
-from ..warehouse.dataset import read_dataset
-from .charts import MAX_RUNS, run_charts
-from .overview import describe
-from .reading import Dataset, Page
+from .charts import run_charts
+from .graders import read_labels
+from .reading import Page, Reader
+from .records import read_deployments, read_failures, read_runs, read_suites, read_versions, version_name
 
-_HEALTH = "select * from {suite_health} where suite_id = %s"
-_RUNS = """
-    select * from {run_summary} where suite_id = %s
-    order by coalesce(started_at, completed_at) desc nulls last, run_id desc
-"""
-_FAILURES = """
-    select run_id, result_index, case_id, case_name, tenant_id, outcome, failed_grader, grader_label,
-        reasoning, error
-    from {case_facts} where suite_id = %s and run_id = %s and outcome <> 'passed' order by result_index
-"""
+_INCIDENTS = "select * from {incidents} where suite_id = %s order by started_at desc, incident_id"
 _CAUSES = (
     "select kind, cause, cases from {failure_causes} where suite_id = %s order by cases desc, kind, cause"
 )
-_TENANTS = """
-    select tenant_id, score, passed_cases, total_cases from {tenant_scores}
-    where suite_id = %s order by score, total_cases desc, tenant_id
+_TENANTS = "select * from {tenant_scores} where suite_id = %s order by score, total_cases desc, tenant_id"
+_FLAKY = """
+    select * from {case_stability} where suite_id = %s and status = 'flaky'
+    order by flips desc, case_name, case_id
 """
-_STABILITY = "select * from {case_stability} where suite_id = %s order by flips desc, case_name, case_id"
-_CASES = "select case_id, name, tenant_id, enabled from {cases} where suite_id = %s order by name, case_id"
+_CASES = "select case_id, name, enabled from {cases} where suite_id = %s order by name, case_id"
 _JUDGES = """
     select * from {judge_agreement} where suite_id = %s and reviewed > 0
     order by reviewed desc, evaluator_fingerprint, grader_index
 """
-# By default an experiment is compared with `main`, and any other run with the one before it.
-_USUAL_COMPARISON = """
-    select * from {run_comparisons} where suite_id = %s and run_id = %s
-        and compared_to in ('main', 'previous') order by compared_to
+_REVIEWED = """
+    select distinct outcomes.run_id, outcomes.grader_index, outcomes.kind, results.graders_version_id
+    from {reviews} as reviews
+    join {grader_results} as outcomes on outcomes.score_id = reviews.score_id
+        and outcomes.run_id = reviews.run_id
+    join {_analysis_results} as results on results.run_id = outcomes.run_id
+        and results.result_index = outcomes.result_index
+    where reviews.suite_id = %s
 """
-_USUAL_CHANGES = "select * from {case_changes} where suite_id = %s and run_id = %s and compared_to = %s"
-_CHANGES = ("regressed", "fixed", "redefined", "added", "removed")
+# In this order, an experiment is first compared with `main`, and any other run with the one before it.
+_COMPARISONS = """
+    select * from {run_comparisons} where suite_id = %s and run_id = %s and compared_to <> 'baseline'
+    order by compared_to
+"""
+_CHANGES = """
+    select case_id, case_name, change, result_index, other_result_index from {case_changes}
+    where suite_id = %s and run_id = %s and compared_to = %s and change <> 'unchanged'
+    order by result_index, other_result_index
+"""
 
 
-def read_suite(
-    dataset: Dataset, suite_id: str | None, run_id: str | None, other_id: str | None
-) -> Page | None:
-    if suite_id is None:
+def read_suite(reader: Reader, suite_id: str | None, run_id: str | None, other_id: str | None) -> Page | None:
+    if suite_id is None or not (suite := read_suites(reader, suite_id).get(suite_id)):
         return None
-    health = dataset.row(_HEALTH, suite_id)
-    runs = dataset.rows(_RUNS, suite_id)  # newest first
-    if not (health or runs):
-        return None
-    suite = describe(suite_id, health)
-    if is_deleted := health is None:
-        suite |= {name: runs[0][name] for name in ("target_type", "target_id")}
-        suite["name"] = runs[0]["suite_name"]
-    # `errored_cases` is null until a run's results are loaded.
-    scored = [run for run in runs if run["scored_cases"] and run["errored_cases"] is not None]
-    latest = next((run for run in scored if run["is_latest_run"] or is_deleted), None)
-    failures = dataset.rows(_FAILURES, suite_id, latest["run_id"]) if latest else []
-    stability = dataset.rows(_STABILITY, suite_id)
-    track = latest["track"] if latest else "main"
-    loaded = {run["run_id"] for run in scored}
-    is_behind = suite["scored_run_id"] is not None and suite["scored_run_id"] not in loaded
-    return {
+    versions = read_versions(reader, suite)
+    runs, incidents = read_runs(reader, suite, versions), reader.rows(_INCIDENTS, suite_id)
+    scored = {key: run for key, run in runs.items() if run["is_scored"]}
+    latest = next((run for run in reversed(scored.values()) if run["is_followed"]), None)
+    page = {
         "suite": suite,
-        "is_deleted": is_deleted,
-        "is_behind": is_behind,
+        "version": version_name(suite["agent_version_id"], versions),
         "runs": runs,
-        "scored_runs": scored,
+        "scored_runs": list(reversed(scored.values())),
         "latest": latest,
-        "track": track,
-        "charts": run_charts(runs[:MAX_RUNS][::-1], track, suite if is_behind else None),
-        "charted_runs": min(len(runs), MAX_RUNS),
-        "failures": failures,
-        "causes": dataset.rows(_CAUSES, suite_id),
-        "tenants": dataset.rows(_TENANTS, suite_id),
-        "stability": {case["case_id"]: case for case in stability},
-        # One flip is a case that broke or was fixed. It takes two to go back and forth.
-        "flaky": [case for case in stability if case["flips"] >= 2],
-        "judges": dataset.rows(_JUDGES, suite_id),
-        "cases": dataset.rows(_CASES, suite_id),
-        "comparison": _compare(dataset, scored, latest, run_id, other_id),
+        "incidents": incidents,
+        "charts": run_charts(suite, runs, read_deployments(reader, suite, versions), incidents),
+        "failures": read_failures(reader, suite_id, latest["run_id"]) if latest else [],
+        "causes": reader.rows(_CAUSES, suite_id),
+        "tenants": reader.rows(_TENANTS, suite_id),
+        "flaky": reader.rows(_FLAKY, suite_id),
+        "judges": _read_judges(reader, suite_id, runs),
+        "cases": reader.rows(_CASES, suite_id),
+        "unknown_runs": [asked for asked in (run_id, other_id) if asked and asked not in scored],
+    }
+    run, other = scored.get(run_id or "", latest), scored.get(other_id or "")
+    comparison = {"run": run, "other": other, "result": None, "is_swapped": False}
+    if run and run is not other and not page["unknown_runs"]:
+        comparison |= _compare(reader, scored, run, other)
+    return page | {"comparison": comparison}
+
+
+def _compare(reader: Reader, scored: dict[str, Row], run: Row, other: Row | None) -> Row:
+    """Always from the earlier run to the later, since only that can be called a regression."""
+    is_swapped = other is not None and other["run_number"] > run["run_number"]
+    if other and is_swapped:
+        run, other = other, run
+    suite_id, run_id, changes = run["suite_id"], run["run_id"], []
+    stored = reader.rows(_COMPARISONS, suite_id, run_id)
+    result = next((row for row in stored if other is None or row["other_run_id"] == other["run_id"]), None)
+    if result:
+        other = scored.get(result["other_run_id"])
+        changes = reader.rows(_CHANGES, suite_id, run_id, result["compared_to"])
+    elif other:
+        totals, changes = read_comparisons(reader.dataset, [Wanted(suite_id, run_id, other["run_id"])])
+        result = next(iter(totals), None)
+    failures = (
+        {row["result_index"]: row for row in read_failures(reader, suite_id, run_id)} if changes else {}
+    )
+    changes = [change | {"failure": failures.get(change["result_index"])} for change in changes]
+    return {
+        "run": run,
+        "other": other,
+        "is_swapped": is_swapped,
+        "result": other and result,
+        "changes": changes,
     }
 
 
-def _compare(
-    dataset: Dataset, scored: list[Row], latest: Row | None, run_id: str | None, other_id: str | None
-) -> Row:
-    by_id = {run["run_id"]: run for run in scored}
-    unknown = [one for one in (run_id, other_id) if one and one not in by_id]
-    run = by_id.get(run_id or "", latest)
-    other, result, cases = by_id.get(other_id or ""), None, list[Row]()
-    if run and other and run is not other and not unknown:
-        totals, cases = read_comparisons(
-            read_dataset(dataset.warehouse), [Wanted(run["suite_id"], run["run_id"], other["run_id"])]
-        )
-        result = next(iter(totals), None)
-    elif run and not other and not unknown:
-        result = dataset.row(_USUAL_COMPARISON, run["suite_id"], run["run_id"])
-        if result and (other := by_id.get(result["other_run_id"])):
-            cases = dataset.rows(_USUAL_CHANGES, run["suite_id"], run["run_id"], result["compared_to"])
-    failures = dataset.rows(_FAILURES, run["suite_id"], run["run_id"]) if run and cases else []
-    reasons = {failure["result_index"]: failure for failure in failures}
-    changes: dict[str, list[Row]] = {kind: [] for kind in _CHANGES}
-    for case in sorted(cases, key=lambda case: (case["result_index"] or 0, case["other_result_index"] or 0)):
-        if case["change"] in changes:
-            changes[case["change"]].append(case | {"failure": reasons.get(case["result_index"])})
-    return {"unknown": unknown, "run": run, "other": other, "result": other and result, "changes": changes}
+def _read_judges(reader: Reader, suite_id: str, runs: dict[str, Row]) -> list[Row]:
+    """A judge is a position among the graders, so it has several criteria if cases have their own graders."""
+    reviewed = [row for row in reader.rows(_REVIEWED, suite_id) if row["run_id"] in runs]
+    criteria: dict[tuple[str, int], set[str | None]] = {}
+    for outcome, label in zip(reviewed, read_labels(reader, reviewed), strict=True):
+        key = runs[outcome["run_id"]]["evaluator_fingerprint"], outcome["grader_index"]
+        criteria.setdefault(key, set()).add(label)
+    judges = reader.rows(_JUDGES, suite_id) if reviewed else []
+    for judge in judges:
+        labels = criteria.get((judge["evaluator_fingerprint"], judge["grader_index"]), set())
+        judge["criteria"] = sorted(filter(None, labels))
+    return judges

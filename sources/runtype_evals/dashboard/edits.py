@@ -1,0 +1,87 @@
+"""A case's stored definitions, and what changed from each to the next."""
+
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from ..reconcile.people import FORGOTTEN_GRADERS
+from ..tables.columns import Row
+from .content import difference
+from .reading import Reader
+
+DEFINITION = """
+    case_id, name, enabled, origin, notes, updated_at, cast(input as varchar) as input,
+    cast(expected as varchar) as expected
+"""
+_VERSIONS = f"""
+    select {DEFINITION}, cast(graders as varchar) as graders, content_hash, _dlt_load_id as load_id
+    from {{case_versions}} where suite_id = %s and
+"""
+_SUITE_VERSIONS = """
+    select updated_at, cast(graders as varchar) as graders, _dlt_load_id as load_id
+    from {suite_versions} where suite_id = %s order by updated_at, _dlt_load_id, version_id
+"""
+_ERASED = {FORGOTTEN_GRADERS: "Erased by forget."}
+_CONTENT = ("input", "expected", "notes")
+
+
+def read_versions_of(reader: Reader, suite_id: str, value: str, by: str = "case_id") -> list[Row]:
+    """Oldest first."""
+    versions = reader.rows(
+        f"{_VERSIONS} {by} = %s order by updated_at, _dlt_load_id, version_id", suite_id, value
+    )
+    return [version | {"seen_at": _seen_at(version)} for version in versions]
+
+
+def has_same_content(one: Row, other: Row) -> bool:
+    """Where the text was left out or erased, only the hashes can show an edit."""
+    if _has_content(one) and _has_content(other):
+        return (one["input"], one["expected"]) == (other["input"], other["expected"])
+    return len({one.get("content_hash"), other.get("content_hash")} - {None}) < 2
+
+
+def read_edits(
+    reader: Reader, suite_id: str, versions: list[Row], *, is_current: bool, last_run_at: datetime | None
+) -> list[Row]:
+    """Newest first, with those to the suite's graders while the case had none of its own.
+
+    Nothing says when a case was deleted, so for such a case those end with its last run.
+    """
+    edits: list[Row] = []
+    versions = [
+        version | {"graders": _ERASED.get(version["graders"], version["graders"])} for version in versions
+    ]
+    for before, after in pairwise(versions):
+        is_stored = _has_content(before) and _has_content(after)
+        fields = ("name", *(_CONTENT if is_stored else ()), "graders", "enabled", "origin")
+        changes = {
+            name: difference(before[name], after[name]) for name in fields if before[name] != after[name]
+        }
+        is_unseen = not is_stored and not has_same_content(before, after)
+        edits.append(
+            _edit(before, after) | {"changes": changes | ({"input or expected": None} if is_unseen else {})}
+        )
+    for before, after in pairwise(reader.rows(_SUITE_VERSIONS, suite_id) if versions else []):
+        edit = _edit(before, after)
+        in_force = [version for version in versions if (version["load_id"] or "") <= edit["load_id"]]
+        existed = is_current or (last_run_at and edit["at"] and edit["at"] <= last_run_at)
+        if before["graders"] != after["graders"] and existed and in_force and in_force[-1]["graders"] is None:
+            edits.append(
+                edit | {"changes": {"the suite's graders": difference(before["graders"], after["graders"])}}
+            )
+    return sorted(edits, key=lambda edit: edit["load_id"])[::-1]
+
+
+def _has_content(definition: Row) -> bool:
+    return definition["input"] is not None or definition["expected"] is not None
+
+
+def _edit(before: Row, after: Row) -> Row:
+    """Not every edit moves `updatedAt`. For the others, all that is known is when a sync saw them."""
+    is_dated = after["updated_at"] is not None and after["updated_at"] != before["updated_at"]
+    at = after["updated_at"] if is_dated else _seen_at(after)
+    return {"at": at, "is_dated": is_dated, "load_id": after["load_id"] or ""}
+
+
+def _seen_at(version: Row) -> datetime | None:
+    """dlt's load ids are Unix times."""
+    return datetime.fromtimestamp(float(version["load_id"]), UTC) if version["load_id"] else None
