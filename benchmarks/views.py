@@ -111,7 +111,8 @@ def make_tables(**settings: Any) -> None:
 
 
 def analyse(destination: Any, folder: Path) -> None:
-    install_views(dlt.pipeline(DATASET, str(folder), destination=destination, dataset_name=DATASET))
+    name = f"on_{destination.destination_name}"
+    install_views(dlt.pipeline(name, str(folder), destination=destination, dataset_name=DATASET))
 
 
 def build_duckdb(file: Path, suites: int, runs: int) -> None:

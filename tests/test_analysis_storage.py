@@ -152,12 +152,12 @@ def test_install_views_follows_renamed_tables(suites, db):
     assert db.value("select count(*) from case_facts") == db.value("select count(*) from eval_results") == 38
 
 
-def random_account(seed):
+def random_account(seed, runs=9):
     """Breaks, fixes, previews, strict runs, aborts and baselines in a dozen suites."""
     account, dice = Account(seed), random.Random(seed)
     for _ in range(12):
         suite, broken = add_suite(account, 10, graders=[{"kind": "no_error"}]), []
-        for _ in range(9):
+        for _ in range(runs):
             if dice.random() < 0.25:
                 broken = dice.sample(numbered(10), dice.choice([0, 0, 3, 7]))
             failing = broken + dice.sample(numbered(2), dice.randint(0, 1))
@@ -187,11 +187,22 @@ def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_
     db.sync()
 
     assert stored(db) == synced_at_once(api, tmp_path)
-    never_recovered = """
-        select count(*) from incidents join incident_cases using (incident_id)
-        where ending = 'recovered' and is_failing and passes_before = runs_before and runs_before >= 5
-    """
-    assert db.value(never_recovered) == 0
+
+
+def test_nothing_is_recovered_while_a_dependable_case_fails(api, db):
+    api.account = random_account(3, runs=30)
+    db.sync()
+
+    at_recovery = db.query("""
+        select facts.passed from incidents
+        join incident_cases as broken using (incident_id)
+        join case_facts as facts on facts.run_id = ended_run_id and facts.case_id = broken.case_id
+        where ending = 'recovered' and passes_before = runs_before and runs_before >= 5
+            and facts.is_scored and not facts.strict
+    """)
+
+    assert len(at_recovery) > 10
+    assert set(at_recovery) == {(True,)}
 
 
 class Killed(BaseException):

@@ -856,6 +856,8 @@ sources:
             description: "The models that the steps used, separated by commas."
           - name: grader_label
             description: "The criteria or tool of the failed grader, as of that run. Null where unknown."
+          - name: unpriced_steps
+            description: "Its steps without a cost. If there are any, `cost` is too low."
       - name: failure_causes
         description: "One row per suite and cause, in its last scored run. Why do cases fail?"
         columns:

@@ -110,6 +110,7 @@ def story_costs_are_exact_and_never_multiplied(account):
     assert answers.of("run_summary", suite, "steps unpriced_steps cost prompt_tokens models") == [
         (6, 1, approx(2.500125), 60, "huge, large, small")
     ]
+    assert answers.of("case_facts", suite, "case_name", unpriced_steps=1) == ["b"]
     assert answers.of("case_facts", suite, "case_name cost duration_ms models") == [
         ("a", 0.000125, 7, "small"),
         ("b", None, 7, None),

@@ -100,3 +100,12 @@ def story_flips_count_only_within_a_strict(account):
     answers = yield
 
     assert answers.of("case_stability", suite, "runs flips is_failing") == [(4, 0, True)]
+
+
+def story_a_live_version_has_the_score_of_its_runs(account):
+    suite = add_suite(account, 4, agentId="agent_deployed")
+    account.deploy("v_deployed", agent_id="agent_deployed")
+    run_all(account, suite, [0, 1], version="v_deployed")
+    answers = yield
+
+    assert answers.of("live_scores", suite, "agent_version_id runs score") == [("v_deployed", 2, 0.875)]

@@ -25,6 +25,7 @@ def rows_of(analysis: Analysis) -> dict[Table, list[Row] | pa.Table]:
     """The tables that grow with each result come as Arrow."""
     standing, incidents = standing_of(analysis), analysis.detection.incidents
     comparisons = analysis.compare(list(usual_pairs(analysis.runs)))
+    missed = best_misses(analysis.results, analysis.history.misses)
     return {
         tables.ANALYSIS_SUITES: [_suite_row(analysis, standing)],
         tables.ANALYSIS_FINDINGS: [vars(finding) for finding in findings_of(analysis, standing)],
@@ -32,9 +33,9 @@ def rows_of(analysis: Analysis) -> dict[Table, list[Row] | pa.Table]:
         tables.INCIDENTS: [_incident_row(incident, analysis.followed_track) for incident in incidents],
         tables.INCIDENT_CASES: list(_incident_case_rows(analysis)),
         tables.ANALYSIS_RUNS: [_run_row(run) for run in analysis.runs],
-        tables.ANALYSIS_RESULTS: _result_rows(analysis),
+        tables.ANALYSIS_RESULTS: _result_rows(analysis, missed),
         tables.ANALYSIS_COMPARISONS: comparisons.totals(),
-        tables.ANALYSIS_CHANGES: _change_rows(analysis, comparisons),
+        tables.ANALYSIS_CHANGES: _change_rows(analysis, comparisons, missed),
     }
 
 
@@ -130,10 +131,9 @@ def _incident_case_rows(analysis: Analysis) -> Iterator[Row]:
             }
 
 
-def _result_rows(analysis: Analysis) -> pa.Table:
+def _result_rows(analysis: Analysis, missed: Ints) -> pa.Table:
     results, spending, definitions = analysis.results, analysis.spending, analysis.definitions
     misses, version_ids = analysis.history.misses, pa.array(definitions.version_ids, pa.string())
-    missed = best_misses(results, misses)
     return pa.table(
         {
             "run_id": texts_at(results.run_ids, results.run),
@@ -147,15 +147,17 @@ def _result_rows(analysis: Analysis) -> pa.Table:
             "cost": _amounts(spending.cost),
             "duration_ms": _amounts(spending.duration).cast(pa.int64(), safe=False),
             "models": spending.models,
+            "unpriced_steps": _amounts(spending.unpriced_steps).cast(pa.int64()),
         }
     )
 
 
-def _change_rows(analysis: Analysis, comparisons: Comparisons) -> pa.Table:
-    """Only the exceptions. The view takes any other result for unchanged, and in the same position."""
+def _change_rows(analysis: Analysis, comparisons: Comparisons, missed: Ints) -> pa.Table:
+    """Only the exceptions. The view takes any other result for a clean pass, as before and in that place."""
     results, pairs = analysis.results, comparisons.pairs
     pair, here, there, change = comparisons.pair, comparisons.here, comparisons.there, comparisons.change
     is_usual = (change == Change.UNCHANGED) & (pick(results.index, here) == pick(results.index, there))
+    is_usual &= pick(results.passed & (missed == NONE), here, False)
     is_stored = ~is_usual & ((change != Change.LEFT_OUT) | (here != NONE))
     pair, here, there, change = pair[is_stored], here[is_stored], there[is_stored], change[is_stored]
 
@@ -173,6 +175,8 @@ def _change_rows(analysis: Analysis, comparisons: Comparisons) -> pa.Table:
             "result_index": _nullable(pick(results.index, here)),
             "other_result_index": _nullable(pick(results.index, there)),
             "change": texts_at(_CHANGES, change),
+            "passed": pa.array(pick(results.passed, here, False), mask=here == NONE),
+            "missed_score_id": analysis.history.misses["score_id"].take(_nullable(pick(missed, here))),
             "other_passed": pa.array(pick(results.passed, there, False), mask=there == NONE),
         }
     )

@@ -173,6 +173,7 @@ ANALYSIS_RESULTS = Table(
         Column("cost", "double", "The cost of its steps."),
         Column("duration_ms", "bigint", "Their durations, added up."),
         Column("models", "text", "Their models."),
+        Column("unpriced_steps", "bigint", "Those without a cost."),
         CHECKSUM,
     ),
 )
@@ -199,7 +200,7 @@ ANALYSIS_COMPARISONS = Table(
 )
 ANALYSIS_CHANGES = Table(
     "_analysis_changes",
-    grain="case of a comparison, unless it is unchanged and at the same position in both runs",
+    grain="case of a comparison, unless it passed again in the same position and missed no grader",
     key=(),
     owner="run_id",
     columns=(
@@ -209,6 +210,8 @@ ANALYSIS_CHANGES = Table(
         _RESULT_INDEX,
         Column("other_result_index", "bigint", "Its position in the other run."),
         Column("change", "text", "As in `case_changes`. Null for a result that is left out there."),
+        Column("passed", "bool", "Whether it passed in the run."),
+        Column("missed_score_id", "text", "As in `_analysis_results`."),
         Column("other_passed", "bool", "Whether it passed in the other run."),
         CHECKSUM,
     ),

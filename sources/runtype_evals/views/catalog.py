@@ -170,6 +170,7 @@ _VIEWS = (
             "duration_ms": "The durations of those steps, added up.",
             **_shared("models"),
             "grader_label": "The criteria or tool of the failed grader, as of that run. Null where unknown.",
+            "unpriced_steps": "Its steps without a cost. If there are any, `cost` is too low.",
         },
     ),
     View(

@@ -27,6 +27,8 @@ _INDEXES = (
     ("case_versions", "version_id"),
     ("case_results", "run_id, result_index"),
     ("grader_results", "score_id"),
+    ("_analysis_runs", "run_id"),
+    ("_analysis_comparisons", "run_id"),
     ("_analysis_results", "run_id, result_index"),
     ("_analysis_changes", "run_id, result_index"),
 )
