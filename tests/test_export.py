@@ -19,6 +19,7 @@ from runtype_evals.errors import DestinationError, ExportError, UnauthorizedErro
 from runtype_evals.exports import rows, writing
 from runtype_evals.tables import DATA_TABLES
 from runtype_evals.views.catalog import PUBLIC_VIEWS
+from runtype_evals.warehouse.adapters import duckdb_dialect
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
 from .support.api import history_requests
@@ -59,7 +60,6 @@ def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, 
     db.sync()
     answer_of(db, "forget", "--tenant", "tenant_b", "--yes")
     db.sync(export=tmp_path / "first")
-    monkeypatch.setattr(rows, "RESULTS_AT_A_TIME", 1)
     for module in (rows, import_):  # several pieces to a table, and several loads
         monkeypatch.setattr(module, "ROWS_AT_A_TIME", 10)
         monkeypatch.setattr(module, "MAX_BYTES", 8000 if module is import_ else 1000)
@@ -108,24 +108,16 @@ def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(ap
         assert tool.sql("select max_by(status, started_at) from runtype.syncs").fetchall() == [("failed",)]
 
 
-@pytest.mark.slow
-def test_a_view_that_is_read_some_suites_at_a_time_arrives_whole(api, account, db, tmp_path, monkeypatch):
-    add_suites(account, 5, runs=2)
-    add_suites(account, 3)
-    monkeypatch.setattr(rows, "RESULTS_AT_A_TIME", 1)
+def test_rows_that_need_more_memory_than_an_export_allows_itself_arrive_whole(
+    api, account, db, tmp_path, monkeypatch, tables_only
+):
+    account.add_case(account.add_suite("Large"), "large", notes="x" * 4_000_000)
+    db.sync()
+    monkeypatch.setattr(duckdb_dialect, "MEMORY_LIMITS", ["2MB"])
 
-    db.sync(export=tmp_path / "out")
+    invoke(db, "export", tmp_path / "out")
 
-    exported = DuckDb(tmp_path / "out" / "runtype_evals.duckdb")
-    for name, suites in {
-        "case_changes": 5,
-        "run_comparisons": 5,
-        "case_facts": 5,
-        "case_stability": 8,
-    }.items():
-        query = f"select * from {name} order by all"
-        assert exported.query(query) == db.query(query)
-        assert exported.value(f"select count(distinct suite_id) from {name}") == suites
+    assert parquet.read_table(tmp_path / "out/cases.parquet")["notes"].to_pylist() == ["x" * 4_000_000]
 
 
 def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db, tmp_path, monkeypatch):

@@ -26,6 +26,9 @@ class Entry(BaseModel):
     stamp: tuple[int, int]  # the file's size and time, by which a sync knows it without reading it
     json_columns: list[str]
 
+    def is_current(self, file: Path, version: str | None) -> bool:
+        return version is not None and file.exists() and (self.version, self.stamp) == (version, stamp(file))
+
 
 class Manifest(BaseModel):
     format: int = FORMAT

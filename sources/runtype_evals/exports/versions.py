@@ -9,30 +9,30 @@ from ..tables.bookkeeping import SYNC_RUNS
 from ..tables.columns import LOAD_ID, Table
 from ..tables.rules import FORGET_RULES
 from ..views.definitions import view_queries
-from ..warehouse.adapters import dialect_of
-from ..warehouse.connection import SqlClient
+from ..warehouse.connection import SqlClient, Warehouse
+
+_FOLLOWED = (*DATA_TABLES, *ANALYSIS_TABLES, SYNC_RUNS, FORGET_RULES)
 
 
-def read_versions(sql: SqlClient, tables: list[Table]) -> dict[str, str | None]:
+def read_versions(warehouse: Warehouse, sql: SqlClient, tables: list[Table]) -> dict[str, str | None]:
     """A version for each table and view. None means that it is written at every export."""
     versions: dict[str, str | None] = {table.name: None for table in tables}
-    followed = [
-        table for table in tables if table in (*DATA_TABLES, *ANALYSIS_TABLES, SYNC_RUNS, FORGET_RULES)
-    ]
-    found = sql.execute_sql(" union all ".join(_summary(sql, one) for one in followed))
-    summaries = {row[0]: row[1] for row in found or ()}
+    summaries = _summaries(sql, [table for table in tables if table in _FOLLOWED])
     rules = summaries.pop(FORGET_RULES.name, None)
     versions |= {name: fingerprint([summary, rules, FORMAT]) for name, summary in summaries.items()}
-    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", dialect_of(sql)):
+    for name, query in view_queries(list(versions), lambda name: f"\0{name}\0", warehouse.dialect):
         sources = [versions[source] for source in re.findall(r"\0(\w+)\0", query)]
         is_steady = None not in sources and "current_timestamp" not in query
         versions[name] = fingerprint([query, sources]) if is_steady else None
     return versions
 
 
-def _summary(sql: SqlClient, table: Table) -> str:
+def _summaries(sql: SqlClient, tables: list[Table]) -> dict[str, list[str]]:
     """A load moves the newest load id, and deleting or blanking moves a count."""
-    newest = "created_at" if table is FORGET_RULES else LOAD_ID.name
-    counts = [f"count({sql.escape_column_name(column.name)})" for column in table.stored_columns]
-    parts = " || ' ' || ".join(f"coalesce(cast({one} as varchar), '')" for one in (f"max({newest})", *counts))
-    return f"select '{table.name}', {parts} from {sql.make_qualified_table_name(table.name)}"
+    width, queries = max(len(table.stored_columns) for table in tables), []
+    for table in tables:
+        counts = [f"count({sql.escape_column_name(column.name)})" for column in table.stored_columns]
+        figures = ", ".join([f"max({LOAD_ID.name})", *counts, *["0"] * (width - len(counts))])
+        queries.append(f"select '{table.name}', {figures} from {sql.make_qualified_table_name(table.name)}")
+    rows = sql.execute_sql(" union all ".join(queries)) or ()
+    return {name: list(map(str, figures)) for name, *figures in rows}

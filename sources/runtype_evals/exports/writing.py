@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -61,11 +62,7 @@ def _claim(warehouse: Warehouse, sql: SqlClient, folder: Path, work: Path) -> Ma
     ours = (folder / VIEWS_FILE, *(file_of(folder, name) for name in _DESCRIPTIONS))
     if not manifest and (taken := [file.name for file in ours if file.exists()]):
         raise ExportError(f"{folder} has a {taken[0]}, but no {MANIFEST}. Choose an empty folder.")
-    if (
-        manifest
-        and manifest.last_sync_id
-        and manifest.last_sync_id not in _sync_ids(warehouse, sql, manifest)
-    ):
+    if manifest and manifest.last_sync_id and not _knows_sync(warehouse, sql, manifest.last_sync_id):
         raise ExportError(
             f"{folder} holds the export of a sync that {warehouse} doesn't know, and may be the only copy of "
             "that history. Import it into an empty dataset, empty the folder, or choose another."
@@ -77,12 +74,9 @@ def _claim(warehouse: Warehouse, sql: SqlClient, folder: Path, work: Path) -> Ma
     return manifest or Manifest(dataset=sql.dataset_name)
 
 
-def _sync_ids(warehouse: Warehouse, sql: SqlClient, manifest: Manifest) -> list[str]:
-    """The manifest's sync if the dataset knows it."""
-    if not warehouse.existing_tables([SYNCS.name]):
-        return []
+def _knows_sync(warehouse: Warehouse, sql: SqlClient, sync_id: str) -> bool:
     query = "select sync_id from {syncs} where sync_id = %s"
-    return [row["sync_id"] for row in query_rows(sql, query, manifest.last_sync_id)]
+    return bool(warehouse.existing_tables([SYNCS.name]) and query_rows(sql, query, sync_id))
 
 
 def _export(
@@ -98,24 +92,18 @@ def _export(
     found = warehouse.columns_of(_DESCRIPTIONS)
     tables = [table for table in OUR_TABLES if table.name in found]
     views = [view_as_table(name, found[name]) for name in PUBLIC_VIEWS if name in found]
-    versions = read_versions(sql, tables)
+    versions = read_versions(warehouse, sql, tables)
     after, written = Manifest(dataset=sql.dataset_name), {}
     for table in (*map(as_stored, tables), *views):
-        entry, file, version = (
-            before.files.get(table.name),
-            file_of(folder, table.name),
-            versions.get(table.name),
-        )
-        is_current = (
-            entry and version and file.exists() and (entry.version, entry.stamp) == (version, stamp(file))
-        )
-        if not (entry and is_current and only_changes):
-            entry = _write_file(sql, table, file_of(work, table.name), version)
+        entry, version = before.files.get(table.name), versions.get(table.name)
+        if not (only_changes and entry and entry.is_current(file_of(folder, table.name), version)):
+            write = partial(_write_file, warehouse, sql, table, file_of(work, table.name), version)
+            entry = warehouse.dialect.in_little_memory(sql, write)
             written[table.name] = entry.rows
         after.files[table.name] = entry
-    last_sync = "select sync_id from {syncs} order by started_at desc limit 1"
-    for row in query_rows(sql, last_sync) if SYNCS in tables else ():
-        after.last_sync_id = row["sync_id"]
+    if SYNCS in tables:
+        last_sync = query_rows(sql, "select sync_id from {syncs} order by started_at desc limit 1")
+        after.last_sync_id = last_sync[0]["sync_id"] if last_sync else None
     schemas = [arrow_schema(table).to_string() for table in (*tables, *views)]
     after.views_version = fingerprint([_view_statements(after, folder), schemas])
     refuse_losses(folder, work, before, after, rules)
@@ -145,10 +133,10 @@ def _move_up(folder: Path, manifest: Manifest, *, has_new_views: bool) -> None:
     (work / MANIFEST).replace(folder / MANIFEST)
 
 
-def _write_file(sql: SqlClient, table: Table, file: Path, version: str | None) -> Entry:
+def _write_file(warehouse: Warehouse, sql: SqlClient, table: Table, file: Path, version: str | None) -> Entry:
     rows = 0
     with parquet.ParquetWriter(file, arrow_schema(table), compression="zstd") as writer:
-        for piece in read_pieces(sql, table):
+        for piece in read_pieces(warehouse, sql, table):
             writer.write_table(piece)
             rows += len(piece)
     columns = list(json_columns(table))

@@ -1,8 +1,8 @@
 """The SQL in which warehouses differ. The defaults are what DuckDB and Postgres share."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import pyarrow as pa
 from dlt.destinations.sql_client import SqlClientBase
@@ -10,6 +10,7 @@ from dlt.destinations.sql_client import SqlClientBase
 from ...tables.columns import DataType, Table
 
 SqlClient = SqlClientBase[Any]
+Result = TypeVar("Result")
 
 _TYPES = {"text": "varchar", "double": "double precision", "bool": "boolean", "timestamp": "timestamptz"}
 
@@ -86,23 +87,29 @@ class Dialect:
     def read_arrow(
         self, sql: SqlClient, query: str, parameters: Sequence[str], schema: pa.Schema
     ) -> pa.Table:
-        """Drivers give times, booleans and numbers in their own ways, and the cast evens those out."""
-        if not (rows := sql.execute_sql(query, *parameters)):
-            return schema.empty_table()
-        columns = [pa.array(values) for values in zip(*rows, strict=True)]
-        for position, field in enumerate(schema):
-            if pa.types.is_timestamp(field.type) and pa.types.is_string(columns[position].type):
-                columns[position] = columns[position].cast(pa.timestamp("us"))  # SQLite's, with no zone
-        return pa.table(columns, names=schema.names).cast(schema)
+        rows = sql.execute_sql(query, *parameters)
+        return pa.table(_as_arrow(rows, schema)) if rows else schema.empty_table()
 
     def read_batches(
         self, sql: SqlClient, query: str, schema: pa.Schema, size: int
     ) -> Iterator[pa.RecordBatch]:
-        with sql.native_connection.cursor() as cursor:
-            yield from fetch_batches(cursor, query, schema, size)
+        with sql.execute_query(query) as cursor:
+            yield from fetch_batches(cursor, schema, size)
+
+    def in_little_memory(self, sql: SqlClient, read: Callable[[], Result]) -> Result:
+        """For a read of a whole table or view, where the database runs in this process. It may be retried."""
+        return read()
 
 
-def fetch_batches(cursor: Any, query: str, schema: pa.Schema, size: int) -> Iterator[pa.RecordBatch]:
-    cursor.execute(query)
+def fetch_batches(cursor: Any, schema: pa.Schema, size: int) -> Iterator[pa.RecordBatch]:
     while rows := cursor.fetchmany(size):
-        yield pa.record_batch(list(zip(*rows, strict=True)), schema=schema)
+        yield _as_arrow(rows, schema)
+
+
+def _as_arrow(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
+    """Drivers give times, booleans and numbers in their own ways, and the cast evens those out."""
+    columns = [pa.array(values) for values in zip(*rows, strict=True)]
+    for position, field in enumerate(schema):
+        if pa.types.is_timestamp(field.type) and pa.types.is_string(columns[position].type):
+            columns[position] = columns[position].cast(pa.timestamp("us"))  # SQLite's, with no zone
+    return pa.record_batch(columns, names=schema.names).cast(schema)

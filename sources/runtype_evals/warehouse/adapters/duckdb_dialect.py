@@ -1,11 +1,13 @@
 """DuckDB's SQL."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-from .dialect import Dialect, SqlClient
+from .dialect import Dialect, Result, SqlClient
+
+MEMORY_LIMITS = ("192MB", "1GB")
 
 
 class DuckDbDialect(Dialect):
@@ -27,3 +29,20 @@ class DuckDbDialect(Dialect):
     ) -> Iterator[pa.RecordBatch]:
         for batch in sql.native_connection.sql(query).arrow(size):
             yield batch.rename_columns(schema.names).cast(schema)
+
+    def in_little_memory(self, sql: SqlClient, read: Callable[[], Result]) -> Result:
+        """DuckDB would cache all that it reads. Under a limit it spills, unless single rows are too large."""
+        [(limit, threads)] = sql.execute_sql(
+            "select current_setting('memory_limit'), current_setting('threads')"
+        ) or [()]
+        try:
+            for lower_limit in MEMORY_LIMITS:
+                try:
+                    sql.execute_sql(f"set threads = 1; set memory_limit = '{lower_limit}'")
+                    return read()
+                except Exception as error:  # it comes as DuckDB's, dlt's or Arrow's
+                    if "Out of Memory" not in str(error):
+                        raise
+        finally:
+            sql.execute_sql(f"set memory_limit = '{limit}'; set threads = {threads}")
+        return read()

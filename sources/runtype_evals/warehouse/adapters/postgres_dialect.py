@@ -121,4 +121,6 @@ class PostgresDialect(Dialect):
         # Only a named cursor leaves the rows on the server.
         with sql.begin_transaction(), sql.native_connection.cursor("export") as cursor:
             sql.execute_sql("set local cursor_tuple_fraction = 1")  # or it plans for a tenth of the rows
-            yield from fetch_batches(cursor, query, schema, size)
+            sql.execute_sql("set local extra_float_digits = 3")  # a pooler drops what was set at login
+            cursor.execute(query)
+            yield from fetch_batches(cursor, schema, size)
