@@ -19,6 +19,7 @@ from runtype_evals.errors import DestinationError, ExportError, UnauthorizedErro
 from runtype_evals.exports import rows, writing
 from runtype_evals.tables import DATA_TABLES
 from runtype_evals.views.catalog import PUBLIC_VIEWS
+from runtype_evals.warehouse import batch
 from runtype_evals.warehouse.adapters import duckdb_dialect
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
@@ -62,7 +63,8 @@ def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, 
     db.sync(export=tmp_path / "first")
     for module in (rows, import_):  # several pieces to a table, and several loads
         monkeypatch.setattr(module, "ROWS_AT_A_TIME", 10)
-        monkeypatch.setattr(module, "MAX_BYTES", 8000 if module is import_ else 1000)
+    monkeypatch.setattr(rows, "MAX_BYTES", 1000)
+    monkeypatch.setattr(batch, "MAX_BYTES", 30_000)
 
     answer_of(other, "import", tmp_path / "first")
     exported = answer_of(other, "export", tmp_path / "second")["rows"]

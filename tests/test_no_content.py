@@ -70,6 +70,20 @@ def test_switching_content_off_blanks_every_suite_and_names_what_history_keeps(a
     assert SECRET not in str(snapshot(warehouse))
 
 
+def test_an_agents_notes_are_forgotten_and_come_back_on_undo(api, account, db, tables_only):
+    account.deploy("agentver_1", notes=SECRET)
+    fill_with_secrets(api, account)
+    db.sync()
+
+    answer_of(db, "forget", "--content", "--yes")
+    db.sync(full_refresh=True)
+    assert SECRET.encode() not in db.file.read_bytes()
+
+    answer_of(db, "forget", "--content", "--undo", "--yes")
+    db.sync()
+    assert db.query("select notes from agent_versions") == [(SECRET,)]
+
+
 def test_an_edit_to_withheld_text_still_makes_a_version(api, account, db):
     suite = fill_with_secrets(api, account)
     db.sync(content=False)

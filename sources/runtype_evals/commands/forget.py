@@ -12,12 +12,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..errors import DestinationError, SettingsError
 from ..exports.writing import write_export
+from ..reconcile.audit import doubt_table
 from ..reconcile.facts import with_mark
 from ..reconcile.ledger import Ledger
 from ..reconcile.rules import Rules
 from ..report import Problem, SyncReport
 from ..settings import Ids, Moment, Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
+from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES
 from ..tables.rules import PERSONAL, Kind, Rule, StoredRules
 from ..text import printable
@@ -154,6 +156,9 @@ def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:
 def _doubt_what_was_erased(ledger: Ledger, rule: Rule) -> None:
     """So that the next sync reads it again."""
     held = ledger.held
+    if rule.kind is Kind.CONTENT:
+        for table in AGENT_TABLES:
+            doubt_table(held, table)
     theirs = {trace.suite_id for trace in ledger.rules.stored.traces if trace.rule == rule}
     for suite in list(held.suites.values()):
         if rule.kind in PERSONAL and suite.suite_id not in theirs:
