@@ -16,6 +16,7 @@ from runtype_evals.warehouse import erasure
 from .support.changes import add_suites, populate
 from .support.commands import answer_of, invoke
 from .support.oracle import snapshot
+from .test_destinations import OWN_ENVIRONMENT
 from .test_forget import OTHERS, THEIRS, add_person, everything, others_text, run_with_text
 
 pytestmark = pytest.mark.usefixtures("tables_only")
@@ -235,6 +236,37 @@ def test_postgres_keeps_no_sample_of_a_table_that_a_rule_empties(api, account, p
     forget(postgres, "--suite", suite["id"])
 
     assert postgres.value(samples) == postgres.value("select count(*) from cases") == 0
+
+
+@pytest.mark.parametrize(
+    "warehouse",
+    [
+        "sqlite",
+        pytest.param("mariadb", marks=pytest.mark.slow),
+        pytest.param("ducklake", marks=OWN_ENVIRONMENT),
+    ],
+    indirect=True,
+)
+def test_other_destinations_forget_and_export_too(api, account, warehouse, db, tmp_path):
+    account.clock -= timedelta(days=100)
+    suite, hers = shared_suite(account)
+    account.clock += timedelta(days=99)
+    [dropped], kept = add_suites(account, 1, runs=1), run_with_text(account, suite)
+    warehouse.sync()
+    hers["notes"] = f"{THEIRS} too"
+    warehouse.sync()
+
+    for rule in (["--end-user", "ada"], ["--suite", dropped["id"]], ["--before", "30d"]):
+        assert forget(warehouse, *rule)
+    assert warehouse.sync(export=tmp_path / "out").problems == []
+
+    assert THEIRS not in str(snapshot(warehouse))
+    assert [file for file in tmp_path.glob("evals*") if THEIRS.encode() in file.read_bytes()] == []
+    assert warehouse.query("select run_id, error from case_results where error is not null") == [
+        (kept.id, OTHERS)
+    ]
+    invoke(db, "import", tmp_path / "out")
+    assert snapshot(db) == snapshot(warehouse)
 
 
 def test_before_deletes_a_version_whose_successor_has_the_same_date(api, account, db):

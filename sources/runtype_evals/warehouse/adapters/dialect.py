@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -111,5 +112,7 @@ def _as_arrow(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatc
     columns = [pa.array(values) for values in zip(*rows, strict=True)]
     for position, field in enumerate(schema):
         if pa.types.is_timestamp(field.type) and pa.types.is_string(columns[position].type):
-            columns[position] = columns[position].cast(pa.timestamp("us"))  # SQLite's, with no zone
+            # SQLite keeps them as text, most with no zone.
+            times = [text and datetime.fromisoformat(text) for text in columns[position].to_pylist()]
+            columns[position] = pa.array(times, field.type)
     return pa.record_batch(columns, names=schema.names).cast(schema)

@@ -1,6 +1,6 @@
 """SQLite, MySQL, MariaDB and whatever else dlt reaches through SQLAlchemy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,17 @@ class SqlAlchemy(Warehouse):
         if self.file is None or not self.file.parent.is_dir():
             raise SettingsError("SQLite's URL must name a file in a folder that exists: sqlite:///evals.db.")
         return {}
+
+    def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
+        """SQLite keeps deleted text in its files' free pages. A dataset and its staging have a file each."""
+        if self.file:
+            with self.session() as sql:
+                for is_staging in {False, bool(staged)}:
+                    with sql.with_staging_dataset() if is_staging else nullcontext():
+                        sql.has_dataset()  # which attaches its file
+                        name = sql.escape_column_name(sql.dataset_name)
+                        sql.execute_sql(f"vacuum {name}")
+                        sql.execute_sql(f"pragma {name}.wal_checkpoint(truncate)")
 
     def before_loading(self, name: str, table: Table, *, is_merged: bool) -> None:
         """Creates the table here, since dlt's would be wrong on MySQL, and slow to merge on it and SQLite.
