@@ -7,6 +7,7 @@ from runtype_evals.reconcile.settling import Rereading, Standing, standing
 
 from .support.api import history_requests
 from .support.changes import populate
+from .support.commands import invoke
 from .support.oracle import assert_has_history
 
 
@@ -29,7 +30,7 @@ def test_a_run_settles_when_it_adds_up_or_has_stopped_changing(
     assert (found, found.state) == (expected, state)
 
 
-def test_an_ungraded_run_keeps_why_it_failed(api, account, db, tables_only):
+def test_an_ungraded_run_keeps_why_it_failed(api, account, db):
     suite = populate(account)
     run = account.run_suite(suite, errored=["early refund", "double charge"])
     run.status, run.is_graded = "failed", False
@@ -39,6 +40,10 @@ def test_an_ungraded_run_keeps_why_it_failed(api, account, db, tables_only):
 
     query = f"select case_errors, first_error from runs where run_id = '{run.id}'"
     assert db.query(query) == [(errors, errors[0]["error"])]
+    assert db.value("select error from suite_findings where finding = 'run_failed'") == errors[0]["error"]
+    assert "req_" in invoke(db, "status")
+    invoke(db, "forget", "--content", "--yes")
+    assert b"policy service" not in db.file.read_bytes()
 
 
 @pytest.mark.parametrize("fails_in_between", [False, True])

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ..commands.status import Status
 from ..report import Problem
 from ..tables.columns import Row
-from ..text import percent
+from ..text import percent, quoted
 from .output import print_problems, print_table, say
 
 
@@ -32,10 +32,15 @@ def _print_findings(findings: list[Row] | None) -> None:
         say("No findings.")
     else:
         rows = [
-            (one["severity"], one["finding"], one["suite_name"] or one["suite_id"], one["message"])
-            for one in findings
+            (row["severity"], row["finding"], row["suite_name"] or row["suite_id"], _what_happened(row))
+            for row in findings
         ]
         print_table(["severity", "finding", "suite", "what happened"], rows)
+
+
+def _what_happened(finding: Row) -> str:
+    error = finding.get("error")  # the view of an earlier release lacks it
+    return f"{finding['message']} {quoted(error)}" if error else finding["message"]
 
 
 def _print_suites(suites: list[Row]) -> None:
