@@ -57,7 +57,8 @@ class DuckDb(Warehouse):
             )
         if file.is_dir() or not file.parent.is_dir():
             raise SettingsError(f"--database must name a file in a folder that exists, and {file} does not.")
-        return {}
+        # dlt would otherwise look each of their fields up again, dozens of times in every load.
+        return {"credentials": self.new_client().config.credentials}
 
     @classmethod
     def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
@@ -65,7 +66,8 @@ class DuckDb(Warehouse):
         return SettingsError(_NEEDS_A_FILE) if is_in_memory else None
 
     def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
-        self.dialect.describe_tables(sql, tables)
+        with sql.begin_transaction():  # each commit waits for the disk
+            self.dialect.describe_tables(sql, tables)
 
     def connect(self, sql: SqlClient) -> str | None:
         if (file := self.file) is None:
