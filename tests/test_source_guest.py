@@ -214,3 +214,16 @@ def test_a_pipeline_of_format_2_carries_on(api, db, tmp_path):
     assert db.value("select count(*) from warnings") == 2
     assert db.query("select format from _sync_account") == [(3,)]
     assert_keeps(db, before)
+
+
+@pytest.mark.smoke
+def test_one_source_object_can_be_run_again_and_again(api, account, db):
+    suite = populate(account)
+    source, pipeline = runtype_evals_source(history=True), pipeline_for(db)
+    pipeline.run(source)
+    account.run_suite(suite)
+    suite.pop("warnings")
+
+    pipeline.run(source)
+
+    assert_up_to_date(db, account)

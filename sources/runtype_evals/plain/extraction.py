@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 import dlt
@@ -27,7 +27,7 @@ from ..warehouse.fact_rows import add_account, add_receipts
 from ..warehouse.formats import upgrade_pipeline
 from ..warehouse.loading import MERGE, current_load_id, hints_for, load_items, loadable, read_staging
 from ..warehouse.opening import open_ledger
-from .pipeline import is_merged, open_dataset, running_resources, tables_to_be_emptied
+from .pipeline import appending, is_merged, open_dataset, running_resources, tables_to_be_emptied
 from .privacy import apply_rules_after_reading, apply_rules_before_reading
 from .routing import routed
 from .steps import Change, Step, for_table, run_steps, with_own_columns
@@ -57,6 +57,7 @@ class Extraction:
         self._resources = running_resources()
         self._dataset = open_dataset(pipeline, settings, self._resources)
         self._emptied = tables_to_be_emptied(self._dataset, self._resources)
+        self._new_tables = self._find_new_tables()
         self._under_way = 0  # parts that their resources have yet to load
         self._is_complete = False
 
@@ -76,12 +77,25 @@ class Extraction:
                 yield from map(self._changes_in, stored_batches(dataset, ledger.held, table, written[table]))
         # An empty part makes dlt create a table. There is always one, for the bookkeeping to follow.
         last = Batch()
-        for table in [table for table in self._resources if not dataset.is_complete(table)] or ledger.tables[
-            :1
-        ]:
+        incomplete = [table for table in self._resources if not dataset.is_complete(table)]
+        for table in incomplete or ledger.tables[:1]:
             last.part(table)
         self._is_complete = True
         yield self._changes_in(last)
+
+    def _find_new_tables(self) -> set[Table]:
+        """Those that can be appended to, which spares the staging dataset a copy of a whole backfill.
+
+        A killed run's package may be loaded after another program's. Rows that it then doubles must be
+        ones that the next run replaces, which those with a merge key of their own are not.
+        """
+        if self._pipeline.has_pending_data:
+            return set()
+        return {
+            table
+            for table in self._resources
+            if table.name not in self._dataset.layout and not table.merge_key
+        }
 
     def _open_ledger(self) -> Ledger:
         dataset, tables = self._dataset, tuple(self._resources)
@@ -136,7 +150,11 @@ class Extraction:
                     rows[table.replaced_by], given[table.replaced_by].combine_chunks()
                 )
                 rows = rows.append_column(LOAD_ID.name, given[LOAD_ID.name].take(positions))
-            yield from load_items(self._dataset, table, rows, part.replaced, is_merged=is_merged(resource))
+            is_appended = is_merged(resource) and part.table in self._new_tables
+            with appending(resource) if is_appended else nullcontext():
+                yield from load_items(
+                    self._dataset, table, rows, part.replaced, is_merged=is_merged(resource)
+                )
         if is_last and self._dataset.warehouse.keeps_rows:
             yield from self._bookkeeping()
 

@@ -1,8 +1,8 @@
 """What the plain source has to know of the pipeline that runs it, and what it refuses there."""
 
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dlt
@@ -16,6 +16,7 @@ from ..warehouse.adapters.files import Files
 from ..warehouse.catalog import OUR_TABLES, is_ours
 from ..warehouse.dataset import TABLE_NAMES, Dataset, dataset_of
 from ..warehouse.destinations import require_row_replacement
+from ..warehouse.loading import MERGE
 from ..warehouse.whole_tables import require_writable
 from .steps import TableResource
 
@@ -85,6 +86,16 @@ def tables_to_be_emptied(dataset: Dataset, resources: Resources) -> set[Table]:
 
 def is_merged(resource: TableResource) -> bool:
     return _disposition(resource)[0] == "merge"
+
+
+@contextmanager
+def appending(resource: TableResource) -> Iterator[None]:
+    """Only for what is yielded inside, since the user may run the same source again."""
+    resource.apply_hints(write_disposition="append")
+    try:
+        yield
+    finally:
+        resource.apply_hints(write_disposition=MERGE)
 
 
 def _require_usable(table: Table, resource: TableResource) -> None:
