@@ -121,16 +121,12 @@ def mariadb(mariadb_server, monkeypatch):
     return destinations.MariaDb(mariadb_server, monkeypatch)
 
 
-@pytest.fixture(scope="session")
-def bigquery_emulator():
-    with destinations.bigquery_emulator():
-        yield
-
-
 @pytest.fixture
-def bigquery(bigquery_emulator, monkeypatch):
-    monkeypatch.setenv("LOAD__WORKERS", "1")  # the emulator has one transaction for all its clients
-    return destinations.BigQuery()
+def bigquery(monkeypatch):
+    monkeypatch.setenv("LOAD__WORKERS", "1")  # the emulator has one connection for all its clients
+    monkeypatch.setenv("DATA_WRITER__DISABLE_COMPRESSION", "true")  # and reads no gzip
+    with destinations.bigquery_emulator():
+        yield destinations.BigQuery()
 
 
 @pytest.fixture(params=["db", "postgres", "snowflake"], ids=["duckdb", "postgres", "snowflake"])

@@ -7,7 +7,7 @@ import subprocess
 import sysconfig
 import tempfile
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
@@ -23,6 +23,7 @@ from runtype_evals.tables import ALL_TABLES
 from .tools import require
 from .warehouses import Database, DuckDb, free_port
 
+_BIGQUERY = "dlt.destinations.impl.bigquery"
 _TYPES = {column.name: column.data_type for table in ALL_TABLES for column in table.columns}
 
 
@@ -165,9 +166,6 @@ class BigQuery(Database):
 
     def __init__(self):
         self.settings = {"destination": "bigquery"}
-        with closing(self.connect()) as client:
-            for dataset in ("runtype", "runtype_staging"):
-                client.delete_dataset(dataset, delete_contents=True, not_found_ok=True)
 
     def connect(self):
         from google.cloud import bigquery
@@ -199,6 +197,9 @@ def bigquery_emulator():
     with (
         mock.patch.object(DuckDBEngine, "_load_spatial"),  # which it would download
         mock.patch("google.auth.default", return_value=(AnonymousCredentials(), "evals")),
+        # It would begin dlt's transactions and never commit them.
+        mock.patch(f"{_BIGQUERY}.sql_client.BigQuerySqlClient.begin_transaction", nullcontext),
+        mock.patch(f"{_BIGQUERY}.bigquery.sleep"),  # a second for each job
         start_blocking_portal() as event_loop,
     ):
         event_loop.call(server.start)

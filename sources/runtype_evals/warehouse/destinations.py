@@ -39,8 +39,8 @@ def require_extra(extra: str, module: str) -> None:
 def resolve_destination(settings: Settings) -> AnyDestination:
     destination = _named(settings.destination)
     kind = kind_of(destination)
-    _require_driver(destination)
     require_row_replacement(destination)
+    _require_driver(destination)
     if settings.database and kind != "duckdb":
         raise SettingsError(
             f"--database is for DuckDB only. For {kind}, say where under [destination.{kind}] "
