@@ -96,8 +96,8 @@ def snowflake(monkeypatch):
 
 
 @pytest.fixture
-def ducklake():
-    return destinations.DuckLake()
+def ducklake(monkeypatch):
+    return destinations.DuckLake(monkeypatch)
 
 
 @pytest.fixture

@@ -104,6 +104,8 @@ def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repositor
     }
     programs = install(*requirements[origin])
     command = programs / "runtype-evals"
+    if origin == "oldest dependencies":
+        assert list(programs.parent.glob("lib/*/site-packages/dlt-1.20.0.dist-info"))
     populate(account)
 
     assert "--suite" in run(command, "sync", "--help", env=os.environ | {"TERM": "dumb"})
@@ -121,6 +123,7 @@ def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repositor
         "dashboard": ["dashboard"],
     }.items():
         assert f'pip install ".[{extra}]"' in " ".join(run(command, *arguments, exit_code=2).split())
+    assert 'pip install "dlt[bigquery]"' in run(command, "sync", "--destination", "bigquery", exit_code=2)
     installed = {path.name for path in programs.parent.glob("lib/*/site-packages/*")}
     assert installed & {"runtype_evals", "sources", "pipelines", "tests"} == {"runtype_evals"}
 

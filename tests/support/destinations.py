@@ -32,21 +32,29 @@ class DuckLake(DuckDb):
 
     kind = "ducklake"
 
-    def __init__(self):
+    def __init__(self, monkeypatch):
         self.settings = {"destination": "ducklake"}
-        # Where DuckDB looks before it would download them. It checks their signatures as it loads them.
-        with duckdb.connect() as connection:
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             [(version, platform)] = connection.sql("select version(), * from pragma_platform()").fetchall()
-        folder = Path.home() / ".duckdb/extensions" / version / platform
-        folder.mkdir(parents=True)
-        for name in ("ducklake", "sqlite_scanner"):
-            packaged = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}/extensions", version)
-            require(packaged.exists(), f"DuckDB's {name} extension")
-            (folder / f"{name}.duckdb_extension").symlink_to(packaged / f"{name}.duckdb_extension")
+            folder = Path.home() / ".duckdb/extensions" / version / platform  # so that none is downloaded
+            folder.mkdir(parents=True)
+            for name in ("ducklake", "sqlite_scanner"):
+                packaged = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}/extensions", version)
+                require(packaged.exists(), f"DuckDB's {name} extension")
+                (folder / f"{name}.duckdb_extension").symlink_to(packaged / f"{name}.duckdb_extension")
+                connection.load_extension(name)  # which checks DuckDB's signature
+        # Checking it again for each of dlt's connections would be most of a test's time.
+        connect = duckdb.connect
+
+        def connect_trustingly(*arguments, config=None, **options):
+            return connect(
+                *arguments, config={**(config or {}), "allow_unsigned_extensions": True}, **options
+            )
+
+        monkeypatch.setattr(duckdb, "connect", connect_trustingly)
 
     def connect(self):
-        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        return connection.execute("attach 'ducklake:sqlite:ducklake.sqlite' as ducklake; use ducklake")
+        return duckdb.connect().execute("attach 'ducklake:sqlite:ducklake.sqlite' as ducklake; use ducklake")
 
 
 class MotherDuck(DuckDb):
