@@ -71,7 +71,9 @@ def test_every_view_gives_the_same_rows_as_on_duckdb(played, kind):
 
 def test_snowflake_gets_only_sql_that_it_documents():
     """The emulator would also run what only DuckDB has."""
-    functions = "cast coalesce count floor get listagg max nullif regexp_replace sum"
+    functions = (
+        "avg cast chr coalesce count floor get listagg lower max nullif regexp_replace replace rtrim sum"
+    )
     text = "\n".join(query for _, query in view_queries(SOURCE_TABLES, str, Snowflake.dialect))
 
     assert set(re.findall(r"(\w+)\(", text)) == set(functions.split())

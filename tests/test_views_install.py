@@ -16,6 +16,8 @@ from runtype_evals.warehouse.connection import open_warehouse
 from runtype_evals.warehouse.dataset import read_dataset
 
 from .support.tools import ROOT
+from .test_source_steps import pipeline_for
+from .test_stored_formats import unpack
 
 HEALTH = "select score, passed_cases, scored_cases, last_run_status, track from suite_health"
 FINDINGS = "select finding from suite_findings order by priority"
@@ -263,3 +265,12 @@ def test_the_plain_source_gets_the_views_too(suite, warehouse):
 def test_install_views_asks_for_a_load_first():
     with pytest.raises(DestinationError, match="Run the pipeline with the source first"):
         install_views(dlt.pipeline("empty", destination="duckdb", dataset_name="runtype"))
+
+
+def test_install_views_upgrades_the_views_before_the_source_has_run_again(db, tmp_path):
+    unpack("format_2_plain", tmp_path)
+
+    install_views(pipeline_for(db))
+
+    assert installed(db) == set(PUBLIC_VIEWS)
+    assert db.value("select count(*) from case_facts") == db.value("select count(*) from case_results") > 0

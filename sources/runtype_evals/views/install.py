@@ -12,6 +12,7 @@ from ..configuration import load_settings
 from ..errors import DestinationError
 from ..tables import DATA_TABLES
 from ..tables.analysis import DERIVED_TABLES
+from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.current import SUITES
 from ..text import shortened
 from ..warehouse.adapters.base import Lock
@@ -103,7 +104,7 @@ def update_views(dataset: Dataset, sql: SqlClient) -> bool:
 def _add_new_columns(dataset: Dataset) -> None:
     """The plain source adds them only to the tables that it runs, and the views read the others too."""
     batch = Batch()
-    for table in DATA_TABLES:
+    for table in (*DATA_TABLES, *BOOKKEEPING_TABLES):
         if dataset.has(table) and not dataset.is_complete(table):
             batch.part(table)
     if batch.parts:
