@@ -204,7 +204,7 @@ def test_an_empty_list_of_accounts_is_not_a_green_run(airflow):
 
 def test_the_documented_task_runs_the_sync_in_another_python(airflow, api, account, db, monkeypatch):
     populate(account)
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/scheduling.md").read_text(), re.DOTALL)
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
     code = code.replace("/opt/runtype-evals/.venv", sys.prefix).replace(
         "/opt/runtype-evals", str(db.file.parent)
     )

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def folder(tmp_path, api):
-    """Set up as docs/scheduling.md says, under a home with a space in its name."""
+    """Set up as docs/operations.md says, under a home with a space in its name."""
     folder = tmp_path / "the home" / "runtype-evals"
     (folder / ".dlt").mkdir(parents=True)
     (folder / ".venv").symlink_to(sys.prefix)

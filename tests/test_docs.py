@@ -3,7 +3,9 @@
 import re
 import subprocess
 import sys
+import tomllib
 
+import duckdb
 import pytest
 import yaml
 
@@ -54,14 +56,59 @@ def test_every_setting_is_documented():
     assert [name for name in Settings.model_fields if f"`{name}`" not in read("docs/configuration.md")] == []
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    targets = {
-        page: {(page.parent / link).resolve() for link in re.findall(r"\]\((?!https?:)([^)#]+)", read(page))}
-        for page in PAGES
-    }
+def prose(page):
+    return re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
 
-    assert [target for found in targets.values() for target in found if not target.exists()] == []
-    assert targets[PAGES[0]] >= set(PAGES[1:])
+
+def links(page):
+    """Each link into the repository, as its file and its anchor."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return {((page.parent / path).resolve() if path else page, anchor) for path, anchor in found}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_its_heading(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [anchor for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readme_lists_every_page():
+    assert {file for file, _ in links(PAGES[0])} >= set(PAGES[1:])
+
+
+def test_the_code_map_names_only_files_that_exist():
+    names = re.findall(r"`([\w/*]+\.(?:py|sql))`", read("docs/code-map.md"))
+    files = [file for folder in ("sources", "tests", "benchmarks") for file in (ROOT / folder).rglob("*.*")]
+
+    assert names
+    assert [name for name in names if not any(file.match(name) for file in files)] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = re.findall(r"^.* pytest .*$", read("README.md"), re.MULTILINE)
+
+    assert command in map(str.strip, read(".ci/run").splitlines())
+
+
+def test_the_changelog_starts_with_this_version():
+    version = tomllib.loads(read("pyproject.toml"))["project"]["version"]
+
+    assert re.search(r"^## (.*)", read("CHANGELOG.md"), re.MULTILINE)[1] == version
+
+
+def test_the_readmes_pipeline_loads(api, account):
+    populate(account)
+    [code] = re.findall(r"```python\n(.*?)```", read("README.md"), re.DOTALL)
+
+    exec(code, {})
+
+    with duckdb.connect("evals.duckdb") as connection:
+        assert connection.sql("select count(*) from runtype.runs").fetchall() == [(len(account.runs),)]
 
 
 @pytest.mark.slow

@@ -203,7 +203,7 @@ def test_an_unknown_live_alias_or_a_lagging_analysis_never_passes(api, account, 
 
 @pytest.mark.slow
 def test_the_documented_job_fails_closed_and_is_tied_to_the_commit(api, account):
-    [text] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gating.md").read_text(), re.DOTALL)
+    [text] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)
     job = yaml.safe_load(text)["gate"]
     assert job["if"] == "always()"
     check, _, sync, judge = (step["run"] for step in job["steps"])

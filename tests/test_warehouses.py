@@ -170,7 +170,7 @@ def test_the_documented_postgres_grants_are_enough(api, account, postgres, monke
 
     loader, analyst = f"loader_{uuid4().hex}", f"analyst_{uuid4().hex}"
     run_grants("warehouses.md")
-    run_grants("bi.md")
+    run_grants("cookbook.md")
     monkeypatch.setenv("DESTINATION__POSTGRES__CREDENTIALS", postgres.url.replace("loader", loader))
     populate(account)
 

@@ -58,6 +58,8 @@ sources:
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: cases
         description: "One row per case."
         columns:
@@ -92,6 +94,8 @@ sources:
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: latest_runs
         description: "One row per suite that has run."
         columns:
@@ -120,6 +124,8 @@ sources:
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: graders
         description: "One row per grader of a suite, or of a case that has its own."
         columns:
@@ -137,6 +143,8 @@ sources:
             description: "The whole grader object."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: warnings
         description: "One row per warning that Runtype raises on a suite."
         columns:
@@ -154,6 +162,8 @@ sources:
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: runs
         description: "One row per run, in flight too."
         columns:
@@ -208,6 +218,8 @@ sources:
             description: "Runtype's `caseErrors`: the cases that could not run. An ungraded run has no other account."
           - name: first_error
             description: "The first of those errors."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: case_results
         description: "One row per case in a graded run."
         columns:
@@ -243,6 +255,8 @@ sources:
             description: "Whether it came with an error. Kept under `--no-content`."
           - name: abort_signs
             description: "Signs that it was aborted, from 0 to 4. See `case_facts.outcome`."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: grader_results
         description: "One row per outcome of a grader on a case in a run."
         columns:
@@ -277,6 +291,8 @@ sources:
             description: "Fields that this version doesn't know, and the originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: reviews
         description: "One row per outcome that a person reviewed."
         columns:
@@ -291,6 +307,8 @@ sources:
             description: "`agree` or `disagree` with the judge."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: run_steps
         description: "One row per step of a finished run."
         columns:
@@ -334,6 +352,8 @@ sources:
             description: "The record's id: its key in `resultsByRecord`."
           - name: execution_session_id
             description: "The execution that the step belongs to."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: tool_calls
         description: "One row per call of a tool in a step, without its input or output."
         columns:
@@ -363,6 +383,8 @@ sources:
             description: "Originals of values that had the wrong type. No prompts."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: suite_versions
         description: "One row per definition that a sync saw a suite take on."
         columns:
@@ -395,6 +417,8 @@ sources:
             description: "The suite's graders."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: case_versions
         description: "One row per definition that a sync saw a case take on."
         columns:
@@ -425,6 +449,8 @@ sources:
             description: "The dlt load that wrote the row."
           - name: content_hash
             description: "A hash of `input` and `expected`. Kept under `--no-content`."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: deployments
         description: "One row per receipt for a change to an alias of an agent."
         columns:
@@ -453,6 +479,8 @@ sources:
             description: "Originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: agent_versions
         description: "One row per version of an agent."
         columns:
@@ -473,6 +501,8 @@ sources:
             description: "Originals of values that had the wrong type."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: alias_periods
         description: "One row per stretch of time in which an alias of an agent pointed to one version."
         columns:
@@ -492,6 +522,8 @@ sources:
             description: "The alias's revision when it began."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: syncs
         description: "One row per sync."
         # Rows change only when Runtype does, so the last complete sync dates every table.
@@ -521,6 +553,8 @@ sources:
             description: "Suites that could not be read and keep their old rows."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: sync_problems
         description: "One row per problem that a sync met."
         columns:
@@ -536,6 +570,8 @@ sources:
             description: "What happened, naming the field or request."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: incidents
         description: "One row per set of cases that broke together on a suite's followed track."
         columns:
@@ -584,6 +620,8 @@ sources:
             description: "A hash of the row, by which a sync tells what to write again."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: incident_cases
         description: "One row per case in an incident."
         columns:
@@ -609,6 +647,8 @@ sources:
             description: "A hash of the row, by which a sync tells what to write again."
           - name: _dlt_load_id
             description: "The dlt load that wrote the row."
+          - name: _tombstone
+            description: "Always null. It marks the rows that a load removes."
       - name: suite_findings
         description: "One row per suite and finding. What needs attention?"
         columns:

@@ -38,7 +38,8 @@ syncs ||--o{ sync_problems : sync_id"""
 INTRODUCTION = """\
 Timestamps are UTC. A `json` column holds the value that the API sent (`jsonb` on Postgres, `VARIANT` on
 Snowflake), and is SQL null where that was null or absent. Every table also has `_dlt_load_id`, the dlt load
-that wrote the row. Columns marked † stay null under `--no-content`. The [views](views.md) build on these."""
+that wrote the row, and `_tombstone`, which is how a load deletes rows and is always null. Columns marked †
+stay null under `--no-content`. The [views](views.md) build on these."""
 GROUPS = [
     ("Current state", "An exact mirror of the API, so `count(*)` needs no filter.", CURRENT_TABLES),
     ("History", "Outlives deletions in Runtype. Not created under `--no-history`.", HISTORY_TABLES),
@@ -79,7 +80,7 @@ def dbt_sources():
                 "            filter: status = 'ok'",
             ]
         lines += ["        columns:"]
-        for column in table.stored_columns:
+        for column in table.loaded_columns:
             lines += [f"          - name: {column.name}"]
             lines += [f"            description: {json.dumps(column.description)}"]
             lines += ["            data_tests: [unique, not_null]"] * (table.key == (column.name,))
@@ -102,9 +103,8 @@ def views_page():
 
     views = PUBLIC_VIEWS.values()
     page = (ROOT / "docs/views.md").read_text(encoding="utf-8")
-    page = with_rows(
-        page, "# Views", [f"[`{one.name}`](#{one.name}) | {one.grain} | {one.question}" for one in views]
-    )
+    index = [f"[`{view.name}`](#{view.name}) | {view.grain} | {view.question}" for view in views]
+    page = with_rows(page, "# Views", index)
     # A column with the same name and meaning in several views is described once.
     uses = Counter(column for view in views for column in view.columns.items())
     common = {name: text for (name, text), count in uses.items() if count > 1}
