@@ -197,6 +197,19 @@ def test_a_deleted_case_lists_no_later_edits(story):
     assert "the suite's graders" in kept.one("li").text
 
 
+def test_a_disabled_case_shows_its_last_result(story):
+    page = story.case("Pruned", 2)
+
+    assert page.one(".lead").text.endswith("disabled")
+    assert page.one("#result").text.startswith("Passed in Run 1,")
+
+
+def test_a_cost_with_unpriced_steps_is_a_lower_bound(story):
+    assert "≥ $0.0" in story.case("Unpriced").one("#result").text
+    assert "≥ $0.0" in story.suite("Unpriced").one("#runs").text
+    assert "≥" not in story.case("Refunds").text
+
+
 def test_cases_without_an_id_or_a_name_of_their_own(story):
     suite = story.suite("Odd")
 

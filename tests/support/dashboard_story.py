@@ -150,13 +150,14 @@ class Story:
         yield
 
     def tell_of_deletions(self):
-        deleted, pruned = self.add("Deleted", ["orphan"]), self.add("Pruned", "ab")
+        deleted, pruned = self.add("Deleted", ["orphan"]), self.add("Pruned", "abc")
         self.run("Deleted", ["orphan"])
         self.run("Deleted", alias="preview")
         self.run("Pruned")
         yield
         self.account.delete_suite(deleted)
         self.account.delete_case(pruned, self.cases["Pruned"][0])
+        self.cases["Pruned"][2]["enabled"] = False
         pruned |= {"graders": [{"kind": "ai", "criteria": "Is kind."}], "updatedAt": self.account.tick()}
         self.run("Pruned", "b")
 
@@ -198,6 +199,12 @@ class Story:
         self.run("Erased", ["Secret name"])
         yield
         case |= {"graders": None, "expected": {"text": "Secret."}, "updatedAt": self.account.tick()}
+
+    def tell_of_a_step_without_a_price(self):
+        self.add("Unpriced")
+        [steps] = self.run("Unpriced").steps.values()
+        steps.append(steps[0] | {"stepResultId": "free", "totalCost": None})
+        yield
 
     def tell_of_long_texts(self):
         self.add("Long")

@@ -48,6 +48,8 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
     templates.tests["erased"] = is_stand_in
     for name, macros in (("parts", "parts.html"), ("drawing", "charts.html")):
         templates.globals[name] = templates.get_template(macros).module
+    for name in templates.list_templates():  # now, so that the first page doesn't wait for it
+        templates.get_template(name)
 
     def render(request: Request, template: str, status: int, **values: Any) -> Response:
         values = {"freshness": None, "asked": request.query_params} | values

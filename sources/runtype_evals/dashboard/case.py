@@ -72,12 +72,7 @@ def read_case(
     shown = pointed or _choose(results, runs, case_id, run_id)
     if shown and shown["case_id"] not in (case_id, None):  # that run had the case under another id
         return read_case(reader, suite_id, None, run_id, str(shown["result_index"]))
-    record, repeats = reader.row(_RECORD, *key), Counter(result["run_id"] for result in results)
-    for result in results:
-        is_shown = shown is not None and all(
-            result[name] == shown[name] for name in ("run_id", "result_index")
-        )
-        result |= {"is_shown": is_shown, "is_repeated": repeats[result["run_id"]] > 1}
+    record = reader.row(_RECORD, *key)
     name = current["name"] if current else versions[-1]["name"] if versions else results[0]["case_name"]
     last_run_at = next((result["started_at"] for result in results if result["case_id"] == case_id), None)
     return {
@@ -91,6 +86,7 @@ def read_case(
         "graders": reader.rows(_GRADERS, *ids) if current else [],
         "runs": runs,
         "results": results,
+        "results_per_run": Counter(result["run_id"] for result in results),
         "shown": shown,
         "verdicts": _read_verdicts(reader, shown) if shown else [],
         "tool_calls": _read_tool_calls(reader, shown) if shown else [],
@@ -118,10 +114,9 @@ def _choose(results: list[Row], runs: dict[str, Row], case_id: str | None, run_i
 
 def _read_definition(reader: Reader, shown: Row | None, current: Row | None, versions: list[Row]) -> Page:
     """The one that the result ran under. If no sync saw that, the oldest that one did see."""
+    version_id = shown and shown["case_version_id"]
     ran = (
-        read_versions_of(reader, shown["suite_id"], shown["case_version_id"] or "", by="version_id")
-        if shown
-        else []
+        read_versions_of(reader, shown["suite_id"], version_id, "version_id") if shown and version_id else []
     )
     newest = (versions[-1] if versions else {}) | (current or {})
     definition = next(iter(ran or versions), newest) if shown else newest

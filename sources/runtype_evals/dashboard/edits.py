@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ..reconcile.people import FORGOTTEN_GRADERS
 from ..tables.columns import Row
-from .content import difference
+from .content import Difference, difference
 from .reading import Reader
 
 DEFINITION = """
@@ -20,7 +20,6 @@ _SUITE_VERSIONS = """
     select updated_at, cast(graders as varchar) as graders, _dlt_load_id as load_id
     from {suite_versions} where suite_id = %s order by updated_at, _dlt_load_id, version_id
 """
-_ERASED = {FORGOTTEN_GRADERS: "Erased by forget."}
 _CONTENT = ("input", "expected", "notes")
 
 
@@ -32,11 +31,11 @@ def read_versions_of(reader: Reader, suite_id: str, value: str, by: str = "case_
     return [version | {"seen_at": _seen_at(version)} for version in versions]
 
 
-def has_same_content(one: Row, other: Row) -> bool:
+def has_same_content(this: Row, other: Row) -> bool:
     """Where the text was left out or erased, only the hashes can show an edit."""
-    if _has_content(one) and _has_content(other):
-        return (one["input"], one["expected"]) == (other["input"], other["expected"])
-    return len({one.get("content_hash"), other.get("content_hash")} - {None}) < 2
+    if _has_content(this) and _has_content(other):
+        return (this["input"], this["expected"]) == (other["input"], other["expected"])
+    return len({this.get("content_hash"), other.get("content_hash")} - {None}) < 2
 
 
 def read_edits(
@@ -46,40 +45,37 @@ def read_edits(
 
     Nothing says when a case was deleted, so for such a case those end with its last run.
     """
-    edits: list[Row] = []
-    versions = [
-        version | {"graders": _ERASED.get(version["graders"], version["graders"])} for version in versions
-    ]
-    for before, after in pairwise(versions):
-        is_stored = _has_content(before) and _has_content(after)
-        fields = ("name", *(_CONTENT if is_stored else ()), "graders", "enabled", "origin")
-        changes = {
-            name: difference(before[name], after[name]) for name in fields if before[name] != after[name]
-        }
-        is_unseen = not is_stored and not has_same_content(before, after)
-        edits.append(
-            _edit(before, after) | {"changes": changes | ({"input or expected": None} if is_unseen else {})}
-        )
+    edits = [_edit(before, after, _changes(before, after)) for before, after in pairwise(versions)]
     for before, after in pairwise(reader.rows(_SUITE_VERSIONS, suite_id) if versions else []):
-        edit = _edit(before, after)
+        edit = _edit(before, after, {"the suite's graders": difference(before["graders"], after["graders"])})
         in_force = [version for version in versions if (version["load_id"] or "") <= edit["load_id"]]
         existed = is_current or (last_run_at and edit["at"] and edit["at"] <= last_run_at)
         if before["graders"] != after["graders"] and existed and in_force and in_force[-1]["graders"] is None:
-            edits.append(
-                edit | {"changes": {"the suite's graders": difference(before["graders"], after["graders"])}}
-            )
+            edits.append(edit)
     return sorted(edits, key=lambda edit: edit["load_id"])[::-1]
+
+
+def _changes(before: Row, after: Row) -> dict[str, Difference | None]:
+    """None for a field whose text isn't stored."""
+    is_stored = _has_content(before) and _has_content(after)
+    changes: dict[str, Difference | None] = {}
+    for name in ("name", *(_CONTENT if is_stored else ()), "graders", "enabled", "origin"):
+        if (old := before[name]) != (new := after[name]):
+            changes[name] = None if FORGOTTEN_GRADERS in (old, new) else difference(old, new)
+    if not is_stored and not has_same_content(before, after):
+        changes["input or expected"] = None
+    return changes
 
 
 def _has_content(definition: Row) -> bool:
     return definition["input"] is not None or definition["expected"] is not None
 
 
-def _edit(before: Row, after: Row) -> Row:
+def _edit(before: Row, after: Row, changes: dict[str, Difference | None]) -> Row:
     """Not every edit moves `updatedAt`. For the others, all that is known is when a sync saw them."""
     is_dated = after["updated_at"] is not None and after["updated_at"] != before["updated_at"]
     at = after["updated_at"] if is_dated else _seen_at(after)
-    return {"at": at, "is_dated": is_dated, "load_id": after["load_id"] or ""}
+    return {"at": at, "is_dated": is_dated, "changes": changes, "load_id": after["load_id"] or ""}
 
 
 def _seen_at(version: Row) -> datetime | None:
