@@ -9,7 +9,7 @@ from .records import Incident, Rise, ScoredRun
 from .runs import MAIN
 from .standing import Standing
 from .suite import Analysis
-from .trends import cost_rise, latency_rise, overdue_after
+from .trends import FEWEST_RUNS_FOR_A_RISE, cost_rise, latency_rise, overdue_after
 
 _LONGEST_FLIGHT = timedelta(days=1)
 _FAILED_RUNS_ALERTED = 3
@@ -166,6 +166,8 @@ def _untested(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _rises(analysis: Analysis) -> Iterator[Finding]:
+    if len(analysis.followed_runs) < FEWEST_RUNS_FOR_A_RISE:
+        return
     if rise := cost_rise(analysis.followed_records):
         yield _of_rise("cost_rose", f"A case costs ${rise.now:.3g}", f"${rise.usual:.3g}", rise)
     if rise := latency_rise(analysis.followed_records):

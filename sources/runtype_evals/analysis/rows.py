@@ -22,21 +22,25 @@ _CHANGES = [change.name.lower() for change in Change if change is not Change.LEF
 
 
 def rows_of(analysis: Analysis) -> dict[Table, list[Row] | pa.Table]:
-    """The tables that grow with each result come as Arrow."""
+    """The tables that grow with each result come as Arrow. Those with nothing to say may be left out."""
     standing, incidents = standing_of(analysis), analysis.detection.incidents
-    comparisons = analysis.compare(list(usual_pairs(analysis.runs)))
-    missed = best_misses(analysis.results, analysis.history.misses)
-    return {
+    rows: dict[Table, list[Row] | pa.Table] = {
         tables.ANALYSIS_SUITES: [_suite_row(analysis, standing)],
         tables.ANALYSIS_FINDINGS: [vars(finding) for finding in findings_of(analysis, standing)],
         tables.ANALYSIS_CASES: case_rows(analysis),
         tables.INCIDENTS: [_incident_row(incident, analysis.followed_track) for incident in incidents],
         tables.INCIDENT_CASES: list(_incident_case_rows(analysis)),
         tables.ANALYSIS_RUNS: [_run_row(run) for run in analysis.runs],
-        tables.ANALYSIS_RESULTS: _result_rows(analysis, missed),
-        tables.ANALYSIS_COMPARISONS: comparisons.totals(),
-        tables.ANALYSIS_CHANGES: _change_rows(analysis, comparisons, missed),
     }
+    if not analysis.runs:
+        return rows
+    missed = best_misses(analysis.results, analysis.history.misses)
+    rows[tables.ANALYSIS_RESULTS] = _result_rows(analysis, missed)
+    if pairs := list(usual_pairs(analysis.runs)):
+        comparisons = analysis.compare(pairs)
+        rows[tables.ANALYSIS_COMPARISONS] = comparisons.totals()
+        rows[tables.ANALYSIS_CHANGES] = _change_rows(analysis, comparisons, missed)
+    return rows
 
 
 def _counts(run: Run) -> Row:

@@ -14,7 +14,7 @@ from .comparisons import Comparisons, Pair
 from .definitions import Definitions
 from .history import SuiteHistory
 from .incidents import detect
-from .records import Detection, History, Outcome, ScoredRun
+from .records import CaseStatus, Detection, History, Outcome, ScoredRun
 from .results import Results
 from .runs import Run, assign_tracks, in_order
 from .spending import Spending
@@ -28,13 +28,20 @@ class Analysis:
         self.runs = in_order(history.runs)
         self.results = Results(history.results, self.runs)
         self.cases, self.keys = identify(self.results, history.cases)
-        self.definitions = Definitions(history, self.runs, self.results, self.keys)
-        self.spending = Spending(history.steps, self.results)
-        self._describe_runs()
+        if self.runs:
+            self._describe_runs()
         self.followed_track = assign_tracks(self.runs, live_alias)
         self.followed_runs = [run for run in self.runs if run.is_followed and run.is_scored]
         if self.followed_runs and history.suite:
             self.followed_runs[-1].is_latest_run = True
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.history, self.runs, self.results, self.keys)
+
+    @cached_property
+    def spending(self) -> Spending:
+        return Spending(self.history.steps, self.results)
 
     @cached_property
     def last_seen(self) -> dict[str, str | None]:
@@ -53,6 +60,8 @@ class Analysis:
 
     @cached_property
     def detection(self) -> Detection:
+        if len(self.followed_runs) < 2:  # nothing can have broken yet, so spare making the records
+            return Detection([], [CaseStatus.NEW] * len(self.recorded_cases))
         return detect(self.followed_records)
 
     @cached_property

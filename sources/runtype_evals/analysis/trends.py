@@ -13,6 +13,7 @@ from .records import History, Outcome, Rise
 _FACTOR = 1.5
 _RUNS_IN_A_ROW = 3
 _FEWEST_USUAL_RUNS = 3
+FEWEST_RUNS_FOR_A_RISE = _FEWEST_USUAL_RUNS + _RUNS_IN_A_ROW
 _SPIKE = 3  # times the usual. One such run would raise the usual enough to hide a later rise
 _FEWEST_DAYS = 5
 

@@ -127,13 +127,12 @@ def _analyse(histories: Sequence[SuiteHistory], live_alias: str) -> dict[Table, 
     suite_ids = pa.array([history.suite_id for history in histories], pa.string())
     tables = {}
     for table in ANALYSIS_TABLES:
-        own = [piece.pop(table) for piece in pieces]
-        if isinstance(own[0], list):
-            rows = to_arrow(table, [row for rows in own for row in rows]).drop_columns(
-                ["suite_id", CHECKSUM.name]
-            )
+        own = [piece.pop(table, []) for piece in pieces]
+        if as_arrow := [piece for piece in own if isinstance(piece, pa.Table)]:
+            rows = pa.concat_tables(as_arrow)
         else:
-            rows = pa.concat_tables(own)
+            rows = to_arrow(table, [row for piece in own for row in piece])
+            rows = rows.drop_columns(["suite_id", CHECKSUM.name])
         owners = np.repeat(np.arange(len(own)), [len(piece) for piece in own])
         rows = rows.append_column("suite_id", suite_ids.take(owners))
         rows = rows.append_column(CHECKSUM.name, pa.array(checksums(rows)))
