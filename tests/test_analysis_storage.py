@@ -264,3 +264,19 @@ def test_awkward_names_and_numbers_are_analysed(api, account, request, kind):
 
     assert warehouse.query("select regressed, added from run_comparisons") == [(6, 0)]
     assert warehouse.query("select cases from incidents") == [(6,)]
+
+
+def test_a_kill_during_a_change_of_live_alias_leaves_the_suites_stale(suites, db, monkeypatch):
+    def kill(*_):
+        raise Killed
+
+    db.sync()
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(analysis, "Analysis", kill)
+        db.sync(live_alias="production")
+    assert db.query(STALE) == [("Broken",), ("Fine",)]
+
+    db.sync(live_alias="production")
+
+    assert db.query(STALE) == []
+    assert db.query("select distinct track from run_summary") == [("alias:live",)]

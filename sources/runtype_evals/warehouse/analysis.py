@@ -26,6 +26,7 @@ from .loading import load
 from .sql import id_lists
 
 _ALIASES_SHOWN = 5
+_IN_DOUBT = -1  # as a receipt's number of runs, which the view `suite_findings` then finds wrong
 
 
 def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
@@ -41,7 +42,7 @@ def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited
 def doubt_analysis(dataset: Dataset, sql: SqlClient) -> None:
     """Call it with any `update` of the tables, which their counts and loads would not show."""
     if dataset.has(ANALYSIS_RECEIPTS):
-        sql.execute_sql(f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set inputs = null where 1 = 1")
+        sql.execute_sql(f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set runs = {_IN_DOUBT} where 1 = 1")
 
 
 def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Batch]:
@@ -63,6 +64,9 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
             if state.receipts != state.due_receipts(live_alias, has_history)
         }
         stored = {table: _stored_tallies(dataset, sql, table, outdated) for table in ANALYSIS_TABLES}
+    # No new load shows that these are behind, as after a change of `live_alias` or of the release.
+    if unnoticed := {suite_id: state for suite_id, state in outdated.items() if state.looks_current}:
+        yield _receipts(unnoticed, live_alias, has_history, runs=_IN_DOUBT)
     for state in outdated.values():
         state.stored = {}
 
@@ -176,9 +180,9 @@ def _stored_tallies(
     }
 
 
-def _receipts(states: Mapping[str, SuiteState], live_alias: str, has_history: bool) -> Batch:
+def _receipts(states: Mapping[str, SuiteState], live_alias: str, has_history: bool, **changes: int) -> Batch:
     rows: list[Row] = [
-        {"suite_id": suite_id, **receipt}
+        {"suite_id": suite_id, **receipt, **changes}
         for suite_id, state in states.items()
         for receipt in state.due_receipts(live_alias, has_history)
     ]

@@ -37,6 +37,16 @@ class SuiteState:
     def size(self) -> int:
         return sum(rows for name, (rows, _) in self.sources.items() if name != GRADER_RESULTS.name)
 
+    @property
+    def newest_load(self) -> str:
+        return max((load for _, load in self.sources.values()), default="")
+
+    @property
+    def looks_current(self) -> bool:
+        return any(
+            receipt["newest_load"] == self.newest_load and receipt["runs"] >= 0 for receipt in self.receipts
+        )
+
     def due_receipts(self, live_alias: str, has_history: bool) -> list[Row]:
         """The receipt that it would have if `stored` were up to date. A suite that is forgotten has none."""
         if not (self.sources or self.stored):
@@ -47,7 +57,7 @@ class SuiteState:
             "outputs": fingerprint(sorted(self.stored.items())),
             "has_history": has_history,
             "runs": self.sources.get(RUNS.name, (0, ""))[0],
-            "newest_load": max((load for _, load in self.sources.values()), default=""),
+            "newest_load": self.newest_load,
             "live_version_id": self.live_version and self.live_version.agent_version_id,
         }
         return [receipt]
