@@ -81,7 +81,7 @@ def test_tables_follow_the_account_and_repair_themselves(api, account, warehouse
     account.run_suite(collapsed)
     warehouse.query("delete from cases where name = 'outage'")
     warehouse.query("delete from case_results where case_name = 'late refund'")
-    warehouse.query("drop table reviews")
+    warehouse.drop("reviews")
     second(warehouse)
     assert_up_to_date(warehouse, account)
     assert warehouse.query(incidents) == [(collapsed["id"], "collapsed", 4, "recovered")]

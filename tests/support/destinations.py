@@ -186,9 +186,9 @@ class BigQuery(Database):
         with self.connected() as client:
             return [dict(map(self.plain, row.keys(), row.values())) for row in client.query(query).result()]
 
-    def table_names(self):
+    def drop(self, table):
         with self.connected() as client:
-            return {table.table_id for table in client.list_tables("runtype")}
+            client.delete_table(f"runtype.{table}")  # the emulator goes on listing one that SQL drops
 
 
 @contextmanager

@@ -70,6 +70,9 @@ class Database:
         [(value,)] = self.query(query)
         return value
 
+    def drop(self, table):
+        self.query(f"drop table {table}")
+
     def table_names(self, schema="runtype"):
         query = (
             f"select lower(table_name) from information_schema.tables where lower(table_schema) = '{schema}'"
