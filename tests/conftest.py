@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from datetime import UTC, datetime, timedelta
@@ -32,6 +33,7 @@ from runtype_evals.warehouse import opening  # noqa: E402
 
 from .support import destinations, warehouses  # noqa: E402
 from .support.api import Api  # noqa: E402
+from .support.empty_datasets import copy_instead_of_creating, make_empty_datasets  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -69,9 +71,16 @@ def api(account, monkeypatch):
         yield server
 
 
+@pytest.fixture(scope="session")
+def empty_datasets(tmp_path_factory):
+    return make_empty_datasets(tmp_path_factory.mktemp("empty"))
+
+
 @pytest.fixture
-def db(tmp_path):
+def db(request, tmp_path, monkeypatch, empty_datasets):
     """The DuckDB file that a sync with default settings writes."""
+    if not request.node.get_closest_marker("from_scratch"):
+        copy_instead_of_creating(empty_datasets, monkeypatch)
     return warehouses.DuckDb(tmp_path / "runtype_evals.duckdb")
 
 
@@ -142,6 +151,12 @@ def tables_only(monkeypatch):
     )
     monkeypatch.setattr("runtype_evals.views.install.update_analysis", lambda *_, **__: False)
     monkeypatch.setattr("runtype_evals.commands.sync.announce", lambda *_, **__: None)
+
+
+def pytest_collection_finish():
+    """Or the garbage collector would keep walking through all that is imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,7 +19,7 @@ from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 from .support.tools import hear_interrupts, start_command
 from .support.warehouses import DuckDb
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = [pytest.mark.from_scratch, pytest.mark.usefixtures("tables_only")]
 
 KILL_AT = Path(__file__).with_name("support") / "kill_at.py"
 # Checkpoints that every load here is sure to pass, by stage.

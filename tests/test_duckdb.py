@@ -21,6 +21,8 @@ from .support.environments import MACHINE, UV
 from .support.oracle import assert_mirrors
 from .support.tools import ROOT, require
 
+pytestmark = pytest.mark.from_scratch
+
 OLDER_CLIENTS = ["1.2.2", "1.3.2", "1.4.1", "1.5.5"]
 READ_EVERYTHING = """
 import json, sys, duckdb

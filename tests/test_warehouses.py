@@ -12,6 +12,8 @@ from .support.changes import CHANGES, populate
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, in_order, snapshot
 from .support.tools import ROOT
 
+pytestmark = pytest.mark.from_scratch
+
 AWKWARD_JSON = [
     "Paris",
     "42",
