@@ -6,7 +6,6 @@ import sys
 import tarfile
 from datetime import timedelta
 from pathlib import Path
-from unittest.mock import Mock
 from uuid import uuid4
 
 import dlt
@@ -14,7 +13,7 @@ import pytest
 
 from runtype_evals import install_views, runtype_evals_source
 from runtype_evals.cli.invocation import command
-from runtype_evals.errors import DestinationError, UnauthorizedError
+from runtype_evals.errors import ApiError, UnauthorizedError
 
 from .support.commands import invoke
 from .support.dashboard_pages import Dashboard
@@ -22,24 +21,22 @@ from .support.tools import COMMAND, run_command
 
 
 @pytest.mark.slow
-def test_each_empty_state_says_what_to_do(api, account, db, monkeypatch):
+def test_each_empty_state_says_what_to_do(api, account, db):
     pages = Dashboard(db)
     assert pages.open(status=503).one("h1").text == "Nothing has been synced here yet"
     assert not db.file.exists()
 
+    api.reply("/v1/", 503, {"error": "Down"})
+    with pytest.raises(ApiError):
+        db.sync()
+    api.heal()
+    assert pages.open(status=503).one("h1").text == "Nothing has been synced here yet"
+
     with pytest.raises(UnauthorizedError):
         db.sync(api_key="rt_live_wrong")
     assert "answered 401" in pages.open().one("#sync-problems").text
-    db.file.unlink()
-
-    with monkeypatch.context() as broken, pytest.raises(DestinationError):
-        broken.setattr(
-            "runtype_evals.commands.sync.update_views", Mock(side_effect=DestinationError("No views."))
-        )
-        db.sync()
-    failed = pages.open(status=503)
-    assert failed.one("h1").text == "No sync has succeeded yet"
-    assert failed.one("#sync-problems").texts("li") == ["No views."]
+    db.query("drop view suite_health")
+    assert pages.open(status=503).one("h1").text == "No sync has succeeded yet"
 
     db.sync()
     assert "no eval suites yet" in pages.open().text
