@@ -159,6 +159,20 @@ def test_strict_runs_have_records_of_their_own():
     assert "flaky" not in detect(history).statuses
 
 
+def test_the_first_run_with_its_strict_can_collapse():
+    history = passing(30, *HEALTHY, 0, 0)
+    assert told(with_runs(history, range(12), strict=True)) == [("collapsed", 12, 30, 30, None)]
+    assert told(with_runs(history, [12, 13], strict=True)) == []  # they may all be soft misses
+    history.outcomes[12:] = Outcome.ERRORED
+    assert told(with_runs(history, [12, 13], strict=True)) == [("collapsed", 12, 30, 30, None)]
+
+
+def test_any_run_ends_an_outage_in_a_strict_one():
+    history = with_runs(passing(30, *HEALTHY, 0, 30), range(13), strict=True)
+    history.outcomes[12] = Outcome.ERRORED
+    assert told(history) == [("collapsed", 12, 30, 0, "recovered")]
+
+
 def test_only_a_run_that_is_as_strict_ends_an_incident():
     history = passing(30, *HEALTHY, 22, 30)
     assert told(with_runs(history, range(13), strict=True)) == [("regressed", 12, 8, 8, None)]
@@ -185,7 +199,7 @@ def test_removing_the_failing_cases_is_no_recovery_and_the_others_are_watched_ag
     history = failing(30, *[[]] * 12, range(8), range(2), [], [], range(2, 8))
     history.outcomes[14:, :2] = Outcome.ABSENT
     history.is_active[0] = False
-    assert told(history) == [("regressed", 12, 8, 8, None)]
+    assert told(history) == [("regressed", 12, 8, 7, None)]  # the one that is gone fails no more
 
     history.is_active[1] = False
     assert told(history) == [("regressed", 12, 8, 2, "removed"), ("regressed", 16, 6, 6, None)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from .case_records import CaseRecords
 from .evidence import LONGEST_WINDOW, Counts, Floats, Mask, evidence, is_paired_drop, log_evidence, stands_out
-from .records import Finding
+from .records import Finding, History, Outcome
 
 _OPENS_AT = 20
 # Numbers of runs, each with its weight. The longest finds a single case in a large suite.
@@ -50,9 +50,21 @@ class LatestRun:
 
 
 def find_break(run: LatestRun) -> Break | None:
-    if not run.earlier_runs or not run.failed.any():
+    if not run.failed.any():
         return None
     return _find_collapse(run) or _find_regression(run) or _find_early_slide(run)
+
+
+def find_first_collapse(history: History, row: int, watched: Mask, others: CaseRecords) -> Break | None:
+    """The first run with its `strict` has only the `others` to go by, so a soft miss must not count."""
+    outcomes = history.outcomes[row]
+    sure_failures = [Outcome.ERRORED] if history.runs[row].strict else [Outcome.FAILED, Outcome.ERRORED]
+    is_same = watched & (history.definitions[row] == others.definitions)
+    failed = is_same & np.isin(outcomes, sure_failures)
+    counts = Counts(is_same.astype(int), failed.astype(int), *others.whole(across_gradings=True))
+    if not is_collapse(counts, (outcomes != Outcome.ABSENT) & ~np.isin(outcomes, sure_failures), failed):
+        return None
+    return Break(Finding.COLLAPSED, row, others.rows[-1], failed & counts.was_dependable, counts)
 
 
 def is_collapse(counts: Counts, passed: Mask, failed: Mask) -> bool:

@@ -61,6 +61,11 @@ class Definitions:
     def has_own_graders(self, positions: Ints) -> Flags:
         return pick(self._own_graders, positions) >= 0
 
+    def were_replaced_unseen(self, run: Run, other: Run) -> bool:
+        """Whether the other run had another manifest, and none of its definitions is known."""
+        is_unknown = self._content[self._results.of_run[other.run_number]] == NONE
+        return run.case_manifest_hash != other.case_manifest_hash and bool(is_unknown.all())
+
     def between(self, here: Ints, there: Ints, groups: Ints) -> Differences:
         """`here` and `there` are results of the same cases. Each group holds those of two runs."""
         runs, other_runs = self._results.run[here], self._results.run[there]

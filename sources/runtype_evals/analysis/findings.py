@@ -10,6 +10,7 @@ from .runs import MAIN
 from .standing import Standing
 from .suite import Analysis
 from .trends import FEWEST_RUNS_FOR_A_RISE, cost_rise, latency_rise, overdue_after
+from .version_runs import doubt_about_live_version
 
 _LONGEST_FLIGHT = timedelta(days=1)
 _FAILED_RUNS_ALERTED = 3
@@ -157,12 +158,16 @@ def _overdue(analysis: Analysis, standing: Standing) -> list[Finding]:
 
 def _untested(analysis: Analysis) -> Iterator[Finding]:
     live = analysis.history.live_version
-    if live and not live.is_tested_by(analysis.runs):
-        message = (
-            f"This suite has no scored run of version {live.name}, "
-            f"live since {live.since:%Y-%m-%d %H:%M} UTC."
-        )
-        yield Finding("untested_deploy", message, None, live.since, shows_from=live.since + _TIME_TO_TEST)
+    if live is None:
+        return
+    version = f"version {live.name}, live since {live.since:%Y-%m-%d %H:%M} UTC"
+    if not live.is_tested_by(analysis.runs):
+        message = f"This suite has no scored run of {version}."
+    elif doubt := doubt_about_live_version(analysis):
+        message = f"The score is not that of {version}. {doubt} Run the suite."
+    else:
+        return
+    yield Finding("untested_deploy", message, None, live.since, shows_from=live.since + _TIME_TO_TEST)
 
 
 def _rises(analysis: Analysis) -> Iterator[Finding]:

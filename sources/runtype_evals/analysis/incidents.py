@@ -5,7 +5,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from .breaks import Break, LatestRun, find_break
+from .breaks import Break, LatestRun, find_break, find_first_collapse
 from .case_records import CaseRecords
 from .evidence import LONGEST_WINDOW, RECORD_LENGTH, Floats, Mask
 from .records import CaseStatus, Detection, Ending, History, Outcome
@@ -62,6 +62,9 @@ class Watch:
         has_halved = 2 * self._scores[row] <= max((self._scores[earlier] for earlier in recent), default=0)
         records.add(row, watched)
         failed = self._failed[row] & watched
+        if len(records.rows) == 1:
+            others = self.records[not self._history.runs[row].strict]
+            return find_first_collapse(self._history, row, watched, others)
         return find_break(LatestRun(records, self._passed[row], failed, has_halved, self._suspicion))
 
     def _open_incident(self, found: Break, row: int) -> None:
@@ -93,9 +96,10 @@ class Watch:
     def _end_incidents(self, row: int) -> None:
         baseline = self._history.baseline
         for course in list(self._open):
+            is_accepted = not (course.failing & self._history.unaccepted).any()
             if ending := course.ending_now(self._gone_from <= row, self._unwatched()):
                 course.end(ending, row)
-            elif baseline is not None and course.started_row <= baseline <= row:
+            elif baseline is not None and course.started_row <= baseline <= row and is_accepted:
                 course.end(Ending.BASELINE, baseline)
                 for records in self.records.values():
                     records.restart(course.failing | course.swept_along)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ..text import shortened
-from .runs import LONG_AGO, MAIN, Run
+from .runs import MAIN, Run
 
 
 class LiveVersion(NamedTuple):
@@ -25,7 +25,7 @@ class LiveVersion(NamedTuple):
         for run in runs:
             is_unnamed = run.agent_version_id is None and run.track == MAIN
             has_run_it = run.agent_version_id == self.agent_version_id or (
-                is_unnamed and (run.run_at or LONG_AGO) >= self.since
+                is_unnamed and run.sorts_at >= self.since
             )
             if has_run_it and run.is_scored and not run.has_overrides:
                 return True

@@ -46,6 +46,8 @@ class History:
     durations: NDArray[np.float64]  # NaN if unknown
     is_active: NDArray[np.bool_]  # for each case, whether it exists and is enabled now
     baseline: int | None = None  # the row of the pinned run, or of the last run before it
+    # The cases that pass in a pinned run of another track. That pin accepts no failure of theirs.
+    unaccepted: NDArray[np.bool_] | bool = False
     is_deleted: bool = False
 
     def select(self, rows: Iterable[int]) -> "History":

@@ -19,8 +19,8 @@ class Course:
     def __init__(self, history: History, found: Break, row: int) -> None:
         self._history, self._found, self._detected_row = history, found, row
         self._finding = found.finding
-        self._strict = history.runs[row].strict
-        self._errored_cases = int(np.count_nonzero(found.cases & (history.outcomes[row] == Outcome.ERRORED)))
+        self._strict = history.runs[row].strict and history.runs[found.last_good_row].strict
+        self._errored = found.cases & (history.outcomes[row] == Outcome.ERRORED)
         self._rows: list[int] = []  # the later runs with the same `strict`
         self.started_row = found.row
         self.cases, self.failing = found.cases.copy(), found.cases.copy()
@@ -65,13 +65,14 @@ class Course:
     def observe(self, row: int, passed: Mask, failed: Mask) -> None:
         # A strict run is the harder one: its passes would pass any run, and only its failures might not.
         strict = self._history.runs[row].strict
-        if strict >= self._strict:
-            self._passing_since[self.failing & passed] = row
-            self.failing &= ~passed
-            self._never_passed &= ~passed
-            self.swept_along &= ~passed
-            self._passes_in_a_row += passed
-            self._settled |= self.cases & (self._passes_in_a_row >= _SETTLED_RUNS)
+        if strict < self._strict:
+            passed = passed & self._errored  # an error has nothing to do with `strict`
+        self._passing_since[self.failing & passed] = row
+        self.failing &= ~passed
+        self._never_passed &= ~passed
+        self.swept_along &= ~passed
+        self._passes_in_a_row += passed
+        self._settled |= self.cases & (self._passes_in_a_row >= _SETTLED_RUNS)
         if strict <= self._strict:
             self._failing_again[failed] = self.failing[failed]
             self.failing |= self.cases & failed
@@ -129,12 +130,14 @@ class Course:
     def as_incident(self) -> Incident:
         runs, before = self._history.runs, self._found.counts
         started = runs[self.started_row]
+        # While it is open, a case that is deleted or disabled neither fails nor is fixed.
+        failing = self.failing if self.ending else self.failing & self._history.is_active
         cases = [
             IncidentCase(
                 column=column,
                 runs_before=int(before.results_before[column]),
                 passes_before=int(before.results_before[column] - before.failures_before[column]),
-                is_failing=bool(self.failing[column]),
+                is_failing=bool(failing[column]),
                 fixed=None if self.failing[column] else runs[self._passing_since[column]],
             )
             for column in np.flatnonzero(self.cases).tolist()
@@ -146,7 +149,7 @@ class Course:
             last_good=runs[self._found.last_good_row],
             detected=runs[self._detected_row],
             cases=cases,
-            errored_cases=self._errored_cases,
+            errored_cases=int(self._errored.sum()),
             ending=self.ending,
             ended=runs[self._ended_row] if self.ending else None,
         )

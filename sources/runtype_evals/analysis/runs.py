@@ -9,8 +9,8 @@ from ..tables.columns import LOAD_ID, Row
 from ..tables.counts import scored_cases
 
 MAIN = "main"
-LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
+_LONG_AGO, _FAR_AHEAD = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _Z = 1.959963984540054  # for an interval of 95%
 
 
@@ -39,6 +39,7 @@ class Run:
     load_id: str
 
     run_number: int = 0
+    sorts_at: datetime = _LONG_AGO  # `run_at`, or what stands in for it
     track: str = MAIN
     errored_cases: int | None = None  # None until its results are loaded
     expected_cases: int = 0  # the cases that it should have scored
@@ -113,9 +114,13 @@ class Run:
         return 0 if passed == 0 else centre - margin, 1 if passed == count else centre + margin
 
 
-def in_order(rows: Sequence[Row]) -> list[Run]:
-    """A run without a time counts as the oldest."""
-    runs = sorted(map(Run.of, rows), key=lambda run: (run.run_at or LONG_AGO, run.run_id))
+def in_order(rows: Sequence[Row], latest: Row | None) -> list[Run]:
+    """A run without a time counts as the oldest, unless Runtype calls it the latest."""
+    runs = list(map(Run.of, rows))
+    for run in runs:
+        is_latest = latest is not None and latest["run_id"] == run.run_id
+        run.sorts_at = run.run_at or (_FAR_AHEAD if is_latest else _LONG_AGO)
+    runs.sort(key=lambda run: (run.sorts_at, run.run_id))
     for number, run in enumerate(runs):
         run.run_number = number
     return runs

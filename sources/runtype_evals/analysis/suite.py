@@ -25,7 +25,7 @@ class Analysis:
 
     def __init__(self, history: SuiteHistory, live_alias: str) -> None:
         self.history, self.suite_id = history, history.suite_id
-        self.runs = in_order(history.runs)
+        self.runs = in_order(history.runs, history.latest_run)
         self.results = Results(history.results, self.runs)
         self.cases, self.keys = identify(self.results, history.cases)
         if self.runs:
@@ -75,6 +75,10 @@ class Analysis:
         existing = bisect_right(self._enabled_since, run.run_at) if run.run_at else 0
         return max((run.scored_cases or 0) + (run.aborted_cases or 0), existing)
 
+    def keys_in(self, runs: Sequence[Run]) -> set[int]:
+        """The cases that these runs took, even if they aborted them."""
+        return {key for run in runs for key in self.keys[self.results.of_run[run.run_number]].tolist()}
+
     def by_case(self, runs: Sequence[Run]) -> Ints:
         """The results of these runs that have a key and weren't aborted, case by case and oldest first."""
         positions = np.concatenate([ints([]), *(self.results.of_run[run.run_number] for run in runs)])
@@ -100,8 +104,10 @@ class Analysis:
         evaluators = self._evaluators(runs)
 
         shape = len(runs), len(cases)
-        baseline = next((run.run_number for run in self.runs if run.is_baseline), NONE)
-        up_to_baseline = sum(run.run_number <= baseline for run in runs)
+        pinned = next((run for run in self.runs if run.is_baseline), None)
+        up_to_baseline = sum(run.run_number <= pinned.run_number for run in runs) if pinned else 0
+        elsewhere = self.by_case([pinned] if pinned and not pinned.is_followed else [])
+        unaccepted = self.keys[elsewhere[results.passed[elsewhere]]]
         history = History(
             runs=[
                 ScoredRun(run.run_id, run.run_at, run.strict, run.agent_version_id, run.models)
@@ -114,6 +120,7 @@ class Analysis:
             durations=np.full(shape, np.nan),
             is_active=np.array([case.is_enabled for case in cases], np.bool_),
             baseline=up_to_baseline - 1 if up_to_baseline else None,
+            unaccepted=np.isin(ints(case.case_key for case in cases), unaccepted),
             is_deleted=self.history.suite is None,
         )
         history.outcomes[rows, columns] = results.outcome[positions]

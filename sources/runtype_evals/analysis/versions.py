@@ -7,7 +7,7 @@ import numpy as np
 
 from ..tables.columns import LOAD_ID, Row
 from .arrays import NONE, Ints, ints, pick
-from .runs import LONG_AGO, Run
+from .runs import Run
 
 
 def oldest_first(versions: Sequence[Row], owner: str) -> list[Row]:
@@ -18,7 +18,7 @@ def oldest_first(versions: Sequence[Row], owner: str) -> list[Row]:
 
 def first_runs(versions: Sequence[Row], runs: Sequence[Run]) -> Ints:
     """For each version, the number of the first run since its `updated_at`."""
-    times = [run.run_at or LONG_AGO for run in runs]
+    times = [run.sorts_at for run in runs]
     return ints(bisect_left(times, version["updated_at"]) for version in versions)
 
 

@@ -1,5 +1,6 @@
 """Two runs, versions or aliases side by side."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -181,18 +182,18 @@ def _add_suite(found: Comparison, analysis: Analysis, sides: Sides) -> None:
 
     pooled = compare_pooled(*analysis.records_apart(runs_b, runs_a))
     counts = zip(*(column.tolist() for column in pooled.counts), strict=True)
+    on_both_sides, changes = analysis.keys_in(runs_a) & analysis.keys_in(runs_b), Counter[str]()
     for case, change, (runs, failures, other_runs, other_failures) in zip(
         analysis.recorded_cases, pooled.changes, counts, strict=True
     ):
-        if change:
+        was_aborted = change in ("added", "removed") and case.case_key in on_both_sides
+        if change and not was_aborted:
+            changes[change] += 1
             labels = {"suite_id": analysis.suite_id, "case_id": case.case_id, "case_name": case.case_name}
             other = {"other_passes": other_runs - other_failures, "other_runs": other_runs}
             found.cases.append({**labels, "passes": runs - failures, "runs": runs, **other, "change": change})
-    totals = {
-        change: pooled.changes.count(change)
-        for change in ("regressed", "fixed", "added", "removed", "redefined")
-    }
-    totals["paired_cases"] = totals["regressed"] + totals["fixed"] + pooled.changes.count("unchanged")
+    totals = {change: changes[change] for change in ("regressed", "fixed", "added", "removed", "redefined")}
+    totals["paired_cases"] = changes["regressed"] + changes["fixed"] + changes["unchanged"]
     sizes = {"suite_id": analysis.suite_id, "runs": len(runs_b), "other_runs": len(runs_a)}
     found.pooled.append({**sizes, **totals, "p_value": pooled.p_value, "verdict": pooled.verdict})
 

@@ -1,12 +1,10 @@
 """Adds to a suite's verdict what broke: the incidents on `main`, or a version against `main`. Pure."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 import numpy as np
 
 from ..analysis.comparisons import Pair
-from ..analysis.evidence import LONGEST_WINDOW
 from ..analysis.findings import describe_incident
 from ..analysis.incidents import detect
 from ..analysis.pairs import compare_runs
@@ -14,6 +12,7 @@ from ..analysis.previews import CostRatio, Preview, cost_ratio, judge_preview
 from ..analysis.records import Ending, Finding
 from ..analysis.runs import MAIN, Run
 from ..analysis.suite import Analysis
+from ..analysis.version_runs import sides, stopped_with_other_strict
 from ..tables.columns import Row
 from .gate_results import Question, Reason, SuiteVerdict
 
@@ -35,14 +34,18 @@ def judge_live(
 
 
 def judge_version(verdict: SuiteVerdict, analysis: Analysis, run: Run, question: Question) -> None:
-    own, main = _sides(analysis, run)
-    verdict.run_ids = [run.run_id for run in own]
+    if run.track == MAIN:
+        so_far = [other for other in analysis.followed_runs if other.run_number <= run.run_number]
+        judge_live(verdict, analysis, so_far, None if question.alias else run.agent_version_id)
+    elif worse := stopped_with_other_strict(analysis, run):
+        run = worse
+        verdict.describe(run)
+    own, main = sides(analysis, run)
+    verdict.run_ids = [other.run_id for other in own]
     of_main, of_own = analysis.records_apart(main, own)
     preview = judge_preview(of_main, of_own)
 
     alike = [other for other in main if other.strict == run.strict]
-    if run.track == MAIN:
-        judge_live(verdict, analysis, [*main, run], None if question.alias else run.agent_version_id)
     if alike and not verdict.reasons:
         _add_preview(verdict, analysis, Pair(run, alike[-1], "last"), preview)
     if obstacle := _obstacle(alike, preview):
@@ -50,23 +53,6 @@ def judge_version(verdict: SuiteVerdict, analysis: Analysis, run: Run, question:
         verdict.reasons.append(Reason("unknown", "not_comparable", message, run.run_id))
     if question.max_cost_ratio and main:
         _add_cost(verdict, cost_ratio(of_main, of_own), question.max_cost_ratio)
-
-
-def _sides(analysis: Analysis, run: Run) -> tuple[list[Run], list[Run]]:
-    """The runs to judge together, and those of `main` that they are held to."""
-    if run.track == MAIN:
-        return [run], [other for other in analysis.followed_runs if other.run_number < run.run_number]
-
-    def setup(other: Run) -> tuple[object, ...]:
-        version = other.agent_version_id or other.run_id
-        return version, other.strict, other.has_overrides, other.override_model, other.is_followed
-
-    own = [other for other in analysis.runs if other.is_scored and setup(other) == setup(run)]
-    main = [other for other in analysis.followed_runs if setup(other) != setup(run)]
-    # Once the version is live, the failures of `main` are its own, and must not excuse it.
-    before = list(takewhile(lambda other: other.agent_version_id != run.agent_version_id, main))
-    went_live_later = len(before) < len(main) and main[len(before)].run_number > own[0].run_number
-    return own[-LONGEST_WINDOW:], before if went_live_later and before and not run.has_overrides else main
 
 
 def _obstacle(alike: Sequence[Run], preview: Preview) -> str | None:
@@ -90,6 +76,11 @@ def _add_preview(verdict: SuiteVerdict, analysis: Analysis, pair: Pair, preview:
         notes.append(f"{len(cases)} dependable case(s) failed, which can be chance. Another run would tell.")
     if compared and (left_out := (pair.run.scored_cases or 0) - compared) > 0:
         notes.append(f"{left_out} case(s) are new or edited, and have no record to be held to.")
+    if preview.finding and analysis.definitions.were_replaced_unseen(pair.run, pair.other):
+        notes.append(
+            f"No sync saw the cases that {main} ran, so one that you edited counts as broken. "
+            "A warehouse that is kept between jobs can tell."
+        )
     if excused := int(preview.failing_on_main.sum()):
         notes.append(f"{excused} failing case(s) fail on {main} too, and don't count.")
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from ..analysis.runs import Run
 from ..tables.columns import Row
 from .history import as_json_values
 
@@ -55,6 +56,11 @@ class SuiteVerdict:
     cases: list[Row] = field(default_factory=list)
     cost_ratio: float | None = None
     notes: list[str] = field(default_factory=list)  # what was found, apart from the reasons
+
+    def describe(self, run: Run) -> None:
+        self.run_id, self.run_ids, self.track = run.run_id, [run.run_id], run.track
+        self.score, self.agent_version_id = run.score, run.agent_version_id
+        self.passed_cases, self.scored_cases = run.passed_cases, run.scored_cases
 
     @property
     def has_broken(self) -> bool:

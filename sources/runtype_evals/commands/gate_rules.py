@@ -37,10 +37,9 @@ def judge_suite(suite: SuiteFacts, question: Question) -> SuiteVerdict:
     reasons = verdict.reasons
     run = _chosen_run(analysis, question) if question.is_of_chosen_runs else standing_of(analysis).scored
     if run:
-        verdict.run_id, verdict.run_ids = run.run_id, [run.run_id]
-        verdict.score, verdict.agent_version_id = run.score, run.agent_version_id
-        verdict.passed_cases, verdict.scored_cases = run.passed_cases, run.scored_cases
-        verdict.track = run.track if analysis.history.keeps_runs else None
+        verdict.describe(run)
+    if not analysis.history.keeps_runs:
+        verdict.track = None
 
     if not question.is_of_chosen_runs:
         judge_live(verdict, analysis, analysis.followed_runs)
@@ -51,9 +50,9 @@ def judge_suite(suite: SuiteFacts, question: Question) -> SuiteVerdict:
         if run.is_scored:
             judge_version(verdict, analysis, run, question)
         reasons += _doubts_about_run(suite, run, question)
-    if run and run.score is not None and run.score < (question.min_score or 0):
-        message = f"The score {run.score:.10g} is below --min-score {question.min_score:.10g}."
-        reasons.append(Reason("failed", "low_score", message, run.run_id))
+    if verdict.score is not None and verdict.score < (question.min_score or 0):
+        message = f"The score {verdict.score:.10g} is below --min-score {question.min_score:.10g}."
+        reasons.append(Reason("failed", "low_score", message, verdict.run_id))
 
     is_flow = analysis.last_seen["target_type"] == "flow"  # it has no aliases or versions, however stale
     if not (is_flow and (question.alias or question.agent_version_id)):

@@ -27,6 +27,7 @@ from .sql import id_lists
 
 _ALIASES_SHOWN = 5
 _IN_DOUBT = -1  # as a receipt's number of runs, which the view `suite_findings` then finds wrong
+_DEFAULT_ALIAS = "live"
 
 
 def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
@@ -102,7 +103,7 @@ def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Anal
             yield Analysis(history, live_alias)
 
 
-def stored_live_alias(dataset: Dataset, sql: SqlClient, default: str = "live") -> str:
+def stored_live_alias(dataset: Dataset, sql: SqlClient, default: str = _DEFAULT_ALIAS) -> str:
     return next((receipt["live_alias"] for receipt in read_receipts(dataset, sql)), default)
 
 
@@ -117,6 +118,11 @@ def doubt_about_live_alias(dataset: Dataset, sql: SqlClient, live_alias: str) ->
     aliases = sorted({row[0].lower() for row in found or () if row[0]})
     if not aliases or any(same_alias(alias, live_alias) for alias in aliases):
         return None
+    # A team that serves the saved agent has aliases only for previews, and none that it could name.
+    if live_alias == _DEFAULT_ALIAS and dataset.has(RUNS, "agent_target_resolution"):
+        query = f"select count(*) from {dataset.name(sql, RUNS)} where agent_target_resolution = %s"
+        if any(count for (count,) in sql.execute_sql(query, "legacy-live-row") or ()):
+            return None
     shown = ", ".join(f"`{shortened(alias, 40)}`" for alias in aliases[:_ALIASES_SHOWN])
     more = " and others" if len(aliases) > _ALIASES_SHOWN else ""
     return (
