@@ -48,6 +48,9 @@ def build(account):
         run(suite := healthy(name), 1, CASES[:8])
         suite["baselineBatchExecutionId"] = run(suite, 2, failing, alias="pr").id
 
+    run(suite := healthy("retried"), 2, alias="pr", errored=CASES)
+    run(suite, 2, CASES[:1], alias="pr")
+
     redeploy(account, suite := healthy("from code"))
     run(suite, 2, CASES[:7], alias="pr")
 
@@ -73,6 +76,7 @@ synced = synced_once(build)
         ("untimed", None, ("failed", "regressed")),
         ("queued", None, ("unknown", "in_flight")),
         ("quiet", "quiet 2", ("failed", "regressed")),
+        ("retried", "retried 2", ("passed",)),
         ("strict", "strict 2", ("failed", "regressed")),
     ],
 )
@@ -92,6 +96,11 @@ def test_compare_calls_no_aborted_case_removed(synced):
     found = compare("cut 1", "cut 2", **synced.at)
     assert [case["change"] for case in found.cases] == ["unchanged"] * 2
     assert found.pooled[0]["removed"] == 0
+
+
+def test_compare_blames_no_version_for_an_outage_that_is_over(synced):
+    [pooled] = compare("retried 1", "retried 2", **synced.at).pooled
+    assert (pooled["verdict"], pooled["regressed"]) == ("inconclusive", 1)
 
 
 def test_a_team_that_serves_the_saved_agent_needs_no_live_alias(api, account, db):

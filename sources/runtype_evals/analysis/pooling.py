@@ -25,6 +25,7 @@ class Pooled:
 
 def compare_pooled(history: History, other: History) -> Pooled:
     """Both have the same columns, and one `strict` each. For one run a side this is the paired test."""
+    history, other = history.without_outages(), other.without_outages()
     # Only the results under the definition that `history` last ran count, on either side.
     definitions, gradings = history.latest(history.definitions), history.latest(history.gradings)
     counts = Counts(*history.tally(definitions, gradings), *other.tally(definitions, gradings))

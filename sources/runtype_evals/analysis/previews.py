@@ -29,7 +29,7 @@ class CostRatio:
 
 def judge_preview(main: History, preview: History) -> Preview:
     """Both have the same columns. The runs of `preview` have one `strict`, and the latest ten count."""
-    preview = preview.select(range(len(preview.runs))[-LONGEST_WINDOW:])
+    preview = preview.select(range(len(preview.runs))[-LONGEST_WINDOW:]).without_outages()
     records = Watch(main).records[preview.runs[-1].strict]
     alike = main.select(records.rows)
     excused = (alike.latest(alike.outcomes) > Outcome.PASSED) | (main.outcomes[-1:] > Outcome.PASSED).any(

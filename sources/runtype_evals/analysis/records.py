@@ -65,6 +65,17 @@ class History:
             baseline=earlier - 1 if earlier else None,
         )
 
+    def without_outages(self) -> "History":
+        """Leaves out runs in which most cases errored, unless they are the rule or the latest run.
+
+        Such a run is one event. A test that adds up cases would count it once for each of them.
+        """
+        errors = (self.outcomes == Outcome.ERRORED).sum(axis=1)
+        is_outage = 2 * errors > (self.outcomes != Outcome.ABSENT).sum(axis=1)
+        if is_outage[-1] or is_outage.mean() > 0.5:
+            return self
+        return self.select(np.flatnonzero(~is_outage).tolist())
+
     def latest(self, matrix: NDArray[Any]) -> NDArray[Any]:
         """For each case, the value at its last result. Zero for a case that has none."""
         values = np.zeros(matrix.shape[1], matrix.dtype)
