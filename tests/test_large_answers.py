@@ -70,9 +70,10 @@ main()
 
 
 @pytest.mark.slow
-def test_60_mib_of_numbers_is_named_under_a_memory_cap_and_the_others_load(api, account, db):
+@pytest.mark.parametrize("count", [2_400_000, 15 * 2**20], ids=["within the limit on values", "60 MiB"])
+def test_too_many_numbers_are_named_under_a_memory_cap_and_the_others_load(api, account, db, count):
     huge, healthy = add_suites(account, 2, runs=1)
-    numbers = b"0.5," * (15 * 2**20)
+    numbers = b"0.5," * count
     body = b'{"id": "%s", "cases": [{"id": "c", "input": [%s1]}]}' % (huge["id"].encode(), numbers)
     api.reply(f"/suites/{huge['id']}", 200, body)
 
@@ -80,7 +81,7 @@ def test_60_mib_of_numbers_is_named_under_a_memory_cap_and_the_others_load(api, 
 
     assert result.returncode == 3, result.stderr
     [(suite_id, message)] = db.query("select suite_id, message from sync_problems")
-    assert (suite_id, "2,500,000 JSON values" in message) == (huge["id"], True)
+    assert (suite_id, "too large for the memory" in message) == (huge["id"], True)
     assert_mirrors(db, account, [healthy["id"]])
 
 

@@ -1,5 +1,6 @@
 """Reads one answer's body, within limits on its size and on how slowly it may come."""
 
+import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ _SPOOL_BYTES = 4 * 2**20  # a larger body waits on disk until there is room for 
 _CHUNK_BYTES = 2**18
 _SLOWEST_BYTES_PER_SECOND = 20_000  # a slower body counts as a stall
 _MAX_GZIP_LAYERS = 2  # a gateway may compress what the API has compressed already
+_MEMORY_PER_BYTE, _MEMORY_PER_VALUE = 20, 300  # what an answer takes on its way into DuckDB, in bytes
 
 
 def receive_body(target: str, response: httpx.Response, timeout: float) -> IO[bytes]:
@@ -39,6 +41,23 @@ def take_body(body: IO[bytes], limit: int = -1) -> bytes:
         wait_for_room(body.tell())
         body.seek(0)
         return body.read(limit)
+
+
+def require_memory(body: bytes) -> bytes:
+    """Raises MemoryError if it would take over half of what `ulimit` allows.
+
+    Running out later, in another thread or in the database's driver, would end the whole sync.
+    """
+    if sys.platform != "win32":
+        import resource
+
+        for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS):
+            limit, _ = resource.getrlimit(kind)
+            if limit == resource.RLIM_INFINITY:
+                continue
+            if _MEMORY_PER_BYTE * len(body) + _MEMORY_PER_VALUE * body.count(b",") > limit / 2:
+                raise MemoryError
+    return body
 
 
 def _received(response: httpx.Response, timeout: float) -> Iterator[bytes]:

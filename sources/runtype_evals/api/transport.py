@@ -12,7 +12,7 @@ import tenacity
 from .. import errors
 from ..settings import Settings
 from . import json_text
-from .body import take_body
+from .body import require_memory, take_body
 from .connections import Connections
 from .gate import Gate
 from .refusals import MAX_REFUSAL_BYTES, refusal, retry_after
@@ -137,7 +137,7 @@ class Transport:
     def _parse(self, request: _Request, body: IO[bytes]) -> Any:
         target = request.target
         try:
-            document = request.parse(take_body(body))
+            document = request.parse(require_memory(take_body(body)))
         except json_text.UnusableError as error:
             self._note_json(target)
             raise errors.BadResponseError(f"GET {target} answered with {error}") from None
