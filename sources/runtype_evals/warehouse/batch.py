@@ -1,7 +1,9 @@
 """Writes gathered as Arrow, which is compact and keeps JSON text exact."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
@@ -11,7 +13,7 @@ from ..reconcile.ledger import Write
 from ..tables.columns import Row, Table, rough_size
 
 MAX_BYTES = 16 * 2**20
-_OWNERS_AT_A_TIME, _BYTES_AT_A_TIME = 32, 2**20
+_BYTES_AT_A_TIME = 2**16
 
 ARROW_TYPES = {
     "text": pa.string(),
@@ -29,8 +31,13 @@ def arrow_schema(table: Table) -> pa.Schema:
 
 
 def to_arrow(table: Table, rows: list[Row]) -> pa.Table:
-    records = pa.array(rows, pa.struct(arrow_schema(table)))
-    return pa.Table.from_struct_array(records) if rows else arrow_schema(table).empty_table()
+    """A column that a row lacks is null."""
+    schema, records = arrow_schema(table), rows
+    if not rows:
+        return schema.empty_table()
+    with suppress(KeyError):  # Arrow reads tuples much faster than dicts
+        records = list(map(itemgetter(*schema.names), rows))
+    return pa.Table.from_struct_array(pa.array(records, pa.struct(schema)))
 
 
 class Part:
@@ -42,7 +49,7 @@ class Part:
         self.owners: set[str] = set()  # of the writes
         self.size = 0
         self._pieces = [to_arrow(table, [])]
-        self._loose: list[list[Row]] = []
+        self._loose: list[Row] = []
         self._loose_bytes = 0
 
     def add(self, write: Write) -> None:
@@ -55,10 +62,10 @@ class Part:
         elif write.replaces:
             self.replaced.add(write.owner_id)
         self.owners.add(write.owner_id)
-        self._loose.append(write.rows)
+        self._loose += write.rows
         self._loose_bytes += rough_size(write.rows)
-        # Converting each owner's rows apart would be slow, and holding many large ones as dicts costly.
-        if len(self._loose) >= _OWNERS_AT_A_TIME or self._loose_bytes >= _BYTES_AT_A_TIME:
+        # Converting a few rows at a time is slow, and so is waiting until they have left the CPU's cache.
+        if self._loose_bytes >= _BYTES_AT_A_TIME:
             self._convert()
 
     def replace(self, keys: Iterable[Any], rows: pa.Table) -> None:
@@ -72,7 +79,7 @@ class Part:
         return pa.concat_tables(self._pieces, promote_options="default")
 
     def _convert(self) -> None:
-        self._pieces.append(to_arrow(self.table, [row for rows in self._loose for row in rows]))
+        self._pieces.append(to_arrow(self.table, self._loose))
         self.size += self._pieces[-1].get_total_buffer_size()
         self._loose, self._loose_bytes = [], 0
 
