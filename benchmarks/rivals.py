@@ -26,11 +26,11 @@ def _with_a_list_of_steps(results):
     return {**results, "steps": steps}
 
 
-def _agent_resources(tuned):
+def _agent_resources():
     def of_agent(name, path, selector, paginator):
         endpoint = {"path": f"{URL}/v1/{path}", "data_selector": selector, "paginator": paginator}
         merge = {"primary_key": "id", "write_disposition": "merge", "max_table_nesting": 0}
-        return {"name": name, "endpoint": endpoint, "parallelized": tuned, **merge}
+        return {"name": name, "endpoint": endpoint, "parallelized": True, **merge}
 
     aliases = {
         "path": f"{URL}/v1/agent-aliases?alias=live",
@@ -45,8 +45,8 @@ def _agent_resources(tuned):
     ]
 
 
-def declarative(tuned):
-    """dlt's REST source. Tuned, it has threads and the destination's fastest file format."""
+def tuned():
+    """dlt's REST source, with threads and the destination's fastest file format."""
     import dlt
     from dlt.sources.rest_api import rest_api_source
 
@@ -61,7 +61,7 @@ def declarative(tuned):
     def detail(name, path, key, **more):
         endpoint = {"path": path, "data_selector": "$", "paginator": "single_page"}
         merge = {"primary_key": key, "write_disposition": "merge"}
-        return {"name": name, "endpoint": endpoint, "parallelized": tuned, **merge, **more}
+        return {"name": name, "endpoint": endpoint, "parallelized": True, **merge, **more}
 
     def as_json(*names):
         return dlt.mark.make_nested_hints(columns={name: {"data_type": "json"} for name in names})
@@ -75,17 +75,16 @@ def declarative(tuned):
             detail(
                 "results", "{resources.run_list.id}/results", "batchExecutionId", processing_steps=flatten
             ),
-            *_agent_resources(tuned),
+            *_agent_resources(),
         ]
     client = {"base_url": f"{URL}/v1/eval/", "auth": {"type": "bearer", "token": KEY}}
     source = rest_api_source({"client": client, "resources": resources})
     source.suites.apply_hints(nested_hints={"cases": as_json("input", "expected")})
     if HISTORY:
         source.scores.apply_hints(nested_hints={"cases": {}, ("cases", "outcomes"): as_json("evidence")})
-    if tuned:
-        dlt.config["extract.workers"] = THREADS
+    dlt.config["extract.workers"] = THREADS
     fastest = {"duckdb": "parquet", "postgres": "csv"}[DESTINATION]
-    _pipeline().run(source, loader_file_format=fastest if tuned else None)
+    _pipeline().run(source, loader_file_format=fastest)
 
 
 def floor():
@@ -127,27 +126,6 @@ def floor():
             database.execute(f"create table runtype.{name} as from {reader}")
 
 
-def validating():
-    """Not a rival: this package's share before any row is made. It imports, fetches and validates."""
-    import gc
-    from contextlib import closing
-
-    gc.set_threshold(100_000)  # as the command does
-    from runtype_evals.api.client import RUN_LIST, RuntypeClient
-    from runtype_evals.configuration import load_settings
-
-    with closing(RuntypeClient(load_settings())) as api:
-        suite_ids = api.list_suites({}).result().items
-        run_ids = RUN_LIST.read(api.transport.get, {}).items if HISTORY else ()
-        for read, ids in ((api.get_suite, suite_ids), (api.get_results, run_ids), (api.get_scores, run_ids)):
-            assert not any(isinstance(answer, Exception) for _, answer in api.each(read, ids))
-        if HISTORY:
-            for alias in api.get_aliases("live").data:
-                api.list_deployments(alias.agent_id, known=())
-                api.get_agent_versions(alias.agent_id)
-    gc.freeze()
-
-
 def plain():
     """Not a rival: this package's source in a pipeline of the user's own."""
     from runtype_evals import runtype_evals_source
@@ -155,13 +133,7 @@ def plain():
     _pipeline().run(runtype_evals_source(history=HISTORY))
 
 
-RIVALS = {
-    "stock": lambda: declarative(tuned=False),
-    "tuned": lambda: declarative(tuned=True),
-    "floor": floor,
-    "validating": validating,
-    "plain": plain,
-}
+RIVALS = {"tuned": tuned, "floor": floor, "plain": plain}
 
 if __name__ == "__main__":
     RIVALS[sys.argv[1]]()

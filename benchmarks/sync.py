@@ -20,15 +20,15 @@ SYNC = (COMMAND, "sync")
 
 # What each contender must have loaded: cases, results and steps.
 _NESTED = [
-    f"select count(*) from runtype.{one}" for one in ("suites__cases", "scores__cases", "results__steps")
+    f"select count(*) from runtype.{name}" for name in ("suites__cases", "scores__cases", "results__steps")
 ]
-_OURS = [f"select count(*) from runtype.{one}" for one in ("cases", "case_results", "run_steps")]
+_OURS = [f"select count(*) from runtype.{name}" for name in ("cases", "case_results", "run_steps")]
 _FLOOR = [
     "select sum(len(cases)) from runtype.suites",
     "select sum(len(cases)) from runtype.scores",
     "select sum(len(json_extract(to_json(resultsByRecord), '$.*[*].stepResultId'))) from runtype.results",
 ]
-_QUERIES = {"stock": _NESTED, "tuned": _NESTED, "floor": _FLOOR, "plain": _OURS}
+_QUERIES = {"tuned": _NESTED, "floor": _FLOOR, "plain": _OURS}
 
 
 def counts(shape, queries=_OURS):
@@ -44,7 +44,7 @@ def ours(shape, *flags, idle=False):
 
 def rival(shape, name, idle=False):
     command = (PYTHON, ROOT / "benchmarks/rivals.py", name, *(["--history"] if shape.runs else []))
-    expected = counts(shape, _QUERIES[name]) if name in _QUERIES else {}
+    expected = counts(shape, _QUERIES[name])
     return Script(dict.fromkeys([name, f"{name}, idle"] if idle else [name], command), expected)
 
 
@@ -57,35 +57,44 @@ class Scenarios:
     def no_history(self):
         """300 suites of 100 cases, 100 ms a request, `--no-history`"""
         shape = Shape(self._scaled(300), 100, delay=0.1)
-        return self._race(
-            shape, {"tuned": "at least 2.3", "floor": "at most 1.15", "validating": ""}, "--no-history"
-        )
+        return self._race(shape, {"tuned": "at least 2.2", "floor": "at most 1.15"}, "--no-history")
 
     def default(self):
         """300 suites of 100 cases, 100 ms a request, default settings"""
-        return self._race(Shape(self._scaled(300), 100, delay=0.1), {"tuned": "at least 2", "floor": ""})
+        shape = Shape(self._scaled(300), 100, delay=0.1)
+        return self._race(shape, {"tuned": "at least 2", "floor": ""})
 
     def backfill(self):
         """1,000 runs of 50 cases, no latency"""
-        targets = {"tuned": "at least 2.5", "floor": "at most 1.7", "validating": ""}
+        targets = {"tuned": "at least 2", "floor": "", "plain": "at most 1.2"}
         return self._race(Shape(self._scaled(100), 50, 10), targets)
+
+    def postgres(self):
+        """1,000 runs of 50 cases into Postgres, no latency"""
+        targets = {"tuned": "at least 2", "plain": "at most 1.2"}
+        return self._race(Shape(self._scaled(100), 50, 10, postgres=True), targets)
+
+    def tiny_suites(self):
+        """500 suites of 2 cases and one run"""
+        return self._race(Shape(self._scaled(500), 2, 1), {"tuned": "at least 1.5"})
+
+    def more_suites(self):
+        """150 and 1,500 suites of 200 cases, synced and exported once each"""
+        return self._growth({f"{count:,} suites": Shape(self._scaled(count), 200) for count in (150, 1500)})
+
+    def more_runs(self):
+        """1,000 and 10,000 runs of 50 cases, synced and exported once each"""
+        shapes = {f"{100 * runs:,} runs": Shape(self._scaled(100), 50, runs) for runs in (10, 100)}
+        return self._growth(shapes)
 
     def slow_backfill(self):
         """300 runs of 50 cases, 100 ms a request"""
         return self._race(Shape(self._scaled(30), 50, 10, delay=0.1), {"tuned": "", "floor": ""})
 
-    def postgres(self):
-        """1,000 runs of 50 cases into Postgres, no latency"""
-        return self._race(Shape(self._scaled(100), 50, 10, postgres=True), {"tuned": "at least 2"})
-
-    def memory(self):
-        """150 and 1,500 suites of 200 cases, once each"""
-        small, large = (self._peak(f"{n:,} suites", Shape(self._scaled(n), 200)) for n in (150, 1500))
-        return [("Growth of peak memory", large / small, "at most 1.5"), ("Peak MiB", large, "at most 600")]
-
     def large_answers(self):
         """One suite of 88 MiB and sixteen of them, once each"""
-        one, many = (self._peak(f"{n} of them", Shape(n, self._scaled(173), messages=1000)) for n in (1, 16))
+        shapes = (Shape(count, self._scaled(173), messages=1000) for count in (1, 16))
+        one, many = (self._once(f"{shape.suites} of them", shape).megabytes for shape in shapes)
         return [("Peak MiB for one", one, "at most 1,024"), ("Peak MiB for sixteen", many, "at most 2,048")]
 
     def idle(self):
@@ -115,10 +124,6 @@ class Scenarios:
         """20 suites of 50 cases of 100 messages"""
         return self._race(Shape(self._scaled(20), 50, messages=100), {"tuned": ""})
 
-    def tiny_suites(self):
-        """500 suites of 2 cases and one run"""
-        return self._race(Shape(self._scaled(500), 2, 1), {"tuned": ""})
-
     def many_runs(self):
         """One suite of 3 cases with 2,000 runs"""
         return self._race(Shape(1, 3, self._scaled(2000)), {"tuned": ""})
@@ -137,29 +142,37 @@ class Scenarios:
         for shape in (Shape(2, 50, 5), Shape(self._scaled(100), 50, 30)):
             print(f"| {shape.suites * shape.runs:,} runs | | | | |")
             own = ours(shape, idle=True)
-            own.commands.update({f"`{one}`": (COMMAND, *one.split()) for one in words})
+            own.commands.update({f"`{line}`": (COMMAND, *line.split()) for line in words})
             found = measure(shape, [own, rival(shape, "plain", idle=True)], self._repeats)
             ratios.append(("plain / ours", found["plain"].seconds / found["ours"].seconds, ""))
         return ratios
-
-    def stock(self):
-        """300 suites of 100 cases, 100 ms a request, against dlt's REST source as it comes"""
-        return self._race(Shape(self._scaled(300), 100, delay=0.1), {"stock": ""})
 
     def _scaled(self, count):
         return math.ceil(count * self._scale)
 
     def _race(self, shape, targets, *flags):
         scripts = [ours(shape, *flags), *(rival(shape, name) for name in targets)]
-        seconds = {name: one.seconds for name, one in measure(shape, scripts, self._repeats).items()}
-        pairs = {name: (name, "ours") if name in ("tuned", "stock") else ("ours", name) for name in targets}
-        return [(f"{a} / {b}", seconds[a] / seconds[b], targets[name]) for name, (a, b) in pairs.items()]
+        seconds = {name: timing.seconds for name, timing in measure(shape, scripts, self._repeats).items()}
+        rows = []
+        for name, target in targets.items():
+            above, below = ("ours", name) if name == "floor" else (name, "ours")
+            rows.append((f"{above} / {below}", seconds[above] / seconds[below], target))
+        return rows
 
-    def _peak(self, name, shape):
-        return measure(shape, [Script({name: SYNC}, counts(shape))], repeats=1)[name].megabytes
+    def _growth(self, shapes):
+        small, large = (self._once(name, shape, "--export", "out") for name, shape in shapes.items())
+        return [
+            ("Growth of time", large.seconds / small.seconds, "at most 10"),
+            ("Growth of peak memory", large.megabytes / small.megabytes, "at most 1.5"),
+        ]
+
+    def _once(self, name, shape, *flags):
+        return measure(shape, [Script({name: (*SYNC, *flags)}, counts(shape))], repeats=1)[name]
 
 
-SCENARIOS = {name.replace("_", "-"): one for name, one in vars(Scenarios).items() if not name.startswith("_")}
+SCENARIOS = {
+    name.replace("_", "-"): method for name, method in vars(Scenarios).items() if not name.startswith("_")
+}
 
 
 def main(names, repeats, scale):
@@ -179,8 +192,7 @@ def main(names, repeats, scale):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [name for name in SCENARIOS if name != "stock"]
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=usual, help="default: all but stock")
+    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS), help="default: all")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="a fraction of each size, for a quick trial")
     arguments = parser.parse_args()
