@@ -110,3 +110,9 @@ def test_the_commands_work_or_say_why_not(api, account, files):
     assert files.value("select count(*) from cases where input is null") == 4
     assert "needs the views" in invoke(files, "status", exit_code=2)
     assert "needs a SQL destination" in invoke(files, "forget", "--content", "--yes", exit_code=2)
+
+
+def test_an_import_into_files_is_refused(api, account, db, files, tmp_path):
+    db.sync(history=False, export=tmp_path / "export")
+
+    assert "needs a SQL destination" in invoke(files, "import", tmp_path / "export", exit_code=2)

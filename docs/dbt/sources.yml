@@ -650,7 +650,7 @@ sources:
           - name: _tombstone
             description: "Always null. It marks the rows that a load removes."
       - name: suite_findings
-        description: "One row per suite and finding. What needs attention?"
+        description: "One row per finding of a suite. What needs attention?"
         columns:
           - name: suite_id
             description: "The suite."

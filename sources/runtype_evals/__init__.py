@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from .commands.sync import sync
     from .configuration import turn_telemetry_off_by_default
     from .errors import RuntypeEvalsError
-    from .plain.source import runtype_evals_source
     from .report import SyncReport
+    from .source import runtype_evals_source
     from .views import install_views
 
 __all__ = [
@@ -31,7 +31,7 @@ _HOMES = {
     "compare": "commands.compare",
     "gate": "commands.gate",
     "install_views": "views",
-    "runtype_evals_source": "plain.source",
+    "runtype_evals_source": "source",
     "sync": "commands.sync",
     "turn_telemetry_off_by_default": "configuration",
 }

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import dlt
 import tomlkit
 from dlt.common.configuration.exceptions import ConfigProviderException
-from dlt.common.runtime.anon_tracker import disable_anon_tracker
 from dlt.common.typing import TSecretValue
 from pydantic import SecretStr, ValidationError
 
+from .dlt_internals import stop_telemetry
 from .errors import SettingsError
 from .settings import Settings
 from .text import shortened
@@ -79,7 +79,7 @@ def turn_telemetry_off_by_default() -> None:
     """dlt reports usage unless told not to. Here it does so only if the user says so."""
     if dlt.config.get("runtime.dlthub_telemetry") is None:
         dlt.config["runtime.dlthub_telemetry"] = False
-        disable_anon_tracker()  # reading the config has already armed it, though nothing is sent yet
+        stop_telemetry()
 
 
 def _configured(name: str) -> Any:

@@ -32,6 +32,8 @@ def import_(settings: Settings, folder: Path) -> dict[str, int]:
     tables = [table for table in OUR_TABLES if table.name in manifest.files]
     expected = {table.name: manifest.files[table.name].rows for table in tables}
     with open_warehouse(settings) as warehouse:
+        if not warehouse.keeps_rows:
+            raise warehouse.nothing_synced()
         if warehouse.file == folder / VIEWS_FILE:
             raise ExportError(f"{warehouse.file} is part of the export. Choose another --database.")
         with warehouse.lock() as lock:

@@ -10,6 +10,7 @@ import dlt
 import pyarrow as pa
 
 from ..api.client import RuntypeClient
+from ..dlt_internals import for_table, routed
 from ..errors import PartialSyncError
 from ..reconcile.audit import distrust, doubt_table
 from ..reconcile.facts import Turn
@@ -29,8 +30,7 @@ from ..warehouse.loading import MERGE, current_load_id, hints_for, load_items, l
 from ..warehouse.opening import open_ledger
 from .pipeline import appending, is_merged, open_dataset, running_resources, tables_to_be_emptied
 from .privacy import apply_rules_after_reading, apply_rules_before_reading
-from .routing import routed
-from .steps import Change, Step, for_table, run_steps, with_own_columns
+from .steps import Change, Step, run_steps, with_own_columns
 from .stored_rows import stored_batches
 
 Changes = dict[Table, Change]

@@ -11,16 +11,15 @@ from typing import Any, ClassVar, Self
 
 import dlt
 import pyarrow as pa
-from dlt.sources import DltResource
 
 from ..api import json_text
+from ..dlt_internals import MultiTableResource
 from ..errors import SettingsError
 from ..tables.columns import LOAD_ID, TOMBSTONE, Column, DataType, Row, Table
 from ..warehouse.batch import ARROW_TYPES, Part, arrow_schema
 
 Step = Callable[[Any], Any]  # from an Arrow table, a data frame or a dict to any number of those
 
-_TABLE_NAME = b"runtype_table"
 _FORMS = (
     "`add_map` and `add_yield_map` get an Arrow table, and may give back tables, data frames or dicts. "
     "For a function of one row, write `add_yield_map(lambda table: map(function, table.to_pylist()))`. "
@@ -50,7 +49,7 @@ class Change:
         return self.load(self.part, ordered)
 
 
-class TableResource(DltResource):
+class TableResource(MultiTableResource):
     """A resource whose last step is `Change.items`. Each table has a subclass, which survives a copy."""
 
     table: ClassVar[Table]
@@ -78,20 +77,9 @@ class TableResource(DltResource):
 
         return self._collect(measure, insert_at)
 
-    def compute_table_schema(self, item: Any = None, meta: Any = None) -> Any:
-        """dlt 1.20 leaves out the `meta` of Arrow rows here, and with it the table that they are for."""
-        if isinstance(item, pa.Table) and (name := (item.schema.metadata or {}).get(_TABLE_NAME)):
-            meta = dlt.mark.with_table_name(item, name.decode()).meta
-        return super().compute_table_schema(item, meta)
-
     def _collect(self, step: Step, position: int | None) -> Self:
         # It runs before the steps that were added earlier, and so puts itself behind them by going first.
         return super().add_map(lambda change: replace(change, steps=((step, position), *change.steps)), 1)
-
-
-def for_table(name: str, rows: pa.Table) -> Any:
-    """What a `TableResource` yields to load rows into another table than its own."""
-    return dlt.mark.with_table_name(rows.replace_schema_metadata({_TABLE_NAME: name}), name)
 
 
 def run_steps(table: Table, rows: pa.Table, steps: list[Step]) -> pa.Table:

@@ -64,7 +64,7 @@ _COMPARISON = _shared("run_id compared_to other_run_id suite_id suite_name start
 _VIEWS = (
     View(
         "suite_findings",
-        "suite and finding",
+        "finding of a suite",
         "What needs attention?",
         {
             **_shared("suite_id suite_name"),

@@ -9,14 +9,14 @@ import dlt
 from dlt.common.configuration.specs import BaseConfiguration
 from dlt.sources import DltResource
 
-from ..configuration import NAME, load_settings
-from ..errors import SettingsError
-from ..tables import CURRENT_TABLES, DATA_TABLES
-from ..tables.columns import Table
-from ..warehouse.loading import MERGE, column_hints
-from .extraction import Changes, Extraction, every_row
-from .pipeline import is_inside_a_resource, loading_pipeline
-from .steps import Change, TableResource
+from .configuration import NAME, load_settings
+from .errors import SettingsError
+from .plain.extraction import Changes, Extraction, every_row
+from .plain.pipeline import is_inside_a_resource, loading_pipeline
+from .plain.steps import Change, TableResource
+from .tables import CURRENT_TABLES, DATA_TABLES
+from .tables.columns import Table
+from .warehouse.loading import MERGE, column_hints
 
 
 # The empty spec leaves settings to `load_settings`, so that they mean the same here and in `sync`.
