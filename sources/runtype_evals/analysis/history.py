@@ -19,7 +19,7 @@ class SuiteHistory:
     cases: list[Row]
     runs: list[Row]
     suite_versions: list[Row]
-    case_versions: list[Row]
+    case_versions: list[Row]  # needed only where there are results
     results: pa.Table
     misses: pa.Table  # the rows of `grader_results` that didn't pass
     steps: pa.Table

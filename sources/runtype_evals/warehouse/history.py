@@ -58,7 +58,13 @@ def read_histories(
     """
     for suite_ids in _groups(sizes):
         with dataset.warehouse.session() as sql:
-            read = {table: _read(dataset, sql, table, suite_ids) for table in SOURCES}
+            read = {
+                table: _read(dataset, sql, table, suite_ids)
+                for table in SOURCES
+                if table is not CASE_VERSIONS
+            }
+            with_results = read[CASE_RESULTS]["suite_id"].unique().to_pylist()
+            read[CASE_VERSIONS] = _read(dataset, sql, CASE_VERSIONS, with_results)
         small = (SUITES, LATEST_RUNS, CASES, RUNS, SUITE_VERSIONS, CASE_VERSIONS)
         rows = {table: _rows_by_suite(read.pop(table), suite_ids) for table in small}
         parts = {table: _split(read.pop(table), suite_ids) for table in list(read)}
@@ -126,7 +132,7 @@ def _read(dataset: Dataset, sql: SqlClient, table: Table, suite_ids: Sequence[st
     types |= dict.fromkeys(_FLAGS, "bigint")
     names = ["suite_id", *_COLUMNS[table].split()]
     schema = pa.schema([(name, ARROW_TYPES[types[name]]) for name in names])
-    if table.name not in dataset.layout:
+    if table.name not in dataset.layout or not suite_ids:
         return schema.empty_table()
 
     def selected(name: str) -> str:
