@@ -3,6 +3,7 @@
 Fields without a default are keys. Any other bad value becomes None and joins the unknown fields in `extra`.
 """
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import MappingProxyType
@@ -29,6 +30,7 @@ from . import json_text
 Value = TypeVar("Value")
 _Validate = Callable[[Any], Any]
 
+_BUILDING = threading.Lock()
 _STRICT = ConfigDict(strict=True, alias_generator=to_camel, allow_inf_nan=False)
 keeps_unknown_fields = with_config(_STRICT | ConfigDict(extra="forbid"))  # `tolerant` then sets them aside
 drops_unknown_fields = with_config(_STRICT | ConfigDict(extra="ignore"))
@@ -49,6 +51,8 @@ class ApiModel(BaseModel):
 
     @classmethod
     def from_json(cls, body: bytes) -> Self:
+        with _BUILDING:  # older pydantic would give the other threads the base class's validator meanwhile
+            cls.model_rebuild()
         try:
             return cls.model_validate(json_text.parse(body))
         except ValidationError as error:
