@@ -1,7 +1,9 @@
 """The suite page: its incidents, its failing cases, its trend, and a comparison of two of its runs."""
 
+from ..analysis.comparisons import Pair
+from ..analysis.pairs import changed_cases, compare_runs
 from ..tables.columns import Row
-from ..warehouse.comparisons import Wanted, read_comparisons
+from ..warehouse.analysis import read_analyses
 from .charts import run_charts
 from .graders import read_labels
 from .reading import Page, Reader
@@ -84,8 +86,11 @@ def _compare(reader: Reader, scored: dict[str, Row], run: Row, other: Row | None
         other = scored.get(result["other_run_id"])
         changes = reader.rows(_CHANGES, suite_id, run_id, result["compared_to"])
     elif other:
-        totals, changes = read_comparisons(reader.dataset, [Wanted(suite_id, run_id, other["run_id"])])
-        result = next(iter(totals), None)
+        [analysis] = read_analyses(reader.dataset, [suite_id])
+        runs = {known.run_id: known for known in analysis.runs}
+        if run_id in runs and other["run_id"] in runs:  # else it was deleted since the page listed it
+            pairs = [Pair(runs[run_id], runs[other["run_id"]])]
+            result, changes = next(iter(compare_runs(analysis, pairs)), None), changed_cases(analysis, pairs)
     failures = (
         {row["result_index"]: row for row in read_failures(reader, suite_id, run_id)} if changes else {}
     )

@@ -2,7 +2,6 @@
 
 from .base import AnyDestination, Warehouse
 from .base import kind_of as kind_of
-from .dialect import Dialect, SqlClient
 from .duckdb import DuckDb
 from .ducklake import DuckLake, MotherDuck
 from .files import Files
@@ -29,9 +28,3 @@ ADAPTERS: dict[str, type[Warehouse]] = {
 
 def adapter_of(destination: AnyDestination) -> type[Warehouse]:
     return ADAPTERS.get(kind_of(destination), Warehouse)
-
-
-def dialect_of(sql: SqlClient) -> Dialect:
-    if hasattr(sql.credentials, "ducklake_name"):  # dlt calls its dialect `duckdb`
-        return DuckLake.dialect
-    return ADAPTERS.get(str(sql.capabilities.sqlglot_dialect), Warehouse).dialect
