@@ -109,16 +109,7 @@ class Scenarios:
     def snowflake(self):
         """Logins and statements, counted on the emulator"""
         output = subprocess.check_output([sys.executable, "-m", "benchmarks.snowflake_counts"], cwd=ROOT)
-        limits = {
-            "idle: logins": 2,
-            "idle: statements": 9,
-            "one new run: logins": 10,
-            "one new run: statements": 57,
-        }
-        return [
-            (name, count, f"at most {limits[name]}" if name in limits else "")
-            for name, count in json.loads(output).items()
-        ]
+        return [(name, count, "") for name, count in json.loads(output).items()]
 
     def conversations(self):
         """20 suites of 50 cases of 100 messages"""

@@ -149,7 +149,7 @@ def tables_only(monkeypatch):
     monkeypatch.setattr(
         definitions, "PUBLIC_VIEWS", {"sync_backlog": definitions.PUBLIC_VIEWS["sync_backlog"]}
     )
-    monkeypatch.setattr("runtype_evals.views.install.update_analysis", lambda *_, **__: False)
+    monkeypatch.setattr("runtype_evals.views.install.update_analysis", lambda *_, **__: None)
     monkeypatch.setattr("runtype_evals.commands.sync.announce", lambda *_, **__: None)
 
 

@@ -144,10 +144,10 @@ def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, wareho
 
     assert warehouse.sync(full_refresh=True).problems == []
     assert {path.split("/")[-2] for path in history_requests(api.requests) if "?" not in path} == {kept.id}
-    held = snapshot(warehouse)
-    assert {row["run_id"] for table in RUN_TABLES for row in held[table]} == {kept.id}
-    assert {row["suite_id"] for row in held["suites"]} == {idle["id"], busy["id"]}
-    assert [row["notes"] for row in held["case_versions"] if row["suite_id"] == busy["id"]] == ["edited"]
+    inventory = snapshot(warehouse)
+    assert {row["run_id"] for table in RUN_TABLES for row in inventory[table]} == {kept.id}
+    assert {row["suite_id"] for row in inventory["suites"]} == {idle["id"], busy["id"]}
+    assert [row["notes"] for row in inventory["case_versions"] if row["suite_id"] == busy["id"]] == ["edited"]
     assert warehouse.query("select finding from suite_findings") == []
     others = [
         name for name in warehouse.table_names() & {one.name for one in OUR_TABLES} if "rules" not in name

@@ -62,7 +62,7 @@ def _ids(value: Any) -> tuple[str, ...]:
     ids = tuple(dict.fromkeys(part for part in parts if part))
     if entries and not ids:  # an unset shell variable must not select the whole account
         raise ValueError("the id is blank; leave the setting out to load every suite")
-    if {".", ".."} & set(ids) or not all(one.isprintable() for one in ids):
+    if {".", ".."} & set(ids) or not all(text.isprintable() for text in ids):
         raise ValueError("that can't be an id; copy it from Runtype again")
     return ids
 
@@ -143,7 +143,9 @@ class Settings(BaseModel):
     @property
     def listing_filters(self) -> list[dict[str, str]]:
         """One query for each listing to read. The selection is their union with `suite_ids`."""
-        filters = [{"agentId": one} for one in self.agent_id] + [{"flowId": one} for one in self.flow_id]
+        filters = [{"agentId": agent} for agent in self.agent_id] + [
+            {"flowId": flow} for flow in self.flow_id
+        ]
         return filters if filters or self.suite_ids else [{}]
 
     def require_key(self) -> str:

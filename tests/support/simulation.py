@@ -19,7 +19,7 @@ from runtype_evals.errors import (
     UnavailableError,
 )
 from runtype_evals.reconcile.audit import Mismatch, distrust
-from runtype_evals.reconcile.facts import Account, Held
+from runtype_evals.reconcile.facts import Account, Inventory
 from runtype_evals.reconcile.ledger import Ledger
 from runtype_evals.reconcile.loop import Sync
 from runtype_evals.reconcile.receipts import Receipt
@@ -87,12 +87,12 @@ class Warehouse:
 
     def sync(self, network, now, commits=lambda: True, settings=SETTINGS):
         """`commits` says of each table whether it is committed before the process dies."""
-        held, report = (
-            Held.of(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
+        inventory, report = (
+            Inventory.of(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
             SyncReport(),
         )
-        distrust(held, list(self._mismatches()), DATA_TABLES, now)
-        ledger = Ledger(held, DATA_TABLES, Rules(), report, now, self._read, lambda table, rows: [])
+        distrust(inventory, list(self._mismatches()), DATA_TABLES, now)
+        ledger = Ledger(inventory, DATA_TABLES, Rules(), report, now, self._read, lambda table, rows: [])
         api, report.status = Client(network), "failed"
         try:
             with suppress(ApiError):
@@ -120,7 +120,7 @@ class Warehouse:
         self.suites |= {suite.suite_id: suite for suite in changes.suites} if commits() else {}
         self.runs |= {run.run_id: run for run in changes.runs} if commits() else {}
         self.agents |= {agent.id: agent for agent in changes.agents} if commits() else {}
-        self.account = ledger.held.account if commits() else self.account
+        self.account = ledger.inventory.account if commits() else self.account
 
     def _read(self, table, columns, owner_ids):
         stored = (stored for owner_id in owner_ids for stored in self.tables[table].get(owner_id, ()))

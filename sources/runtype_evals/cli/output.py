@@ -92,10 +92,10 @@ def print_report(report: SyncReport) -> None:
 
 
 def _print_findings(findings: Sequence[Finding], label: str) -> None:
-    for one in findings[:_FINDINGS_SHOWN]:
+    for finding in findings[:_FINDINGS_SHOWN]:
         # The message of any other closed finding describes what is no longer so.
-        message = one.message if one.ending is None or one.severity == "critical" else ""
-        say(f"{one.finding} in {one.suite_name or one.suite_id}. {message}", label)
+        message = finding.message if finding.ending is None or finding.severity == "critical" else ""
+        say(f"{finding.finding} in {finding.suite_name or finding.suite_id}. {message}", label)
     if len(findings) > _FINDINGS_SHOWN:
         say(f"{len(findings) - _FINDINGS_SHOWN:,} more findings", label)
 

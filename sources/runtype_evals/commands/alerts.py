@@ -25,7 +25,7 @@ def announce(store: Store, recipients: Sequence[Recipient]) -> None:
     report = store.ledger.report
     if recipients and not store.dataset.has(RUNS):
         store.ledger.warn("The dataset has no history, so `notify_urls` will hear of no regression.")
-    situation = Situation(store.dataset, store.ledger.held.suites)
+    situation = Situation(store.dataset, store.ledger.inventory.suites)
     stored = read_records(store.dataset, [REPORT, *(recipient.id for recipient in recipients)])
     records = {
         name: adopt_alerts(name, record, situation, store.runs_before_upgrade)
@@ -126,7 +126,7 @@ def _deliver(recipient: Recipient, news: Sequence[News], store: Store) -> bool:
 
 
 def _alerts_of(recipient: Recipient, news: Sequence[News], store: Store) -> list[Alert]:
-    settings, organization = store.dataset.warehouse.settings, store.ledger.held.account.organization
+    settings, organization = store.dataset.warehouse.settings, store.ledger.inventory.account.organization
     account = "Runtype" if organization in (None, UNDISCLOSED) else organization
     origin = f"From {account} at {urlsplit(settings.api_url).hostname}."
     alert = compose(news, settings.dataset, origin, recipient.fits)

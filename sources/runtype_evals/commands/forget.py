@@ -155,20 +155,20 @@ def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:
 
 def _doubt_what_was_erased(ledger: Ledger, rule: Rule) -> None:
     """So that the next sync reads it again."""
-    held = ledger.held
+    inventory = ledger.inventory
     if rule.kind is Kind.CONTENT:
         for table in AGENT_TABLES:
-            doubt_table(held, table)
+            doubt_table(inventory, table)
     theirs = {trace.suite_id for trace in ledger.rules.stored.traces if trace.rule == rule}
-    for suite in list(held.suites.values()):
+    for suite in list(inventory.suites.values()):
         if rule.kind in PERSONAL and suite.suite_id not in theirs:
             continue
-        held.put_suite(with_mark(suite, CURRENT_TABLES, None))
-        for run in held.runs_of(suite.suite_id):
+        inventory.put_suite(with_mark(suite, CURRENT_TABLES, None))
+        for run in inventory.runs_of(suite.suite_id):
             if rule.kind in (*PERSONAL, Kind.CONTENT):
-                held.put_run(with_mark(run, RUN_TABLES, None))
+                inventory.put_run(with_mark(run, RUN_TABLES, None))
             elif run.is_skipped:  # part of a latest run's row comes from its suite
-                held.put_run(run._replace(latest_mark=None))
+                inventory.put_run(run._replace(latest_mark=None))
 
 
 def _past_moment(moment: datetime) -> str:

@@ -141,7 +141,7 @@ def _load_in_batches(
                 batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     except ApiError:
         # Keep the rows that were read before the error, and record that the other suites are stale.
-        if any(suite.was_loaded for suite in store.ledger.held.suites.values()):
+        if any(suite.was_loaded for suite in store.ledger.inventory.suites.values()):
             store.commit(batch)
             refresh(store.dataset, settings.live_alias, store.lock)
         raise

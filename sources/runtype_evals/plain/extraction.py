@@ -13,7 +13,7 @@ from ..api.client import RuntypeClient
 from ..dlt_internals import for_table, routed
 from ..errors import PartialSyncError
 from ..reconcile.audit import distrust, doubt_table
-from ..reconcile.facts import Turn
+from ..reconcile.facts import ReadOrder
 from ..reconcile.ledger import Ledger
 from ..reconcile.loop import Sync
 from ..reconcile.selection import start_listing
@@ -74,7 +74,9 @@ class Extraction:
         apply_rules_after_reading(dataset, ledger)
         if self._reapplies_steps:
             for table in self._resources:
-                yield from map(self._changes_in, stored_batches(dataset, ledger.held, table, written[table]))
+                yield from map(
+                    self._changes_in, stored_batches(dataset, ledger.inventory, table, written[table])
+                )
         # An empty part makes dlt create a table. There is always one, for the bookkeeping to follow.
         last = Batch()
         incomplete = [table for table in self._resources if not dataset.is_complete(table)]
@@ -104,22 +106,22 @@ class Extraction:
         ledger = open_ledger(dataset, self._settings, tables, SyncReport(), dlt.current.source_state())
         apply_rules_before_reading(dataset, ledger)
         read_staging(dataset, [*tables, *BOOKKEEPING_TABLES])
-        held = ledger.held
-        held.account = held.account._replace(turn=Turn.USUAL)
-        upgrade_pipeline(is_migrated=held.account.format > 1)
+        inventory = ledger.inventory
+        inventory.account = inventory.account._replace(turn=ReadOrder.USUAL)
+        upgrade_pipeline(is_migrated=inventory.account.format > 1)
         if self._emptied:  # dlt may empty the bookkeeping tables too, so write all their rows again
-            held.changed_suites, held.changed_runs = set(held.suites), set(held.runs)
-            held.changed_agents = set(held.agents)
-            held.stored_account = held.stored_account._replace(format=0)
+            inventory.changed_suites, inventory.changed_runs = set(inventory.suites), set(inventory.runs)
+            inventory.changed_agents = set(inventory.agents)
+            inventory.stored_account = inventory.stored_account._replace(format=0)
         doubted: set[Table] = set()
         if self._pipeline.has_pending_data:  # that will overwrite the rows that were just checked
             doubted.update(CURRENT_TABLES)
         if self._reapplies_steps:  # reading runs again costs requests, so it takes `full_refresh` too
             doubted.update(CURRENT_TABLES, VERSION_TABLES, RUN_TABLES if self._settings.full_refresh else ())
         for table in doubted.intersection(tables):
-            doubt_table(held, table)
+            doubt_table(inventory, table)
         if not doubted.isdisjoint(RUN_TABLES):
-            distrust(held, [], tables, ledger.now)
+            distrust(inventory, [], tables, ledger.now)
         return ledger
 
     def _changes_in(self, batch: Batch) -> Changes:

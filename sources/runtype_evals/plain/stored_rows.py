@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 
-from ..reconcile.facts import Agent, Held, Run, Suite
+from ..reconcile.facts import Agent, Inventory, Run, Suite
 from ..tables.columns import LOAD_ID, Table
 from ..warehouse.batch import Batch, to_arrow
 from ..warehouse.dataset import Dataset
@@ -12,10 +12,12 @@ from ..warehouse.dataset import Dataset
 _ROWS_PER_BATCH = 10_000
 
 
-def stored_batches(dataset: Dataset, held: Held, table: Table, rewritten: Collection[str]) -> Iterator[Batch]:
+def stored_batches(
+    dataset: Dataset, inventory: Inventory, table: Table, rewritten: Collection[str]
+) -> Iterator[Batch]:
     """Each replaces some stored rows with themselves, less those whose `replaced_by` is in `rewritten`."""
     by_kind: dict[str, Mapping[str, Suite | Run | Agent]]
-    by_kind = {"suite_id": held.suites, "run_id": held.runs, "agent_id": held.agents}
+    by_kind = {"suite_id": inventory.suites, "run_id": inventory.runs, "agent_id": inventory.agents}
     owner_ids, size = [], 0
     for owner_id, owner in by_kind[table.owner].items():
         if owner_id not in rewritten and (rows := owner.receipts.of(table).rows):

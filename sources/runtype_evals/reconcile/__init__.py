@@ -1,1 +1,1 @@
-"""Makes the tables equal the API: what is held, what to read next, and the loop between them."""
+"""Makes the tables equal the API: what is stored, what to read next, and the loop between them."""

@@ -13,7 +13,7 @@ from ..errors import (
     UnavailableError,
 )
 from ..settings import Settings
-from .facts import UNDISCLOSED, Held, State
+from .facts import UNDISCLOSED, Inventory, State
 from .selection import Selection
 from .suites import SuiteAnswer, SuiteReader
 
@@ -22,11 +22,13 @@ _UNKNOWN = {None, UNDISCLOSED}
 
 
 class AccountGuard:
-    def __init__(self, held: Held, api: RuntypeClient, settings: Settings) -> None:
-        self._held, self._api, self._settings = held, api, settings
-        self._known = [suite for suite in held.suites.values() if suite.was_loaded]
+    def __init__(self, inventory: Inventory, api: RuntypeClient, settings: Settings) -> None:
+        self._inventory, self._api, self._settings = inventory, api, settings
+        self._known = [suite for suite in inventory.suites.values() if suite.was_loaded]
         self._takes_any_account = settings.full_refresh or not self._known
-        is_recorded = held.account.organization is not None and held.account.api_url == settings.api_url
+        is_recorded = (
+            inventory.account.organization is not None and inventory.account.api_url == settings.api_url
+        )
         self._must_record = self._takes_any_account or not is_recorded
         self._asked: Future[str | None] | None = None
         self.answers: Answers = {}  # of the known suites that it has tried, which the sync then reuses
@@ -42,11 +44,13 @@ class AccountGuard:
             if not self._is_vouched_for([suite.suite_id for suite in live], selected, suites):
                 return False
         if self._must_record:
-            account = self._held.account
+            account = self._inventory.account
             organization = result_of(self._organization())
             if organization in _UNKNOWN and not self._takes_any_account:
                 organization = account.organization or organization
-            self._held.account = account._replace(api_url=self._settings.api_url, organization=organization)
+            self._inventory.account = account._replace(
+                api_url=self._settings.api_url, organization=organization
+            )
         return True
 
     def _is_vouched_for(self, suite_ids: list[str], selected: set[str], suites: SuiteReader) -> bool:
@@ -55,7 +59,7 @@ class AccountGuard:
         first = 1 if suite_ids and suite_ids[0] in selected else 0
         if self._finds_any(suite_ids[:first], suites):
             return True
-        account = self._held.account
+        account = self._inventory.account
         if self._api.transport.gate.is_outage:
             return False
         organization = result_of(self._organization())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..tables.columns import Table
 from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS
 from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_TABLES, RUNS
-from .facts import Agent, Held, Owner, Run, State, with_mark, with_receipt
+from .facts import Agent, Inventory, Owner, Run, State, with_mark, with_receipt
 from .receipts import SURPLUS, Receipt
 
 FROM_SCORES = (CASE_RESULTS, GRADER_RESULTS, REVIEWS)
@@ -24,48 +24,52 @@ class Mismatch(NamedTuple):
     load: str | None
 
 
-def distrust(held: Held, mismatches: Iterable[Mismatch], tables: Collection[Table], now: float) -> None:
+def distrust(
+    inventory: Inventory, mismatches: Iterable[Mismatch], tables: Collection[Table], now: float
+) -> None:
     run_tables = [table for table in tables if table in RUN_TABLES]
     # A kill can fall between the commits of the two bookkeeping tables, so each suite counts its runs.
-    for suite in list(held.suites.values()) if run_tables else ():
-        known_runs = len(held.runs_by_suite[suite.suite_id])
-        if suite.known_runs != known_runs:
-            held.put_suite(suite._replace(known_runs=known_runs, list_state=State.UNREAD, listed_as=None))
+    for suite in list(inventory.suites.values()):
+        known_runs = len(inventory.runs_by_suite[suite.suite_id])
+        if run_tables and suite.known_runs != known_runs:
+            inventory.put_suite(
+                suite._replace(known_runs=known_runs, list_state=State.UNREAD, listed_as=None)
+            )
     for table, owner_id, suite_id, rows, load in mismatches:
         if table in RUN_TABLES:
-            run = held.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
-            if owner_id not in held.runs:
-                held.put_suite(held.suite(run.suite_id)._replace(list_state=State.UNREAD))
-            held.put_run(_doubted(_unread(run, table), table, rows, load)._replace(obeys=None))
+            run = inventory.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
+            if owner_id not in inventory.runs:
+                inventory.put_suite(inventory.suite(run.suite_id)._replace(list_state=State.UNREAD))
+            inventory.put_run(_doubted(_unread(run, table), table, rows, load)._replace(obeys=None))
         elif table in AGENT_TABLES:
-            held.put_agent(_doubted(_unread_agent(held.agent(owner_id), table), table, rows, load))
+            inventory.put_agent(_doubted(_unread_agent(inventory.agent(owner_id), table), table, rows, load))
         else:
-            held.put_suite(_doubted(held.suite(owner_id), table, rows, load)._replace(obeys=None))
-    for run in [run for run in held.runs.values() if not run.receipts.are_sure]:
+            inventory.put_suite(_doubted(inventory.suite(owner_id), table, rows, load)._replace(obeys=None))
+    for run in [run for run in inventory.runs.values() if not run.receipts.are_sure]:
         for table in run_tables:
             is_read = (run.results if table in FROM_RESULTS else run.scores) is State.DONE
             if is_read and not run.receipts.of(table).is_sure:  # as when the table was not selected then
-                held.put_run(run := _unread(run, table))
-    for agent, table in product(list(held.agents.values()), set(tables) & set(AGENT_TABLES)):
+                inventory.put_run(run := _unread(run, table))
+    for agent, table in product(list(inventory.agents.values()), set(tables) & set(AGENT_TABLES)):
         is_read = (agent.versions if table is AGENT_VERSIONS else agent.deployments) is State.DONE
         if is_read and not agent.receipts.of(table).is_sure:
-            held.put_agent(_unread_agent(held.agents[agent.id], table))
-    for run in [run for run in held.runs.values() if run.waiting and run.tried > now]:
+            inventory.put_agent(_unread_agent(inventory.agents[agent.id], table))
+    for run in [run for run in inventory.runs.values() if run.waiting and run.tried > now]:
         if run.scores is State.DONE:  # it settled because a day had passed on a clock that was wrong
-            held.put_run(run._replace(scores=State.UNSETTLED))
+            inventory.put_run(run._replace(scores=State.UNSETTLED))
 
 
-def doubt_table(held: Held, table: Table) -> None:
+def doubt_table(inventory: Inventory, table: Table) -> None:
     """For rows that may be wrong although their count is right."""
     if table in RUN_TABLES:
-        for run in list(held.runs.values()):
-            held.put_run(with_mark(run, [table], None))
+        for run in list(inventory.runs.values()):
+            inventory.put_run(with_mark(run, [table], None))
     elif table in AGENT_TABLES:
-        for agent in list(held.agents.values()):
-            held.put_agent(with_mark(agent, [table], None))
+        for agent in list(inventory.agents.values()):
+            inventory.put_agent(with_mark(agent, [table], None))
     else:
-        for suite in list(held.suites.values()):
-            held.put_suite(with_mark(suite, [table], None))
+        for suite in list(inventory.suites.values()):
+            inventory.put_suite(with_mark(suite, [table], None))
 
 
 def _doubted(owner: Owner, table: Table, rows: int, load: str | None) -> Owner:

@@ -49,7 +49,7 @@ class AgentReader:
     def read(self, run_counts: Mapping[str, int]) -> Iterator[None]:
         """For these agents, each with the number of its runs. Pauses wherever the writes may be loaded."""
         ledger, pointers = self._ledger, self._pointers
-        agents = [ledger.held.agent(agent_id) for agent_id in run_counts]
+        agents = [ledger.inventory.agent(agent_id) for agent_id in run_counts]
         if isinstance(pointers, ApiError):
             self._do_without_pointers(agents, pointers)
             return
@@ -58,8 +58,8 @@ class AgentReader:
             pointer = fingerprint([seen.alias, seen.version_id, seen.revision]) if seen else None
             agent = agent_due_for(agent, pointer, run_counts[agent.id], ledger.now)
             # An idle agent keeps its time, or every sync would have to write it.
-            ledger.held.put_agent(agent._replace(tried=ledger.now) if ledger.is_out_of_turn else agent)
-        due = {agent.id: agent for agent in map(ledger.held.agent, run_counts) if agent.is_behind}
+            ledger.inventory.put_agent(agent._replace(tried=ledger.now) if ledger.is_out_of_turn else agent)
+        due = {agent.id: agent for agent in map(ledger.inventory.agent, run_counts) if agent.is_behind}
         stored = {table: self._stored(table, list(due.values())) for table in AGENT_TABLES}
         for agent_id, answer in self._api.each(lambda agent_id: self._fetch(due[agent_id], stored), due):
             if isinstance(answer, ApiError):
@@ -71,7 +71,7 @@ class AgentReader:
     def _pointers(self) -> dict[str, Alias] | ApiError:
         """Every agent's live alias. Runtype may mind the letter case, so it is asked in its own spelling."""
         name = self._live_alias.lower()
-        spellings = {agent.live_alias for agent in self._ledger.held.agents.values()}
+        spellings = {agent.live_alias for agent in self._ledger.inventory.agents.values()}
         known = {spelling for spelling in spellings if spelling and spelling.lower() == name}
         answers = [
             answer for _, answer in self._api.each(self._api.get_aliases, known or {name, self._live_alias})
@@ -93,7 +93,7 @@ class AgentReader:
                 agent = self._lose_sight(agent, State.FORBIDDEN, error, periods.get(agent.id, []))
             else:
                 agent = agent._replace(is_unchecked=True)
-            ledger.held.put_agent(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
+            ledger.inventory.put_agent(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
 
     def _stored(self, table: Table, agents: Sequence[Agent]) -> dict[str, list[Row]]:
         return self._ledger.stored(table, [column.name for column in table.columns], agents)
@@ -123,7 +123,7 @@ class AgentReader:
             agent = self._accept_versions(agent, versions, own[AGENT_VERSIONS])
         errors = [error for error in (listed and listed.error, versions) if isinstance(error, ApiError)]
         tried = ledger.time_of_try(errors, agent.tried) if errors else ledger.now
-        ledger.held.put_agent(agent._replace(tried=tried))
+        ledger.inventory.put_agent(agent._replace(tried=tried))
 
     def _accept_deployments(
         self, agent: Agent, listed: DeploymentList, pointer: Alias | None, own: Mapping[Table, list[Row]]

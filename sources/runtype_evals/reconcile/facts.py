@@ -43,7 +43,7 @@ WAITING = frozenset({State.IN_FLIGHT, State.NOT_FOUND, State.NO_SCORES, State.UN
 _URGENCY = {state: position for position, state in enumerate(State)}
 
 
-class Turn(StrEnum):
+class ReadOrder(StrEnum):
     """The order of a sync's reads. After one is cut short, the next starts with what was left out."""
 
     USUAL = auto()
@@ -55,7 +55,7 @@ class Account(NamedTuple):
     format: int = 1  # a dataset of format 1 has no row for this
     api_url: str | None = None
     organization: str | None = None
-    turn: Turn = Turn.USUAL
+    turn: ReadOrder = ReadOrder.USUAL
 
 
 class Suite(NamedTuple):
@@ -175,7 +175,7 @@ def with_mark(owner: Owner, tables: Iterable[Table], mark: str | None) -> Owner:
 
 
 @dataclass
-class Held:
+class Inventory:
     """The facts, and which of them have changed since the last load."""
 
     account: Account = field(default_factory=Account)
@@ -193,14 +193,16 @@ class Held:
     @classmethod
     def of(
         cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run], agents: Iterable[Agent] = ()
-    ) -> "Held":
-        held = cls(account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs})
-        for run in held.runs.values():
-            held.runs_by_suite[run.suite_id][run.run_id] = run
-        held.stored_account, held.agents = account, {agent.agent_id: agent for agent in agents}
-        held.stored_ids[SYNC_AGENTS.name] = set(held.agents)
-        held.stored_ids |= {SYNC_SUITES.name: set(held.suites), SYNC_RUNS.name: set(held.runs)}
-        return held
+    ) -> "Inventory":
+        inventory = cls(
+            account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs}
+        )
+        for run in inventory.runs.values():
+            inventory.runs_by_suite[run.suite_id][run.run_id] = run
+        inventory.stored_account, inventory.agents = account, {agent.agent_id: agent for agent in agents}
+        inventory.stored_ids[SYNC_AGENTS.name] = set(inventory.agents)
+        inventory.stored_ids |= {SYNC_SUITES.name: set(inventory.suites), SYNC_RUNS.name: set(inventory.runs)}
+        return inventory
 
     def suite(self, suite_id: str) -> Suite:
         return self.suites.get(suite_id) or Suite(suite_id)

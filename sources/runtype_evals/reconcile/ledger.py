@@ -11,7 +11,7 @@ from ..tables.bookkeeping import SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row, Table
 from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES, RUNS, has_history
-from .facts import Agent, Held, Owner, Run, State, Suite, fingerprint, with_receipt
+from .facts import Agent, Inventory, Owner, Run, State, Suite, fingerprint, with_receipt
 from .receipts import THIS_LOAD, Receipt
 from .rules import Rules
 
@@ -38,7 +38,7 @@ class Changes(NamedTuple):
 
 @dataclass
 class Ledger:
-    held: Held
+    inventory: Inventory
     tables: tuple[Table, ...]
     rules: Rules
     report: SyncReport
@@ -88,17 +88,18 @@ class Ledger:
         return before if is_refused and not self.is_out_of_turn else self.now
 
     def update_skips(self) -> None:
-        held, has_rules = self.held, self.rules.skips_any
-        for run in [run for run in held.runs.values() if has_rules or run.is_skipped]:
-            if run.is_skipped != (has_rules and self.rules.skips(run, held.suite(run.suite_id))):
-                held.put_run(run._replace(is_skipped=not run.is_skipped))
+        inventory, has_rules = self.inventory, self.rules.skips_any
+        for run in [run for run in inventory.runs.values() if has_rules or run.is_skipped]:
+            if run.is_skipped != (has_rules and self.rules.skips(run, inventory.suite(run.suite_id))):
+                inventory.put_run(run._replace(is_skipped=not run.is_skipped))
 
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""
         found: dict[str, list[Row]] = {owner.id: [] for owner in owners if owner.receipts.of(table).rows}
         key: str = table.owner
-        for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found) if found else ():
-            found[row[key]].append(row)
+        if found:
+            for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found):
+                found[row[key]].append(row)
         return found
 
     def run_rows(self, runs: Sequence[Run]) -> dict[str, Row]:
@@ -127,7 +128,7 @@ class Ledger:
 
     def recount(self, table: Table, owner_id: str, written: int, loaded: int) -> None:
         """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
-        held = self.held
+        inventory = self.inventory
 
         def recounted(owner: Owner) -> Owner:
             rows, load, mark = owner.receipts.of(table)
@@ -136,29 +137,29 @@ class Ledger:
             )
 
         if table in RUN_TABLES:
-            held.put_run(recounted(held.runs[owner_id]))
+            inventory.put_run(recounted(inventory.runs[owner_id]))
         elif table in AGENT_TABLES:
-            held.put_agent(recounted(held.agents[owner_id]))
+            inventory.put_agent(recounted(inventory.agents[owner_id]))
         else:
-            held.put_suite(recounted(held.suites[owner_id]))
+            inventory.put_suite(recounted(inventory.suites[owner_id]))
 
     def take_changes(self, load_id: str) -> Changes:
-        held = self.held
-        for suite in [held.suites[suite_id] for suite_id in held.changed_suites]:
-            held.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
-        for run in [held.runs[run_id] for run_id in held.changed_runs]:
-            held.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
-        for agent in [held.agents[agent_id] for agent_id in held.changed_agents]:
-            held.put_agent(agent._replace(receipts=agent.receipts.stamped(load_id)))
+        inventory = self.inventory
+        for suite in [inventory.suites[suite_id] for suite_id in inventory.changed_suites]:
+            inventory.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
+        for run in [inventory.runs[run_id] for run_id in inventory.changed_runs]:
+            inventory.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
+        for agent in [inventory.agents[agent_id] for agent_id in inventory.changed_agents]:
+            inventory.put_agent(agent._replace(receipts=agent.receipts.stamped(load_id)))
         changes = Changes(
-            [held.suites[suite_id] for suite_id in held.changed_suites],
-            [held.runs[run_id] for run_id in held.changed_runs],
-            [held.agents[agent_id] for agent_id in held.changed_agents],
+            [inventory.suites[suite_id] for suite_id in inventory.changed_suites],
+            [inventory.runs[run_id] for run_id in inventory.changed_runs],
+            [inventory.agents[agent_id] for agent_id in inventory.changed_agents],
         )
-        held.stored_ids[SYNC_SUITES.name] |= held.changed_suites
-        held.stored_ids[SYNC_RUNS.name] |= held.changed_runs
-        held.stored_ids[SYNC_AGENTS.name] |= held.changed_agents
-        held.changed_suites, held.changed_runs, held.changed_agents = set(), set(), set()
+        inventory.stored_ids[SYNC_SUITES.name] |= inventory.changed_suites
+        inventory.stored_ids[SYNC_RUNS.name] |= inventory.changed_runs
+        inventory.stored_ids[SYNC_AGENTS.name] |= inventory.changed_agents
+        inventory.changed_suites, inventory.changed_runs, inventory.changed_agents = set(), set(), set()
         return changes
 
     def fail(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:

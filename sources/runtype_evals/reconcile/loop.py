@@ -19,7 +19,7 @@ from ..tables.deployments import AGENT_TABLES
 from ..tables.history import REVIEWS
 from .account import AccountGuard
 from .deployments import AgentReader
-from .facts import UNFINISHED, State, Turn, with_mark
+from .facts import UNFINISHED, ReadOrder, State, with_mark
 from .ledger import KEY_ERRORS, Ledger, is_own_fault, was_sent
 from .plan import (
     Scope,
@@ -28,7 +28,7 @@ from .plan import (
     followed_agents,
     followed_suites,
     is_recent,
-    next_turn,
+    next_order,
     open_runs,
     plan,
     readable_runs,
@@ -46,7 +46,7 @@ _RUNS_AT_A_TIME = 500  # whose stored rows one query looks up
 
 class Sync:
     def __init__(self, ledger: Ledger, api: RuntypeClient, settings: Settings) -> None:
-        self._ledger, self._held, self._api, self._settings = ledger, ledger.held, api, settings
+        self._ledger, self._inventory, self._api, self._settings = ledger, ledger.inventory, api, settings
         self._selection = Selection(ledger, settings)
         self._suites = SuiteReader(ledger, api)
         self._agents = AgentReader(ledger, api, settings.live_alias)
@@ -66,11 +66,11 @@ class Sync:
             yield from self._start(listings)
             while not self._api.halt and (wave := self._next_wave()):
                 yield from self._read(wave)
-            turn = next_turn(self._scope.turn, bool(self._api.halt), self._reached_history)
-            self._held.account = self._held.account._replace(turn=turn)
+            turn = next_order(self._scope.turn, bool(self._api.halt), self._reached_history)
+            self._inventory.account = self._inventory.account._replace(turn=turn)
             self._raise_if_nothing_was_read()
         except ApiError as error:
-            for suite_id in set(self._selection.suite_ids) & self._held.suites.keys() - self._checked:
+            for suite_id in set(self._selection.suite_ids) & self._inventory.suites.keys() - self._checked:
                 self._suites.mark_failed(suite_id, error, was_tried=False)
             raise
         self._note_unexplained_reviews()
@@ -79,8 +79,8 @@ class Sync:
         self._name_what_is_left()
 
     def _start(self, listings: Listings) -> Iterator[None]:
-        held, selection, transport = self._held, self._selection, self._api.transport
-        guard = AccountGuard(held, self._api, self._settings)
+        inventory, selection, transport = self._inventory, self._selection, self._api.transport
+        guard = AccountGuard(inventory, self._api, self._settings)
         selection.read(listings)
         if selection.error and not transport.has_read and transport.gate.is_outage:
             raise selection.error  # trying the known suites would take as long again
@@ -93,13 +93,13 @@ class Sync:
         selected = selection.suite_ids
         self._ledger.report.suites_selected = len(selected)
         if not self._is_own_account:
-            new_suite_ids = [suite_id for suite_id in selected if not held.suite(suite_id).was_loaded]
+            new_suite_ids = [suite_id for suite_id in selected if not inventory.suite(suite_id).was_loaded]
             self._hold_back(new_suite_ids, guard.answers.values())
-            selected = [suite_id for suite_id in selected if held.suite(suite_id).was_loaded]
-        self._scope = self._scope._replace(selected=selected, turn=held.account.turn)
+            selected = [suite_id for suite_id in selected if inventory.suite(suite_id).was_loaded]
+        self._scope = self._scope._replace(selected=selected, turn=inventory.account.turn)
         if self._settings.full_refresh:
             self._doubt_everything()
-        self._checked = {suite_id for suite_id in selected if is_recent(held, self._scope, suite_id)}
+        self._checked = {suite_id for suite_id in selected if is_recent(inventory, self._scope, suite_id)}
         answered = (suite_id for suite_id in selected if suite_id in guard.answers)
         yield from self._accept_suites((suite_id, guard.answers[suite_id]) for suite_id in answered)
 
@@ -116,22 +116,24 @@ class Sync:
 
     def _doubt_everything(self) -> None:
         """Stored with the first load, so a full refresh that is cut short is finished by later syncs."""
-        held = self._held
-        self._scope = self._scope._replace(turn=Turn.USUAL)
-        for suite in filter(None, map(held.suites.get, self._scope.selected)):
-            held.put_suite(with_mark(suite._replace(listed_as=None), CURRENT_TABLES, None))
-        for suite in followed_suites(held, self._scope):
+        inventory = self._inventory
+        self._scope = self._scope._replace(turn=ReadOrder.USUAL)
+        for suite in filter(None, map(inventory.suites.get, self._scope.selected)):
+            inventory.put_suite(with_mark(suite._replace(listed_as=None), CURRENT_TABLES, None))
+        for suite in followed_suites(inventory, self._scope):
             list_state = State.UNREAD if suite.known_runs and not suite.is_gone else suite.list_state
-            held.put_suite(suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0))
-            for run in readable_runs(held, suite):
-                held.put_run(run._replace(scores=State.UNREAD))
-        for agent in map(held.agent, followed_agents(held, self._scope)):
+            inventory.put_suite(
+                suite._replace(list_state=list_state, unexplained_agree=0, unexplained_reviewed=0)
+            )
+            for run in readable_runs(inventory, suite):
+                inventory.put_run(run._replace(scores=State.UNREAD))
+        for agent in map(inventory.agent, followed_agents(inventory, self._scope)):
             unread = agent._replace(deployments=State.UNREAD, versions=State.UNREAD)
-            held.put_agent(with_mark(unread, AGENT_TABLES, None))
+            inventory.put_agent(with_mark(unread, AGENT_TABLES, None))
 
     def _next_wave(self) -> Wave | None:
         self._ledger.update_skips()
-        wave = plan(self._held, self._scope, self._tried)
+        wave = plan(self._inventory, self._scope, self._tried)
         self._ledger.is_out_of_turn = bool(wave and wave.is_out_of_turn)
         if self._ledger.is_out_of_turn:
             self._scope = self._scope._replace(has_gone_out_of_turn=True)
@@ -168,7 +170,7 @@ class Sync:
                 self._tried.pop(read, None)
 
     def _is_deleted(self, suite_id: str, error: NotFoundError) -> bool:
-        is_known = suite_id in self._held.suites
+        is_known = suite_id in self._inventory.suites
         if is_known or suite_id in self._selection.listed:
             doubt = self._selection.doubt_about_deletion(self._api, suite_id)
             if doubt or not self._is_own_account:
@@ -195,7 +197,7 @@ class Sync:
             yield
 
     def _read_agents(self, wave: Wave) -> Iterator[None]:
-        run_counts = followed_agents(self._held, self._scope)
+        run_counts = followed_agents(self._inventory, self._scope)
         self._tried |= {("agent", agent_id): wave.step for agent_id in wave.ids}
         yield from self._agents.read({agent_id: run_counts[agent_id] for agent_id in wave.ids})
         self._reached_history |= not self._api.halt
@@ -255,23 +257,23 @@ class Sync:
         """After a search through every run, so that the next sync doesn't repeat it."""
         if self._api.halt or not self._scope.reads_history or REVIEWS not in self._ledger.tables:
             return
-        for suite in followed_suites(self._held, self._scope):
-            agree, reviewed = gap = review_gap(self._held, suite)
-            runs = self._held.runs_of(suite.suite_id) if any(gap) else []
+        for suite in followed_suites(self._inventory, self._scope):
+            agree, reviewed = gap = review_gap(self._inventory, suite)
+            runs = self._inventory.runs_of(suite.suite_id) if any(gap) else []
             is_told = gap == (suite.unexplained_agree, suite.unexplained_reviewed)
             is_unfinished = any(run.scores in UNFINISHED and not run.is_skipped for run in runs)
             if is_told or is_unfinished or suite.suite_id not in self._checked:
                 continue
-            self._held.put_suite(suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed))
+            self._inventory.put_suite(suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed))
             if any(gap) and not any(run.is_skipped for run in runs):
                 message = f"differs from the readable runs by {reviewed} review(s), {agree} agreeing."
                 self._ledger.warn(f"`judgeAgreement` {message} The run list may lack runs.", suite.suite_id)
 
     def _note_unchecked_agents(self) -> None:
         """Those that a halt kept this sync from reaching."""
-        for agent in map(self._held.agent, followed_agents(self._held, self._scope)):
+        for agent in map(self._inventory.agent, followed_agents(self._inventory, self._scope)):
             if ("agent", agent.id) not in self._tried and agent.deployments is not State.FORBIDDEN:
-                self._held.put_agent(agent._replace(is_unchecked=True))
+                self._inventory.put_agent(agent._replace(is_unchecked=True))
 
     def _name_what_is_left(self) -> None:
         ledger, halt = self._ledger, self._api.halt
@@ -286,8 +288,8 @@ class Sync:
             ledger.fail("Not checked in this sync, so it keeps its old rows.", suite_id)
         if not self._scope.reads_history:
             return
-        for suite in followed_suites(self._held, self._scope):
+        for suite in followed_suites(self._inventory, self._scope):
             lacks_list = suite.list_state in UNFINISHED and not suite.is_gone
-            lacks_runs = any(run.state in UNFINISHED for run in open_runs(self._held, suite))
+            lacks_runs = any(run.state in UNFINISHED for run in open_runs(self._inventory, suite))
             if (lacks_list or lacks_runs) and suite.suite_id not in named:
                 ledger.fail("Its history is not yet complete. See `sync_backlog`.", suite.suite_id)

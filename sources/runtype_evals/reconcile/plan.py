@@ -9,7 +9,7 @@ from ..tables.bookkeeping import SUITE_TABLES
 from ..tables.columns import Table
 from ..tables.deployments import AGENT_TABLES
 from ..tables.history import REVIEWS, has_history
-from .facts import DAY, FIRST_READS, WAITING, WEEK, Agent, Held, Run, State, Suite, Turn
+from .facts import DAY, FIRST_READS, WAITING, WEEK, Agent, Inventory, ReadOrder, Run, State, Suite
 
 MAX_REPEATS = 50
 _WIDEST_SEARCH = 8
@@ -53,7 +53,7 @@ class Scope(NamedTuple):
     listed: Mapping[str, str]  # the fingerprint of each suite's entry in the listing
     tables: Sequence[Table]
     recheck_after: float = 0
-    turn: Turn = Turn.USUAL
+    turn: ReadOrder = ReadOrder.USUAL
     has_gone_out_of_turn: bool = False
     reads_history: bool = True  # until the key is refused there
 
@@ -61,30 +61,30 @@ class Scope(NamedTuple):
 Tried = Mapping[tuple[str, str], Step]  # by subject and id
 
 
-def plan(held: Held, scope: Scope, tried: Tried) -> Wave | None:
-    suites = Wave(Step.SUITES, _suites(held, scope, tried))
-    if suites.ids and scope.turn is not Turn.HISTORY_FIRST:
+def plan(inventory: Inventory, scope: Scope, tried: Tried) -> Wave | None:
+    suites = Wave(Step.SUITES, _suites(inventory, scope, tried))
+    if suites.ids and scope.turn is not ReadOrder.HISTORY_FIRST:
         return suites
-    waves = (wave for wave in (*_history(held, scope, tried), suites) if wave.ids)
-    if scope.turn is Turn.USUAL or scope.has_gone_out_of_turn:
+    waves = (wave for wave in (*_history(inventory, scope, tried), suites) if wave.ids)
+    if scope.turn is ReadOrder.USUAL or scope.has_gone_out_of_turn:
         return next(waves, None)
     # Every second sync that runs short serves the longest wait first, so no read waits for ever.
     reads = [Wave(wave.step, [an_id], is_out_of_turn=True) for wave in waves for an_id in wave.ids]
-    return min(reads, key=lambda read: _last_try(held, read, scope.now), default=None)
+    return min(reads, key=lambda read: _last_try(inventory, read, scope.now), default=None)
 
 
-def next_turn(turn: Turn, was_cut_short: bool, reached_history: bool) -> Turn:
-    if turn is not Turn.USUAL or not was_cut_short:
-        return Turn.USUAL
-    return Turn.LONGEST_WAIT_FIRST if reached_history else Turn.HISTORY_FIRST
+def next_order(turn: ReadOrder, was_cut_short: bool, reached_history: bool) -> ReadOrder:
+    if turn is not ReadOrder.USUAL or not was_cut_short:
+        return ReadOrder.USUAL
+    return ReadOrder.LONGEST_WAIT_FIRST if reached_history else ReadOrder.HISTORY_FIRST
 
 
-def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
+def is_recent(inventory: Inventory, scope: Scope, suite_id: str) -> bool:
     """Whether `recheck_after` lets the suite pass unread."""
-    suite = held.suite(suite_id)
+    suite = inventory.suite(suite_id)
     if not (suite.state is State.DONE and 0 <= scope.now - suite.checked < scope.recheck_after):
         return False
-    latest = held.runs.get(suite.latest_run_id or "")
+    latest = inventory.runs.get(suite.latest_run_id or "")
     return (
         suite.listed_as == scope.listed.get(suite_id, "not listed")
         and all(suite.receipts.of(table).is_sure for table in scope.tables if table in SUITE_TABLES)
@@ -92,27 +92,29 @@ def is_recent(held: Held, scope: Scope, suite_id: str) -> bool:
     )
 
 
-def followed_suites(held: Held, scope: Scope) -> list[Suite]:
+def followed_suites(inventory: Inventory, scope: Scope) -> list[Suite]:
     """Runs outlive their suite, so those of a deleted one are followed under any selection."""
     if not has_history(scope.tables):
         return []
     selected = set(scope.selected)
-    return [suite for suite in held.suites.values() if suite.is_gone or suite.suite_id in selected]
+    return [suite for suite in inventory.suites.values() if suite.is_gone or suite.suite_id in selected]
 
 
-def followed_agents(held: Held, scope: Scope) -> Counter[str]:
+def followed_agents(inventory: Inventory, scope: Scope) -> Counter[str]:
     """The agents whose suites have run, each with the number of those runs.
 
     One that has lost its suites is followed under any selection, or its live version would go stale.
     """
     if not scope.reads_history or set(scope.tables).isdisjoint(AGENT_TABLES):
         return Counter()
-    named = {suite.agent_id for suite in held.suites.values() if held.runs_by_suite[suite.id]}
-    followed = {suite.agent_id for suite in followed_suites(held, scope) if held.runs_by_suite[suite.id]}
-    agents = Counter(dict.fromkeys(held.agents.keys() - named, 0))
-    for suite in held.suites.values():
+    named = {suite.agent_id for suite in inventory.suites.values() if inventory.runs_by_suite[suite.id]}
+    followed = {
+        suite.agent_id for suite in followed_suites(inventory, scope) if inventory.runs_by_suite[suite.id]
+    }
+    agents = Counter(dict.fromkeys(inventory.agents.keys() - named, 0))
+    for suite in inventory.suites.values():
         if suite.agent_id and suite.agent_id in followed:
-            agents[suite.agent_id] += len(held.runs_by_suite[suite.id])
+            agents[suite.agent_id] += len(inventory.runs_by_suite[suite.id])
     return agents
 
 
@@ -132,52 +134,54 @@ def agent_due_for(agent: Agent, pointer: str | None, known_runs: int, now: float
     )
 
 
-def readable_runs(held: Held, suite: Suite) -> list[Run]:
+def readable_runs(inventory: Inventory, suite: Suite) -> list[Run]:
     """The latest run costs no request while its suite reports its progress."""
     reported = suite.latest_run_id if suite.is_running else None
-    return [run for run in held.runs_of(suite.suite_id) if not run.is_skipped and run.run_id != reported]
+    return [run for run in inventory.runs_of(suite.suite_id) if not run.is_skipped and run.run_id != reported]
 
 
-def open_runs(held: Held, suite: Suite) -> list[Run]:
+def open_runs(inventory: Inventory, suite: Suite) -> list[Run]:
     """The few that can be due: those that aren't settled, or have reviews to follow."""
     done = State.DONE
-    runs = readable_runs(held, suite)
+    runs = readable_runs(inventory, suite)
     return [run for run in runs if run.scores is not done or run.results is not done or run.reviewed]
 
 
-def review_gap(held: Held, suite: Suite) -> tuple[int, int]:
+def review_gap(inventory: Inventory, suite: Suite) -> tuple[int, int]:
     """The part of the suite's `judgeAgreement` that the reviews of its runs don't account for."""
     if suite.agree is None or suite.reviewed is None or suite.is_gone:
         return suite.unexplained_agree, suite.unexplained_reviewed
-    runs = [run for run in held.runs_of(suite.suite_id) if run.reviewed]
+    runs = [run for run in inventory.runs_of(suite.suite_id) if run.reviewed]
     return suite.agree - sum(run.agree for run in runs), suite.reviewed - sum(run.reviewed for run in runs)
 
 
-def _suites(held: Held, scope: Scope, tried: Tried) -> list[str]:
+def _suites(inventory: Inventory, scope: Scope, tried: Tried) -> list[str]:
     def urgency(suite_id: str) -> tuple[bool, bool, float]:
-        suite = held.suite(suite_id)
+        suite = inventory.suite(suite_id)
         if suite.state is State.FAILED:  # these go last, because three that stall would end the sync
             return True, True, _past(suite.tried, scope.now)
         is_unchanged = suite.checked > 0 and suite.listed_as == scope.listed.get(suite_id)
         return False, is_unchanged, _past(suite.checked, scope.now)
 
     untried = (suite_id for suite_id in scope.selected if ("suite", suite_id) not in tried)
-    return sorted((suite_id for suite_id in untried if not is_recent(held, scope, suite_id)), key=urgency)
+    return sorted(
+        (suite_id for suite_id in untried if not is_recent(inventory, scope, suite_id)), key=urgency
+    )
 
 
-def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
+def _history(inventory: Inventory, scope: Scope, tried: Tried) -> Iterator[Wave]:
     if not scope.reads_history:
         return
     now, spent = scope.now, Counter(tried.values())
     due: dict[Step, list[tuple[float, str]]] = {step: [] for step in Step}
     search_width = min(spent[Step.REVIEW_SEARCH] + 1, _WIDEST_SEARCH)
-    for suite in followed_suites(held, scope):
-        if ("list", suite.suite_id) not in tried and (step := _list_step(held, suite, now)):
+    for suite in followed_suites(inventory, scope):
+        if ("list", suite.suite_id) not in tried and (step := _list_step(inventory, suite, now)):
             due[step].append((_past(suite.list_tried, now), suite.suite_id))
         follows_reviews = REVIEWS in scope.tables and not suite.is_gone
         explained = ((0, 0), (suite.unexplained_agree, suite.unexplained_reviewed))
-        to_search = search_width if follows_reviews and review_gap(held, suite) not in explained else 0
-        runs = readable_runs(held, suite) if to_search else open_runs(held, suite)
+        to_search = search_width if follows_reviews and review_gap(inventory, suite) not in explained else 0
+        runs = readable_runs(inventory, suite) if to_search else open_runs(inventory, suite)
         for age, run in enumerate(sorted(runs, key=lambda run: (-run.started, run.run_id))):
             if last_step := tried.get(("run", run.run_id)):
                 # Reviews are due daily, so a daily sync must get to the new fields after reading them.
@@ -191,7 +195,7 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
             if step:  # each suite's newest run first, then each suite's second newest, and so on
                 goes_by_age = step in (Step.OLDER_RUNS, Step.REVIEW_SEARCH, Step.NEW_FIELDS)
                 due[step].append((age if goes_by_age else _past(run.tried or run.seen, now), run.run_id))
-    for agent in map(held.agent, followed_agents(held, scope)):
+    for agent in map(inventory.agent, followed_agents(inventory, scope)):
         is_resting = agent.deployments is State.FORBIDDEN and not _has_waited(agent.denied, now)
         if ("agent", agent.id) not in tried and not is_resting:
             due[Step.AGENTS].append((_past(agent.tried, now), agent.id))
@@ -200,12 +204,12 @@ def _history(held: Held, scope: Scope, tried: Tried) -> Iterator[Wave]:
         yield Wave(step, [an_id for _, an_id in sorted(reads)[:room]])
 
 
-def _list_step(held: Held, suite: Suite, now: float) -> Step | None:
+def _list_step(inventory: Inventory, suite: Suite, now: float) -> Step | None:
     if suite.is_gone:
         return None
     if suite.list_state is not State.DONE:
         return Step.RUN_LISTS if suite.list_state in FIRST_READS else Step.RUN_LISTS_AGAIN
-    latest = held.runs.get(suite.latest_run_id or "")
+    latest = inventory.runs.get(suite.latest_run_id or "")
     is_active = suite.list_lacks_latest or (latest is not None and now - latest.started < WEEK)
     is_old = now - _past(suite.list_tried, now) >= (DAY if is_active else WEEK)
     return Step.RUN_LISTS_AGAIN if suite.known_runs and is_old else None
@@ -227,17 +231,17 @@ def _has_waited(denied: float, now: float) -> bool:
     return denied > 0 and now - _past(denied, now) >= WEEK
 
 
-def _last_try(held: Held, read: Wave, now: float) -> float:
+def _last_try(inventory: Inventory, read: Wave, now: float) -> float:
     [wanted] = read.ids
     match read.step.subject:
         case "run":
-            tried = held.runs[wanted].tried or held.runs[wanted].seen
+            tried = inventory.runs[wanted].tried or inventory.runs[wanted].seen
         case "agent":
-            tried = held.agent(wanted).tried
+            tried = inventory.agent(wanted).tried
         case "list":
-            tried = held.suite(wanted).list_tried
+            tried = inventory.suite(wanted).list_tried
         case _:
-            tried = held.suite(wanted).tried
+            tried = inventory.suite(wanted).tried
     return _past(tried, now)
 
 

@@ -34,11 +34,11 @@ def follow_pointers(
     ledger: Ledger, by_suite: dict[str, Pointers], listed: Mapping[str, str]
 ) -> list[tuple[str, str]]:
     """Returns the reads that are due again even if this sync has made them."""
-    held, reopened, changed = ledger.held, [], {}
+    inventory, reopened, changed = ledger.inventory, [], {}
     for suite_id, pointers in by_suite.items():
         latest = pointers.latest
         outcome = latest and {column.name: latest[column.name] for column in RUN_OUTCOME}
-        suite = _with_tally(ledger, held.suites[suite_id], pointers.tally)._replace(
+        suite = _with_tally(ledger, inventory.suites[suite_id], pointers.tally)._replace(
             latest_run_id=latest["run_id"] if latest else None,
             latest_mark=fingerprint(outcome) if outcome else None,
             listed_as=listed.get(suite_id),
@@ -46,46 +46,46 @@ def follow_pointers(
             baseline_run_id=pointers.baseline_run_id,
         )
         unknown = {suite.latest_run_id, suite.baseline_run_id} - {None}
-        unknown = {run_id for run_id in unknown if run_id not in held.runs}
+        unknown = {run_id for run_id in unknown if run_id not in inventory.runs}
         if unknown or pointers.is_latest_unreadable:
             suite = suite._replace(list_state=State.UNREAD)
             reopened.append(("list", suite_id))
-        held.put_suite(suite)
+        inventory.put_suite(suite)
         for run_id in filter(None, unknown):
-            held.put_run(Run(run_id, suite_id, seen=ledger.now))
-        for run in held.runs_of(suite_id):
+            inventory.put_run(Run(run_id, suite_id, seen=ledger.now))
+        for run in inventory.runs_of(suite_id):
             if pointers.has_all_cases and run.scores is State.UNSETTLED and _lacks_tenants(run):
-                held.put_run(run._replace(scores=State.UNREAD))
+                inventory.put_run(run._replace(scores=State.UNREAD))
                 reopened.append(("run", run.run_id))
         if latest and outcome:
-            run = held.runs[latest["run_id"]]
+            run = inventory.runs[latest["run_id"]]
             if run.suite_id != suite_id:
                 run = move_run(ledger, run, suite_id)
             if run.latest_mark != suite.latest_mark:
                 changed[run.run_id] = outcome
-    rows = ledger.run_rows([held.runs[run_id] for run_id in changed])
+    rows = ledger.run_rows([inventory.runs[run_id] for run_id in changed])
     for run_id, outcome in changed.items():
-        run, row = held.runs[run_id], rows.get(run_id, {})
+        run, row = inventory.runs[run_id], rows.get(run_id, {})
         known = {name: value for name, value in outcome.items() if value is not None}
         is_news = any(row.get(name) != known[name] for name in _VERDICT if name in known)
         if is_news and (run.tried or run.receipts != NO_RUN_ROWS):
             run = _started_over(run, ledger.now)
             reopened.append(("run", run_id))
-        if held.suites[run.suite_id].is_running:
+        if inventory.suites[run.suite_id].is_running:
             run = run._replace(scores=State.IN_FLIGHT, results=State.IN_FLIGHT, waiting=ledger.now)
         run = run._replace(latest_mark=fingerprint(outcome), latest_counts=counts_of(outcome))
-        held.put_run(ledger.write_run_row(run, row | known))
+        inventory.put_run(ledger.write_run_row(run, row | known))
     return reopened
 
 
 def accept_run_list(ledger: Ledger, suite_id: str, listing: Listing) -> None:
-    held = ledger.held
+    inventory = ledger.inventory
     for run_id, item in listing.items.items():
-        run = held.runs.get(run_id) or Run(run_id, suite_id, seen=ledger.now)
+        run = inventory.runs.get(run_id) or Run(run_id, suite_id, seen=ledger.now)
         if not run.started:
             started, status = listed_facts(item)
-            held.put_run(run._replace(started=started, listed_status=status))
-    suite, state = held.suites[suite_id], State.DONE
+            inventory.put_run(run._replace(started=started, listed_status=status))
+    suite, state = inventory.suites[suite_id], State.DONE
     lacks_latest = suite.list_lacks_latest
     if listing.error:
         state = state_after(listing.error, suite.list_state)
@@ -102,7 +102,7 @@ def accept_run_list(ledger: Ledger, suite_id: str, listing: Listing) -> None:
             suite_id,
         )
     tried = ledger.time_of_try([listing.error], suite.list_tried) if listing.error else ledger.now
-    held.put_suite(suite._replace(list_state=state, list_tried=tried, list_lacks_latest=lacks_latest))
+    inventory.put_suite(suite._replace(list_state=state, list_tried=tried, list_lacks_latest=lacks_latest))
 
 
 def move_run(ledger: Ledger, run: Run, suite_id: str) -> Run:
@@ -110,7 +110,7 @@ def move_run(ledger: Ledger, run: Run, suite_id: str) -> Run:
     run = run._replace(suite_id=suite_id, scores=State.UNREAD, results=State.UNREAD, latest_mark=None)
     if row := ledger.run_rows([run]).get(run.run_id):
         run = ledger.write_run_row(run, row)
-    ledger.held.put_run(run)
+    ledger.inventory.put_run(run)
     return run
 
 
@@ -128,6 +128,6 @@ def _with_tally(ledger: Ledger, suite: Suite, tally: tuple[int | None, int | Non
         return suite
     if (suite.unexplained_agree, suite.unexplained_reviewed) != (0, 0):
         # The totals can match by chance after a review is cleared, so read the reviews again.
-        for run in ledger.held.runs_of(suite.suite_id):
-            ledger.held.put_run(run._replace(scores_read=0) if run.reviewed else run)
+        for run in ledger.inventory.runs_of(suite.suite_id):
+            ledger.inventory.put_run(run._replace(scores_read=0) if run.reviewed else run)
     return suite._replace(agree=tally[0], reviewed=tally[1], search=ledger.now)

@@ -45,7 +45,7 @@ class RunReader:
         self, ledger: Ledger, api: RuntypeClient, suites: SuiteReader, step: Step, run_ids: Sequence[str]
     ) -> None:
         self._ledger, self._api, self._suites, self._step = ledger, api, suites, step
-        self._runs = {run_id: ledger.held.runs[run_id] for run_id in run_ids}
+        self._runs = {run_id: ledger.inventory.runs[run_id] for run_id in run_ids}
         self._rows = ledger.run_rows(list(self._runs.values()))
         self._recall_cases()
 
@@ -93,7 +93,7 @@ class RunReader:
 
     def accept(self, run_id: str, answer: RunAnswer) -> bool:
         """Returns False if the run has to be read again, because it is another suite's."""
-        ledger, before = self._ledger, self._ledger.held.runs[run_id]
+        ledger, before = self._ledger, self._ledger.inventory.runs[run_id]
         if answer.scores and answer.scores.suite_id not in (None, before.suite_id):
             move_run(ledger, before, str(answer.scores.suite_id))
             return False
@@ -105,12 +105,12 @@ class RunReader:
             waiting=min(before.waiting, now),
         )
         if started := self._start_if_skipped(run, answer):
-            ledger.held.put_run(run._replace(started=started, is_skipped=True))
+            ledger.inventory.put_run(run._replace(started=started, is_skipped=True))
             return True
         run = self._after_errors(run, answer)
         if ledger.rules.people and answer.scores and not self._cases_for(run, answer.scores)[1]:
             # Without the suite's cases, a forgotten person's results can't be told from the others.
-            ledger.held.put_run(run._replace(scores=State.UNREAD))
+            ledger.inventory.put_run(run._replace(scores=State.UNREAD))
             return True
         if ledger.rules.people and answer.scores:  # before the steps, which have only these names
             results = score_rows(answer.scores, _ids(run), [])[CASE_RESULTS]
@@ -128,7 +128,7 @@ class RunReader:
             row |= {"started_at": row.get("started_at") or listed_at}
             row |= {"status": row.get("status") or run.listed_status}
             run = ledger.write_run_row(run, row)
-        ledger.held.put_run(self._with_wait(run, before, row))
+        ledger.inventory.put_run(self._with_wait(run, before, row))
         return True
 
     def _recall_cases(self) -> None:
@@ -137,7 +137,7 @@ class RunReader:
         suite_ids = {run.suite_id for run in self._runs.values()}.intersection(people.suite_ids)
         for table in (CASES, CASE_VERSIONS):
             for rows in ledger.stored(
-                table, ["case_id", "name"], [*map(ledger.held.suite, suite_ids)]
+                table, ["case_id", "name"], [*map(ledger.inventory.suite, suite_ids)]
             ).values():
                 people.learn(sighting(CASE_VERSIONS, row) for row in rows)
 
@@ -146,7 +146,11 @@ class RunReader:
         if run.started or not (answer.results and answer.results.started_at):
             return 0
         dated = run._replace(started=answer.results.started_at.timestamp())
-        return dated.started if self._ledger.rules.skips(dated, self._ledger.held.suite(run.suite_id)) else 0
+        return (
+            dated.started
+            if self._ledger.rules.skips(dated, self._ledger.inventory.suite(run.suite_id))
+            else 0
+        )
 
     def _after_errors(self, run: Run, answer: RunAnswer) -> Run:
         states = {"scores": run.scores, "results": run.results}
@@ -184,7 +188,7 @@ class RunReader:
         return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
 
     def _accept_scores(self, run: Run, row: Row, scores: Scores, *, has_new_results: bool) -> Run:
-        ledger, suite = self._ledger, self._ledger.held.suite(run.suite_id)
+        ledger, suite = self._ledger, self._ledger.inventory.suite(run.suite_id)
         facts = run_facts(scores)
         if _would_shrink(run, CASE_RESULTS, scores.cases) and counts_of(row):
             facts = {name: value for name, value in facts.items() if name not in _COUNTS}
@@ -213,11 +217,11 @@ class RunReader:
         return run._replace(scores=stands.state)
 
     def _accept_reviews(self, run: Run, reviews: list[Row], mark: str) -> Run:
-        held = self._ledger.held
+        inventory = self._ledger.inventory
         tally = sum(row["human_verdict"] == "agree" for row in reviews), len(reviews)
         if run.reviewed and tally != (run.agree, run.reviewed):
             # The suite's tally may not have moved, if another run's review changed the opposite way.
-            held.put_suite(held.suite(run.suite_id)._replace(search=self._ledger.now))
+            inventory.put_suite(inventory.suite(run.suite_id)._replace(search=self._ledger.now))
             run = run._replace(search=self._ledger.now)
         return self._ledger.write(run._replace(agree=tally[0], reviewed=tally[1]), REVIEWS, reviews, mark)
 
@@ -258,7 +262,7 @@ class RunReader:
 
     def _cases_for(self, run: Run, scores: Scores) -> tuple[list[CaseIdentity], bool]:
         """The suite's cases, and whether they are all that this run's results can get their tenants from."""
-        suite = self._ledger.held.suite(run.suite_id)
+        suite = self._ledger.inventory.suite(run.suite_id)
         if (cases := self._suites.cases_of(run.suite_id)) is not None or suite.is_gone:
             return cases or [], True
         cases = case_identities(self._stored_cases.get(run.suite_id, []))
@@ -268,7 +272,7 @@ class RunReader:
 
     @cached_property
     def _stored_cases(self) -> dict[str, list[Row]]:
-        suites = map(self._ledger.held.suite, {run.suite_id for run in self._runs.values()})
+        suites = map(self._ledger.inventory.suite, {run.suite_id for run in self._runs.values()})
         unread = [suite for suite in suites if self._suites.cases_of(suite.suite_id) is None]
         return self._ledger.stored(CASES, ["name", *IDENTITY], unread)
 

@@ -28,7 +28,7 @@ class Selection:
         self.names: dict[str, str] = {}  # for the suites that can't be read
         self.error: ApiError | None = None
         # Absence from a listing proves nothing, so a known suite that ought to be there is asked for.
-        expected = [suite.suite_id for suite in ledger.held.suites.values() if self._is_expected(suite)]
+        expected = [suite.suite_id for suite in ledger.inventory.suites.values() if self._is_expected(suite)]
         self._unlisted = [*settings.suite_ids, *expected]
 
     @property

@@ -93,7 +93,7 @@ class SuiteReader:
 
     def accept(self, suite_id: str, answer: SuiteAnswer, listed_as: str | None) -> None:
         ledger, [row] = self._ledger, answer.rows[SUITES]
-        suite, writes_before = ledger.held.suite(suite_id), len(ledger.writes)
+        suite, writes_before = ledger.inventory.suite(suite_id), len(ledger.writes)
         marks: dict[Table, str | None] = {table: answer.marks[table] for table in CURRENT_TABLES}
         if answer.missing_cases:
             has_cases = suite.receipts.of(CASES).rows > 0
@@ -121,7 +121,7 @@ class SuiteReader:
             # `follow_pointers` sets it. After a kill before that, `recheck_after` must not skip the suite.
             listed_as = None
         targets = {name: row[name] or getattr(suite, name) for name in ("agent_id", "flow_id")}
-        ledger.held.put_suite(suite._replace(tried=ledger.now, listed_as=listed_as, **targets))
+        ledger.inventory.put_suite(suite._replace(tried=ledger.now, listed_as=listed_as, **targets))
         ledger.report.suites_changed += len(ledger.writes) > writes_before
         ledger.report.problems += answer.problems
         ledger.warn_of_bad_fields(answer.bad_fields, suite_id)
@@ -131,23 +131,25 @@ class SuiteReader:
 
     def add_new_versions(self) -> None:
         """For many suites at once, since it takes a query to tell which versions are new."""
-        ledger, held = self._ledger, self._ledger.held
+        ledger, inventory = self._ledger, self._ledger.inventory
         stored = {}
         for table in VERSION_TABLES:
-            suites = [held.suites[waiting.suite_id] for waiting in self._versions if waiting.table is table]
+            suites = [
+                inventory.suites[waiting.suite_id] for waiting in self._versions if waiting.table is table
+            ]
             stored[table] = ledger.stored(table, ["version_id", _VERSION_OF[table], LOAD_ID.name], suites)
         for suite_id, table, rows, mark in self._versions:
             new = list(new_versions(rows, stored[table].get(suite_id, ()), _VERSION_OF[table]))
-            before = held.suites[suite_id].receipts.of(table)
+            before = inventory.suites[suite_id].receipts.of(table)
             ledger.writes += [Write(table, suite_id, new, replaces=False)] if new else []
             receipt = Receipt(before.rows + len(new), None, mark)
-            held.put_suite(with_receipt(held.suites[suite_id], table, receipt))
+            inventory.put_suite(with_receipt(inventory.suites[suite_id], table, receipt))
         self._versions, self._waiting_bytes = [], 0
 
     def name_lost_versions(self) -> None:
         """Call it once the suites are read, which brings back their current definitions."""
         for (suite_id, table), expected in self._ledger.expected_versions.items():
-            lost = expected - self._ledger.held.suite(suite_id).receipts.of(table).rows
+            lost = expected - self._ledger.inventory.suite(suite_id).receipts.of(table).rows
             if lost > 0 and suite_id not in self._ledger.rules.suites:
                 self._ledger.warn(
                     f"At least {lost} of its rows in `{table.name}` are gone. Runtype has only the current "
@@ -158,21 +160,25 @@ class SuiteReader:
     def mark_failed(
         self, suite_id: str, error: ApiError, name: str | None = None, *, was_tried: bool = True
     ) -> None:
-        suite = self._ledger.held.suite(suite_id)
+        suite = self._ledger.inventory.suite(suite_id)
         suite = suite._replace(listed_name=name or suite.listed_name)
         tried = self._ledger.time_of_try([error], suite.tried) if was_tried else suite.tried
         if not suite.is_gone:
-            self._ledger.held.put_suite(suite._replace(state=state_after(error, suite.state), tried=tried))
+            self._ledger.inventory.put_suite(
+                suite._replace(state=state_after(error, suite.state), tried=tried)
+            )
 
     def delete(self, missing: list[str]) -> None:
         ledger = self._ledger
-        suites = [ledger.held.suites[suite_id] for suite_id in missing]
+        suites = [ledger.inventory.suites[suite_id] for suite_id in missing]
         names = ledger.stored(SUITES, ["name"], suites)
         for suite in suites:
             writes_before = len(ledger.writes)
             for table in CURRENT_TABLES:
                 suite = ledger.write(suite, table, [], None)
-            ledger.held.put_suite(suite._replace(state=State.NOT_FOUND, tried=ledger.now, is_running=False))
+            ledger.inventory.put_suite(
+                suite._replace(state=State.NOT_FOUND, tried=ledger.now, is_running=False)
+            )
             if len(ledger.writes) > writes_before:
                 name = "".join(f' ("{row["name"]}")' for row in names.get(suite.suite_id, ()) if row["name"])
                 ledger.warn(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..api.json_text import dump, parse
+from ..api.json_text import dump
 from ..api.run_models import CaseScore, Outcome, Results, RunVersion, Scores, Step, ToolCall
 from ..api.tolerant import ApiDict, bad_fields
 from .columns import Row, Table
@@ -34,7 +34,7 @@ def run_facts(answer: Results | Scores) -> Row:
         return {
             **facts,
             **times,
-            **_late_facts(answer),
+            **setup_facts(answer),
             **error_facts(answer.case_errors),
             "name": answer.eval_name,
             "status": answer.status,
@@ -45,14 +45,6 @@ def run_facts(answer: Results | Scores) -> Row:
     return {**facts, **{name: getattr(answer, name) for name in ("name", "strict", "score", *counts)}}
 
 
-def facts_from_extra(extra: str | None) -> Row:
-    """The columns of `runs` that format 1 kept only inside `extra`. None where it doesn't say."""
-    fields = parse(extra.encode()) if extra else None
-    known = fields if isinstance(fields, dict) else {}
-    facts = _late_facts(Results.model_validate({**known, "resultsByRecord": {}}))
-    return facts if "evalConfig" in known else facts | {"has_overrides": None}
-
-
 def error_facts(case_errors: Any) -> Row:
     entries = case_errors if isinstance(case_errors, list) else [case_errors]
     errors = (entry.get("error") if isinstance(entry, dict) else entry for entry in entries)
@@ -60,7 +52,7 @@ def error_facts(case_errors: Any) -> Row:
     return {"case_errors": dump(case_errors or None), "first_error": first}
 
 
-def _late_facts(results: Results) -> Row:
+def setup_facts(results: Results) -> Row:
     return {
         "agent_target_resolution": results.agent_target_resolution,
         "total_records": results.total_records,

@@ -57,21 +57,20 @@ def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None
         refresh(dataset, settings.live_alias, Lock())
 
 
-def refresh(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
-    """Brings the analysis and any views up to date after a load. Returns False if they were."""
+def refresh(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> None:
+    """Brings the analysis and any views up to date after a load."""
     warehouse = dataset.warehouse
     with warehouse.session() as sql:
-        has_changed = update_analysis(dataset, live_alias, lock, is_audited=is_audited)
+        update_analysis(dataset, live_alias, lock, is_audited=is_audited)
         if warehouse.has_views:
-            has_changed |= update_views(dataset, sql)
+            update_views(dataset, sql)
             warehouse.dialect.update_statistics(
                 sql, [dataset.renamed.get(name, name) for name in dataset.layout]
             )
-    return has_changed
 
 
-def update_views(dataset: Dataset, sql: SqlClient) -> bool:
-    """Brings the views that the tables can feed up to date. Returns False, after one query, if they were."""
+def update_views(dataset: Dataset, sql: SqlClient) -> None:
+    """Brings the views that the tables can feed up to date. If they are, that takes one query."""
 
     def qualify(name: str) -> str:
         return sql.make_qualified_table_name(dataset.renamed.get(name, name))
@@ -98,7 +97,6 @@ def update_views(dataset: Dataset, sql: SqlClient) -> bool:
                 "Allow this role to create views, or rename what else has that name, and sync again."
             ) from None
     drop_retired_views(sql, {name for name, text in installed.items() if _VERSION.search(text or "")})
-    return bool(outdated)
 
 
 def _add_new_columns(dataset: Dataset) -> None:

@@ -30,14 +30,11 @@ _IN_DOUBT = -1  # as a receipt's number of runs, which the view `suite_findings`
 _DEFAULT_ALIAS = "live"
 
 
-def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> bool:
-    """Returns False if it was up to date. `is_audited` says that the runs' receipts were just checked."""
-    has_changed = False
+def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> None:
+    """`is_audited` says that the runs' receipts were just checked."""
     for batch in _batches(dataset, live_alias, is_audited):
         lock.check()
         load(dataset, batch)
-        has_changed = True
-    return has_changed
 
 
 def doubt_analysis(dataset: Dataset, sql: SqlClient) -> None:

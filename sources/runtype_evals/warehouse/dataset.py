@@ -12,7 +12,7 @@ import dlt
 
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
-from ..reconcile.facts import FORMAT, Account, Agent, Held, Owner, Run, Suite
+from ..reconcile.facts import FORMAT, Account, Agent, Inventory, Owner, Run, Suite
 from ..settings import Settings
 from ..tables.bookkeeping import SYNC_ACCOUNT, SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES, bookkeeping_of
 from ..tables.columns import LOAD_ID, Row, Table
@@ -100,12 +100,12 @@ class Dataset:
         rows = sql.execute_sql(query) if self.has(SYNCS) else None
         return rows[0][0] if rows else None
 
-    def read_held(self, sql: SqlClient, *, with_runs: bool) -> Held:
+    def read_inventory(self, sql: SqlClient, *, with_runs: bool) -> Inventory:
         suites = list(self._read_facts(sql, Suite, SYNC_SUITES))
         if not with_runs:
-            return Held.of(self.account, suites, [])
+            return Inventory.of(self.account, suites, [])
         agents = list(self._read_facts(sql, Agent, SYNC_AGENTS))
-        return Held.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS), agents)
+        return Inventory.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS), agents)
 
     def mismatches(
         self, sql: SqlClient, tables: Iterable[Table], book: Table | None = None

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
 
-from ..reconcile.facts import FIRST_READS, FORMAT, Account, Agent, Owner, Run, State, Suite, Turn
+from ..reconcile.facts import FIRST_READS, FORMAT, Account, Agent, Owner, ReadOrder, Run, State, Suite
 from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import Receipt, Receipts
 from ..tables.bookkeeping import SUITE_TABLES, SYNC_ACCOUNT, SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
@@ -18,12 +18,17 @@ STORED_COLUMNS = {
     kind: [*kind._fields[:-1], *(f"{table.name}_{part}" for table in tables for part in Receipt._fields)]
     for kind, tables in ((Suite, SUITE_TABLES), (Run, RUN_TABLES), (Agent, AGENT_TABLES))
 }
-_CONVERSIONS: dict[type, Callable[[Any], Any]] = {State: {one.value: one for one in State}.get, bool: bool}
+_CONVERSIONS: dict[type, Callable[[Any], Any]] = {
+    State: {state.value: state for state in State}.get,
+    bool: bool,
+}
 
 
 def account_of(rows: Iterable[Sequence[Any]]) -> Account:
     account = max(starmap(Account, rows), key=lambda one: one.format, default=Account())
-    return account._replace(turn=Turn(account.turn) if account.turn in list(Turn) else Turn.USUAL)
+    return account._replace(
+        turn=ReadOrder(account.turn) if account.turn in list(ReadOrder) else ReadOrder.USUAL
+    )
 
 
 def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
@@ -40,15 +45,15 @@ def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
 
 def add_receipts(batch: Batch, ledger: Ledger) -> None:
     """Moves the bookkeeping that has changed from the ledger into the batch."""
-    held = ledger.held
+    inventory = ledger.inventory
     replaced = {
-        SYNC_SUITES: held.changed_suites & held.stored_ids[SYNC_SUITES.name],
-        SYNC_RUNS: held.changed_runs & held.stored_ids[SYNC_RUNS.name],
-        SYNC_AGENTS: held.changed_agents & held.stored_ids[SYNC_AGENTS.name],
+        SYNC_SUITES: inventory.changed_suites & inventory.stored_ids[SYNC_SUITES.name],
+        SYNC_RUNS: inventory.changed_runs & inventory.stored_ids[SYNC_RUNS.name],
+        SYNC_AGENTS: inventory.changed_agents & inventory.stored_ids[SYNC_AGENTS.name],
     }
     changes = ledger.take_changes(batch.id)
     suites = [_suite_row(suite) for suite in changes.suites]
-    runs = [_run_row(run, held.suite(run.suite_id)) for run in changes.runs]
+    runs = [_run_row(run, inventory.suite(run.suite_id)) for run in changes.runs]
     agents = [_row(agent) | {"is_behind": agent.is_behind} for agent in changes.agents]
     for book, rows in ((SYNC_SUITES, suites), (SYNC_RUNS, runs), (SYNC_AGENTS, agents)):
         if rows:
@@ -56,11 +61,11 @@ def add_receipts(batch: Batch, ledger: Ledger) -> None:
 
 
 def add_account(batch: Batch, ledger: Ledger) -> None:
-    held = ledger.held
-    if held.account != held.stored_account:
-        replaced = range(1, FORMAT + 1) if held.stored_account != Account() else ()
-        batch.part(SYNC_ACCOUNT).replace(replaced, to_arrow(SYNC_ACCOUNT, [held.account._asdict()]))
-        held.stored_account = held.account
+    inventory = ledger.inventory
+    if inventory.account != inventory.stored_account:
+        replaced = range(1, FORMAT + 1) if inventory.stored_account != Account() else ()
+        batch.part(SYNC_ACCOUNT).replace(replaced, to_arrow(SYNC_ACCOUNT, [inventory.account._asdict()]))
+        inventory.stored_account = inventory.account
 
 
 def _moment(seconds: float) -> datetime | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..reconcile.audit import distrust, doubt_table
-from ..reconcile.facts import FORMAT, Held
+from ..reconcile.facts import FORMAT, Inventory
 from ..reconcile.ledger import Ledger
 from ..reconcile.rules import Rules
 from ..report import SyncReport
@@ -27,11 +27,11 @@ def open_ledger(
 ) -> Ledger:
     """With no dataset, every row is new. `own_state` is the source's dlt state in a user's pipeline."""
     since = settings.history_since.timestamp() if settings.history_since else 0
-    ledger = Ledger(Held(), tables, Rules(settings.content, since), report, time.time())
+    ledger = Ledger(Inventory(), tables, Rules(settings.content, since), report, time.time())
     if dataset:
         ledger.read_stored, ledger.fit = dataset.read_rows, dataset.warehouse.fit
     if not (dataset and dataset.layout):
-        ledger.held.account = ledger.held.account._replace(format=FORMAT)
+        ledger.inventory.account = ledger.inventory.account._replace(format=FORMAT)
         return ledger
     with dataset.warehouse.session() as sql:
         last_status = dataset.read_last_status(sql)
@@ -39,18 +39,18 @@ def open_ledger(
             drop_staging(sql)
             dataset.read_account()
         ledger.rules = Rules(settings.content, since, read_rules(dataset), sorted(dataset.renamed.values()))
-        held = ledger.held = dataset.read_held(sql, with_runs=ledger.has_history)
-        held.last_status = last_status
+        inventory = ledger.inventory = dataset.read_inventory(sql, with_runs=ledger.has_history)
+        inventory.last_status = last_status
         for table in tables:
             if table.name in dataset.layout and not dataset.has(table):  # it has lost a column
-                doubt_table(held, table)
+                doubt_table(inventory, table)
         mismatches = dataset.mismatches(sql, tables)
         ledger.expected_versions = {
-            (suite_id, table): held.suite(suite_id).receipts.of(table).rows
+            (suite_id, table): inventory.suite(suite_id).receipts.of(table).rows
             for table, suite_id, *_ in mismatches
             if table in VERSION_TABLES
         }
-        distrust(held, mismatches, tables, ledger.now)
+        distrust(inventory, mismatches, tables, ledger.now)
         upgrade(ledger, dataset, sql, own_state)
     for suite_id in sorted(ledger.rules.suites.intersection(settings.suite_ids)):
         ledger.warn("It is selected, but a rule keeps it out. See `runtype-evals forget --list`.", suite_id)

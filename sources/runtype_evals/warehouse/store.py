@@ -44,9 +44,9 @@ class Store:
             self.ledger = open_ledger(self.dataset, warehouse.settings, tables, report)
         self.ledger.read_stored = self._read_stored
         self._is_upgrade = bool(self.dataset.layout) and self.dataset.account.format < FORMAT
-        self.runs_before_upgrade = scored_runs(self.ledger.held) if self._is_upgrade else set()
+        self.runs_before_upgrade = scored_runs(self.ledger.inventory) if self._is_upgrade else set()
         # A kill may have come between creating the tables and finishing them.
-        self._are_tables_finished = self.ledger.held.last_status in ("ok", "partial")
+        self._are_tables_finished = self.ledger.inventory.last_status in ("ok", "partial")
 
     @contextmanager
     def session(self, *, patient: bool = True) -> Iterator[SqlClient]:
@@ -116,10 +116,10 @@ class Store:
     @property
     def is_idle(self) -> bool:
         """Whether the last sync ended well, and this one has checked every suite and changed no row."""
-        held = self.ledger.held
-        suites = [suite for suite in held.suites.values() if not suite.is_gone]
+        inventory = self.ledger.inventory
+        suites = [suite for suite in inventory.suites.values() if not suite.is_gone]
         has_checked_all = self._report.suites_checked >= len(suites)
-        return held.last_status == "ok" and has_checked_all and not self._has_loaded_data
+        return inventory.last_status == "ok" and has_checked_all and not self._has_loaded_data
 
     @property
     def _tables(self) -> list[Table]:
@@ -173,6 +173,6 @@ class Store:
         add_account(batch := Batch(), self.ledger)
         self._write(batch, [], is_last=False)
         self._is_upgrade = False
-        if self.ledger.held.account.format == FORMAT:
+        if self.ledger.inventory.account.format == FORMAT:
             with self.session() as sql:
                 finish_upgrade(self.dataset, sql)

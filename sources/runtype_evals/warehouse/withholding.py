@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import DestinationError
 from ..reconcile.audit import doubt_table
-from ..reconcile.facts import Held, Run, State, Suite, with_receipt
+from ..reconcile.facts import Inventory, Run, State, Suite, with_receipt
 from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import NO_RUN_ROWS, Receipt
 from ..reconcile.rules import Rules
@@ -96,17 +96,17 @@ def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], 
             row.update({f"{table.name}_mark": None for table in tables})
 
     for table in tables:
-        doubt_table(ledger.held, table)
+        doubt_table(ledger.inventory, table)
     _load_changes(dataset, rewritten(dataset, doubt, [SYNC_SUITES], None), lock)
     _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None), lock)
 
 
 def _unchecked_suites(ledger: Ledger) -> set[str]:
-    rules, held = ledger.rules, ledger.held
+    rules, inventory = ledger.rules, ledger.inventory
     if not rules.stored.made:
         return set()
-    owners: list[Suite | Run] = [*held.suites.values(), *held.runs.values()]
-    return (held.suites.keys() & rules.suites) | {
+    owners: list[Suite | Run] = [*inventory.suites.values(), *inventory.runs.values()]
+    return (inventory.suites.keys() & rules.suites) | {
         owner.suite_id
         for owner in owners
         if owner.obeys != rules.version_for(owner.suite_id) and owner.receipts.has_rows
@@ -142,29 +142,29 @@ def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> No
 
 def _note_rules(dataset: Dataset, ledger: Ledger, suite_ids: Collection[str] | None) -> None:
     """Brings the facts into line with what was deleted, and notes that the rest obeys the rules."""
-    held, rules = ledger.held, ledger.rules
+    inventory, rules = ledger.inventory, ledger.rules
     for suite_id in rules.suites:
-        held.drop_suite(suite_id)
+        inventory.drop_suite(suite_id)
     if rules.before and rules.stored.is_unfinished:
-        _recount_versions(dataset, held)
+        _recount_versions(dataset, inventory)
         ledger.expected_versions.clear()
-    for suite in list(held.suites.values()):
+    for suite in list(inventory.suites.values()):
         if suite_ids is None or suite.suite_id in suite_ids:
             version = rules.version_for(suite.suite_id)
-            held.put_suite(suite._replace(obeys=version))
-            for run in held.runs_of(suite.suite_id):
-                held.put_run(_emptied(run) if rules.forgets(run) else run._replace(obeys=version))
+            inventory.put_suite(suite._replace(obeys=version))
+            for run in inventory.runs_of(suite.suite_id):
+                inventory.put_run(_emptied(run) if rules.forgets(run) else run._replace(obeys=version))
 
 
 def _emptied(run: Run) -> Run:
     return run._replace(scores=State.UNREAD, results=State.UNREAD, is_skipped=True, receipts=NO_RUN_ROWS)
 
 
-def _recount_versions(dataset: Dataset, held: Held) -> None:
+def _recount_versions(dataset: Dataset, inventory: Inventory) -> None:
     """In doubt, so that a definition that had come back into use is stored again."""
     with dataset.warehouse.session() as sql:
         for table, suite_id, _, rows, _ in dataset.mismatches(sql, VERSION_TABLES):
-            held.put_suite(with_receipt(held.suite(suite_id), table, Receipt(rows)))
+            inventory.put_suite(with_receipt(inventory.suite(suite_id), table, Receipt(rows)))
 
 
 def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:

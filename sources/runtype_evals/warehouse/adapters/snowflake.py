@@ -114,15 +114,15 @@ def _require_schema(sql: SqlClient, *privileges: str) -> None:
     else:
         [(database,)] = sql.execute_sql("select current_database()") or ()
         target, privileges = f"database {sql.capabilities.escape_identifier(database)}", ("CREATE SCHEMA",)
-    held = set()
+    granted = set()
     for _, privilege, _, _, grantee_kind, grantee, *_ in sql.execute_sql(f"show grants on {target}") or ():
         if privilege in (*privileges, "OWNERSHIP"):
             if grantee_kind == "DATABASE_ROLE":
                 is_ours = sql.execute_sql("select is_database_role_in_session(%s)", grantee.split(".")[-1])
             else:
                 is_ours = sql.execute_sql("select is_role_in_session(%s)", grantee)
-            held |= {privilege} if is_ours == [(True,)] else set()
-    if "OWNERSHIP" not in held and (lacking := [one for one in privileges if one not in held]):
+            granted |= {privilege} if is_ours == [(True,)] else set()
+    if "OWNERSHIP" not in granted and (lacking := [name for name in privileges if name not in granted]):
         raise DestinationError(
             f"The role lacks {' and '.join(lacking)} on {target}, which it needs for {sql.dataset_name}. "
             "Have an administrator grant that."

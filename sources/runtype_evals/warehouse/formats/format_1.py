@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ...api.json_text import parse
+from ...api.run_models import Results
 from ...reconcile.audit import FROM_SCORES
 from ...reconcile.facts import UNDISCLOSED, Run, State, with_mark
 from ...reconcile.ledger import Ledger
@@ -12,7 +14,7 @@ from ...tables.columns import Row
 from ...tables.counts import count_mismatch
 from ...tables.current import CASES
 from ...tables.history import GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
-from ...tables.run_rows import facts_from_extra
+from ...tables.run_rows import setup_facts
 from ..adapters.dialect import SqlClient
 from ..dataset import Dataset, require_known_format
 
@@ -38,27 +40,27 @@ _WITHOUT_TENANTS = """
 def migrate(ledger: Ledger, dataset: Dataset, sql: SqlClient, state: Mapping[str, Any]) -> bool:
     """Comes after the audit, which has made a receipt for all rows. Returns False while history is left."""
     require_known_format(state.get("format", 1))
-    held, memory = ledger.held, state.get("memory", {})
-    if held.account.organization is None and "account" in memory:
-        held.account = held.account._replace(organization=memory["account"] or UNDISCLOSED)
+    inventory, memory = ledger.inventory, state.get("memory", {})
+    if inventory.account.organization is None and "account" in memory:
+        inventory.account = inventory.account._replace(organization=memory["account"] or UNDISCLOSED)
     for suite_id, known in memory.get("suites", {}).items():
-        if not (suite := held.suite(suite_id)).tried:
+        if not (suite := inventory.suite(suite_id)).tried:
             targets = {name: known.get(name) for name in ("agent_id", "flow_id")}
-            held.put_suite(suite._replace(tried=known.get("fetched_at", 0), **targets))
+            inventory.put_suite(suite._replace(tried=known.get("fetched_at", 0), **targets))
     if RUNS not in ledger.tables:
         return not memory.get("ledgers")
     finished = []
     for suite_id, old in memory.get("ledgers", {}).items():
-        if not (suite := held.suite(suite_id)).checked:
+        if not (suite := inventory.suite(suite_id)).checked:
             agree, reviewed = old.get("gap", (0, 0))
             suite = suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed)
-            held.put_suite(suite._replace(state=State.NOT_FOUND) if old.get("is_gone") else suite)
+            inventory.put_suite(suite._replace(state=State.NOT_FOUND) if old.get("is_gone") else suite)
         for run_id, run in old.get("runs", {}).items():
             is_foreign = not run  # format 1 kept an empty entry for a run of another suite
-            if not is_foreign and run_id not in held.runs:
-                held.put_run(Run(run_id, suite_id, seen=ledger.now, started=run.get("started_at", 0)))
+            if not is_foreign and run_id not in inventory.runs:
+                inventory.put_run(Run(run_id, suite_id, seen=ledger.now, started=run.get("started_at", 0)))
             if not is_foreign and {*run.get("missing", ()), *run.get("abandoned", ())} <= {REVIEWS.name}:
-                finished.append(held.runs[run_id]._replace(scores_read=old.get("reviews_read_at", 0)))
+                finished.append(inventory.runs[run_id]._replace(scores_read=old.get("reviews_read_at", 0)))
     if memory:
         _adopt(ledger, dataset, sql, {run.run_id: run for run in finished})
     return True
@@ -79,20 +81,28 @@ def _adopt(ledger: Ledger, dataset: Dataset, sql: SqlClient, finished: dict[str,
         by_run, (_RESULT_KINDS, _GRADED_CASES, _TALLIES, _MODELS, _WITHOUT_TENANTS)
     )
     is_intact = not _has_lost_outcomes(dataset, sql)
-    unread = [run for run in ledger.held.runs.values() if not run.tried]
+    unread = [run for run in ledger.inventory.runs.values() if not run.tried]
     for run_id, row in ledger.run_rows(unread).items():
         new = facts_from_extra(row["extra"]) | {"models": ", ".join(sorted(one for [one] in models[run_id]))}
         row |= {name: value for name, value in new.items() if row[name] is None and value != ""}
         results: list[Row] = []
         for passed, is_scored, has_error, count in kinds[run_id]:
             results += [{"passed": passed, "is_scored": is_scored, "has_error": has_error}] * count
-        run = ledger.held.runs[run_id]
+        run = ledger.inventory.runs[run_id]
         scored = sum(bool(result["is_scored"]) for result in results)
         adds_up = results and not count_mismatch(row, results) and [scored] in (graded[run_id] or [[0]])
         if run_id in finished and is_intact and adds_up and run_id not in without_tenants:
             [(agree, reviewed)] = tallies[run_id] or [(0, 0)]
             run = _settled(finished[run_id])._replace(agree=agree, reviewed=reviewed)
-        ledger.held.put_run(ledger.write_run_row(run, row))
+        ledger.inventory.put_run(ledger.write_run_row(run, row))
+
+
+def facts_from_extra(extra: str | None) -> Row:
+    """The columns of `runs` that format 1 kept only inside `extra`. None where it doesn't say."""
+    fields = parse(extra.encode()) if extra else None
+    known = fields if isinstance(fields, dict) else {}
+    facts = setup_facts(Results.model_validate({**known, "resultsByRecord": {}}))
+    return facts if "evalConfig" in known else facts | {"has_overrides": None}
 
 
 def _settled(run: Run) -> Run:

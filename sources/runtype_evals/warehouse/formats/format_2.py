@@ -3,14 +3,14 @@
 from collections.abc import Set
 from dataclasses import replace
 
-from ...reconcile.facts import Held
+from ...reconcile.facts import Inventory
 from ...tables.history import CASE_RESULTS
 from ..alerts import REPORT, Record, Situation
 
 
-def scored_runs(held: Held) -> set[str]:
+def scored_runs(inventory: Inventory) -> set[str]:
     """Call it before the upgrade reads anything, for the runs that the old rules have judged."""
-    return {run.run_id for run in held.runs.values() if run.receipts.of(CASE_RESULTS).rows}
+    return {run.run_id for run in inventory.runs.values() if run.receipts.of(CASE_RESULTS).rows}
 
 
 def adopt_alerts(recipient: str, record: Record, situation: Situation, old_runs: Set[str]) -> Record:

@@ -2,9 +2,9 @@
 
 from ...reconcile.ledger import Ledger
 from ...tables.history import RUNS
-from ...tables.run_rows import facts_from_extra
 from ..adapters.dialect import SqlClient
 from ..dataset import Dataset
+from .format_1 import facts_from_extra
 
 
 def mark_trials(ledger: Ledger, dataset: Dataset, sql: SqlClient) -> None:
@@ -12,8 +12,8 @@ def mark_trials(ledger: Ledger, dataset: Dataset, sql: SqlClient) -> None:
         return
     extra = dataset.warehouse.dialect.json_as_text("extra") if dataset.warehouse.has_json else "extra"
     query = f"select run_id from {dataset.name(sql, RUNS)} where not has_overrides and {extra} like %s"
-    runs = [ledger.held.runs[row[0]] for row in sql.execute_sql(query, "%modelOverride%") or ()]
+    runs = [ledger.inventory.runs[row[0]] for row in sql.execute_sql(query, "%modelOverride%") or ()]
     for run_id, row in ledger.run_rows(runs).items():
         facts = facts_from_extra(row["extra"])
         row |= {name: facts[name] for name in ("has_overrides", "override_model") if facts[name]}
-        ledger.held.put_run(ledger.write_run_row(ledger.held.runs[run_id], row))
+        ledger.inventory.put_run(ledger.write_run_row(ledger.inventory.runs[run_id], row))

@@ -26,13 +26,13 @@ _STATE_TABLE = "_dlt_pipeline_state"
 
 def upgrade(ledger: Ledger, dataset: Dataset, sql: SqlClient, own_state: Mapping[str, Any] | None) -> None:
     """Raises the format in the ledger, as far as the coming loads will bring the dataset."""
-    held, state = ledger.held, own_state or {}
-    if "memory" not in state and held.account.format == 1:
+    inventory, state = ledger.inventory, own_state or {}
+    if "memory" not in state and inventory.account.format == 1:
         states = (state.get("sources", {}).get(NAME) for _, state in _stored_states(dataset, sql))
         state = next(filter(None, states), {})
     if not format_1.migrate(ledger, dataset, sql, state):
         return
-    if held.account.format == 2:
+    if inventory.account.format == 2:
         mark_trials(ledger, dataset, sql)
     # The plain source adds columns only to the tables that it runs. In the others, they would look lost.
     left_out = [table for table in DATA_TABLES if table.name in dataset.layout and table not in ledger.tables]
@@ -40,10 +40,10 @@ def upgrade(ledger: Ledger, dataset: Dataset, sql: SqlClient, own_state: Mapping
         column.since
         for table in left_out
         for column in table.stored_columns
-        if column.since > held.account.format and not dataset.has(table, column.name)
+        if column.since > inventory.account.format and not dataset.has(table, column.name)
     ]
     reached = min(lacking) - 1 if lacking and not dataset.warehouse.is_private else FORMAT
-    held.account = held.account._replace(format=reached)
+    inventory.account = inventory.account._replace(format=reached)
 
 
 def finish_upgrade(dataset: Dataset, sql: SqlClient) -> None:
