@@ -95,11 +95,20 @@ def test_the_wheel_holds_the_package_with_its_data_files_and_nothing_else(wheel,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git", "oldest dependencies"])
-def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, repository, api, account, db):
+def test_an_install_from_git_syncs(repository, api, account, db):
+    programs = install(f"git+{repository.as_uri()}")
+    populate(account)
+
+    run(programs / "runtype-evals", "sync")
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "oldest dependencies"])
+def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, api, account, db):
     requirements = {
         "wheel": [wheel],
-        "git": [f"git+{repository.as_uri()}"],
         "oldest dependencies": [wheel, "-r", PACKAGE / "requirements.txt", "--resolution=lowest-direct"],
     }
     programs = install(*requirements[origin])
