@@ -131,6 +131,14 @@ def test_a_lock_file_keeps_syncs_apart(api, sqlite):
         sqlite.sync(max_wait=0)
 
 
+def test_sqlites_log_has_times_like_its_other_tables(api, account, sqlite):
+    populate(account)
+    sqlite.sync(history=False)
+
+    lengths = "select length(started_at) from syncs union select length(created_at) from suites"
+    assert sqlite.query(lengths) == [(len("2027-01-01 00:00:00.000000"),)]
+
+
 def test_check_creates_nothing(api, sqlite):
     assert "will be created" in sqlite.check().detail
     assert list(Path().glob("evals*")) == []

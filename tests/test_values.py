@@ -127,7 +127,7 @@ def test_unknown_fields_and_enum_values_are_kept_without_new_columns(api, accoun
     assert db.value("select extra from cases") == {"weight": 2}
     for table in DATA_TABLES[:2]:
         assert snapshot(db, [table.name])[table.name][0].keys() == {
-            column.name for column in table.stored_columns
+            column.name for column in table.loaded_columns
         }
 
 

@@ -23,7 +23,7 @@ from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS
 from ..tables.columns import LOAD_ID, Table
 from ..tables.current import CURRENT_TABLES
 from ..tables.history import RUN_TABLES, VERSION_TABLES
-from ..warehouse.batch import Batch, Part
+from ..warehouse.batch import Batch, Part, batches_of
 from ..warehouse.fact_rows import add_account, add_receipts
 from ..warehouse.formats import upgrade_pipeline
 from ..warehouse.loading import MERGE, current_load_id, hints_for, load_items, loadable, read_staging
@@ -186,12 +186,8 @@ class Extraction:
 
 def _batches(ledger: Ledger, steps: Iterator[None]) -> Iterator[Batch]:
     """Raises at the end if anything could not be read, so that dlt discards them all."""
-    batch, report = Batch(), ledger.report
-    for _ in steps:
-        batch.add(ledger.take_writes(ends_load=False))
-        if batch.is_full():
-            yield batch
-            batch = Batch()
+    report = ledger.report
+    yield from batches_of(ledger, steps)
     for problem in report.problems:
         logger.warning("%s", problem)
     if report.errors:
@@ -199,5 +195,3 @@ def _batches(ledger: Ledger, steps: Iterator[None]) -> Iterator[Batch]:
             f"{report.errors[0]} Nothing was loaded, because of {len(report.errors)} problem(s). "
             "runtype_evals.sync() loads what can be read."
         )
-    batch.add(ledger.take_writes(ends_load=True))
-    yield batch

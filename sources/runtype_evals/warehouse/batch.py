@@ -1,6 +1,6 @@
 """Writes gathered as Arrow, which is compact and keeps JSON text exact."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from operator import itemgetter
@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from ..reconcile.ledger import Write
+from ..reconcile.ledger import Ledger, Write
 from ..tables.columns import Row, Table, rough_size
 
 MAX_BYTES = 16 * 2**20
@@ -98,3 +98,15 @@ class Batch:
 
     def part(self, table: Table) -> Part:
         return self.parts.get(table) or self.parts.setdefault(table, Part(table))
+
+
+def batches_of(ledger: Ledger, steps: Iterator[None]) -> Iterator[Batch]:
+    """Takes the sync's steps, for one load that gets all their writes. The last batch may be empty."""
+    batch = Batch()
+    for _ in steps:
+        batch.add(ledger.take_writes(ends_load=False))
+        if batch.is_full():
+            yield batch
+            batch = Batch()
+    batch.add(ledger.take_writes(ends_load=True))
+    yield batch

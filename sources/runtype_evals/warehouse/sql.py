@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from ..tables.columns import Row
@@ -46,8 +47,14 @@ def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> N
         values = (", ".join("null" if value is None else "%s" for value in row.values()) for row in some)
         sql.execute_sql(
             f"insert into {sql.make_qualified_table_name(table)} ({names}) values ({'), ('.join(values)})",
-            *(value for row in some for value in row.values() if value is not None),
+            *(_parameter(sql, value) for row in some for value in row.values() if value is not None),
         )
+
+
+def _parameter(sql: SqlClient, value: Any) -> Any:
+    if isinstance(value, datetime) and sql.capabilities.sqlglot_dialect == "sqlite":
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}"  # as dlt writes times there
+    return value
 
 
 def drop_staging(sql: SqlClient) -> None:

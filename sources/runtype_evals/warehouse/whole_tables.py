@@ -11,7 +11,7 @@ from ..reconcile.ledger import Ledger
 from ..tables.columns import Table
 from ..tables.current import CURRENT_TABLES
 from .adapters.files import Files
-from .batch import Batch
+from .batch import Batch, batches_of
 from .catalog import is_ours
 from .dataset import Dataset
 from .loading import load_items, run
@@ -44,21 +44,17 @@ def replace_tables(files: Files, ledger: Ledger, steps: Iterator[None]) -> None:
 
     @dlt.resource(selected=False)
     def batches() -> Iterator[Batch]:
-        batch = Batch()
-        for _ in steps:
-            batch.add(ledger.take_writes(ends_load=False))
-            if batch.is_full():
-                yield batch
-                batch = Batch()
+        yield from batches_of(ledger, steps)
         if report.errors:
             raise ApiError(
                 f"{report.errors[0]} Files are written whole, so the last ones stay until all "
                 f"{len(report.errors)} problem(s) are gone."
             )
-        batch.add(ledger.take_writes(ends_load=True))
-        for table in ledger.tables:  # one with no rows is written too
-            batch.part(table)
-        yield batch
+        rowless = Batch()
+        for table in ledger.tables:
+            if not written[table.name]:
+                rowless.part(table)
+        yield rowless
 
     def resource(table: Table) -> DltResource:
         def items(batch: Batch) -> Iterator[Any]:
