@@ -23,9 +23,10 @@ from runtype_evals.tables.current import CASES
 from runtype_evals.tables.deployment_rows import agent_version_row, deployment_row, period_rows
 from runtype_evals.tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
 from runtype_evals.tables.history import RUN_STEPS, RUNS
-from runtype_evals.tables.run_rows import case_identities, facts_from_extra, run_facts, score_rows, step_rows
+from runtype_evals.tables.run_rows import case_identities, run_facts, score_rows, step_rows
 from runtype_evals.tables.suite_rows import current_rows, version_rows
 from runtype_evals.warehouse.batch import arrow_schema
+from runtype_evals.warehouse.formats.format_1 import facts_from_extra
 
 from .support.changes import populate
 from .support.oracle import snapshot

@@ -11,7 +11,7 @@ from runtype_evals.cli.status import print_status
 from runtype_evals.commands.status import read_status
 from runtype_evals.configuration import load_settings
 from runtype_evals.tables.counts import count_mismatch
-from runtype_evals.tables.run_rows import facts_from_extra
+from runtype_evals.warehouse.formats.format_1 import facts_from_extra
 
 from .support.stories import add_suite, numbered, run_all
 from .support.tools import ROOT, run_command

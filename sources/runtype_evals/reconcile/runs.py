@@ -14,7 +14,16 @@ from ..tables.columns import Row, Table
 from ..tables.counts import count_mismatch
 from ..tables.current import CASES
 from ..tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS
-from ..tables.run_rows import CaseIdentity, bad_run_fields, case_identities, run_facts, score_rows, step_rows
+from ..tables.run_rows import (
+    CaseIdentity,
+    bad_run_fields,
+    case_identities,
+    count_errors,
+    error_facts,
+    run_facts,
+    score_rows,
+    step_rows,
+)
 from .facts import DAY, WAITING, WEEK, Run, State, fingerprint, with_mark
 from .identities import IDENTITY, keep_identities
 from .ledger import Ledger, is_own_fault, state_after
@@ -170,6 +179,8 @@ class RunReader:
 
     def _learn(self, run: Run, row: Row, answer: Results | Scores, facts: Row) -> None:
         """A later answer can add to a run's row or correct it, but never blank it."""
+        if count_errors(facts) <= count_errors(row):  # the same errors lose their ids with their cases
+            facts = facts | error_facts(None)
         row.update({name: value for name, value in facts.items() if value is not None})
         if answer.extra:
             row["extra"] = json_text.dump(json_text.parse((row.get("extra") or "{}").encode()) | answer.extra)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..api.json_text import dump
+from ..api.json_text import dump, parse
 from ..api.run_models import CaseScore, Outcome, Results, RunVersion, Scores, Step, ToolCall
 from ..api.tolerant import ApiDict, bad_fields
 from .columns import Row, Table
@@ -50,6 +50,11 @@ def error_facts(case_errors: Any) -> Row:
     errors = (entry.get("error") if isinstance(entry, dict) else entry for entry in entries)
     first = next((error for error in errors if error and isinstance(error, str)), None)
     return {"case_errors": dump(case_errors or None), "first_error": first}
+
+
+def count_errors(run: Row) -> int:
+    entries = parse((run.get("case_errors") or "[]").encode())
+    return len(entries) if isinstance(entries, list) else 1
 
 
 def setup_facts(results: Results) -> Row:
