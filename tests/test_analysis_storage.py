@@ -175,9 +175,9 @@ def synced_at_once(api, folder):
     return stored(warehouse)
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_path, seed):
-    api.account, dice = random_account(seed), random.Random(seed)
+@pytest.mark.parametrize(("seed", "runs"), [(1, 9), pytest.param(2, 24, marks=pytest.mark.slow)])
+def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_path, seed, runs):
+    api.account, dice = random_account(seed, runs), random.Random(seed)
     late = dice.sample(list(api.account.runs), 70)
     while late:
         api.reply(f"({'|'.join(late)})/(scores|results)", 400, {"error": "Not yet"})

@@ -294,7 +294,7 @@ def test_import_refuses_a_bad_export_and_finishes_one_that_was_cut_off(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(import_, "update_views", interrupt)
+        patch.setattr(import_, "refresh", interrupt)
         invoke(new, "import", folder, exit_code=1)
     with pytest.raises(DestinationError, match="did not finish"):
         new.sync()

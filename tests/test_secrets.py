@@ -45,7 +45,7 @@ def test_the_key_is_in_no_output_log_trace_or_file(api, account, tmp_path, monke
 
     result = subprocess.run([sys.executable, "-c", DEBUG_SCRIPT], capture_output=True, text=True, check=True)
 
-    assert "GET /v1/eval/suites" in result.stderr
+    assert "send_request_headers" in result.stderr  # so the requests were logged
     assert API_KEY not in result.stdout + result.stderr
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
     assert "trace.pickle" in {file.name for file in files}
