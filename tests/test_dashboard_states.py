@@ -12,7 +12,7 @@ import dlt
 import pytest
 
 from runtype_evals import install_views, runtype_evals_source
-from runtype_evals.cli.invocation import command
+from runtype_evals.cli.output import program
 from runtype_evals.errors import ApiError, UnauthorizedError
 
 from .support.commands import invoke
@@ -215,11 +215,11 @@ def test_a_held_file_or_a_broken_view_is_a_notice_and_not_a_crash(api, db):
 
 def test_hints_name_the_command_as_it_can_be_typed(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["my venv/bin/runtype-evals"])
-    assert command() == "'my venv/bin/runtype-evals'"
+    assert program() == "'my venv/bin/runtype-evals'"
 
     monkeypatch.setattr(sys, "argv", [COMMAND])
     monkeypatch.setenv("PATH", str(Path(COMMAND).parent))
-    assert command() == "runtype-evals"
+    assert program() == "runtype-evals"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 from uuid import uuid4
 
-from .text import printable
+from .text import as_json_values, printable
 
 Status = Literal["running", "ok", "partial", "failed"]
 Ending = Literal["recovered", "baseline", "removed", "deleted", "gone"]
@@ -69,5 +69,4 @@ class SyncReport:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them."""
-        fields = {k: v.isoformat() if isinstance(v, datetime) else v for k, v in asdict(self).items()}
-        return {**fields, "exit_code": self.exit_code}
+        return as_json_values(asdict(self) | {"exit_code": self.exit_code})

@@ -9,7 +9,6 @@ from ..warehouse.connection import open_warehouse
 from ..warehouse.destinations import require_extra
 from . import output
 from .demo import demo_warehouse
-from .invocation import command
 
 _ADDRESS = "127.0.0.1"
 _SECONDS_TO_WAIT_FOR_A_SYNC = 10
@@ -31,7 +30,9 @@ def run_dashboard(flags: dict[str, str | None], demo: bool, port: int) -> None:
         with open_warehouse(settings, read_only=True) as warehouse:  # wrong settings end here
             warehouse.require_views()
             output.say(f"Showing {warehouse} at http://{_ADDRESS}:{port} until you press Ctrl+C.")
-        app = create_app(settings.model_copy(update={"max_wait": _SECONDS_TO_WAIT_FOR_A_SYNC}), command())
+        app = create_app(
+            settings.model_copy(update={"max_wait": _SECONDS_TO_WAIT_FOR_A_SYNC}), output.program()
+        )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
 

@@ -15,7 +15,6 @@ from ..settings import Settings
 from ..tables.columns import Row
 from . import output
 from .gate import print_gate
-from .invocation import command
 from .status import print_status
 
 DEMO_DATABASE = Path("runtype_demo.duckdb")
@@ -31,7 +30,7 @@ def run_demo() -> None:
     output.say(f"A CI job would have stopped that deploy at its preview: gate --alias {BAD_PREVIEW}")
     print_gate(run_gate(settings, Question(alias=BAD_PREVIEW)))
     output.say()
-    output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: {command()} dashboard --demo")
+    output.say(f"All of it is in {DEMO_DATABASE}. To see it in charts: {output.program()} dashboard --demo")
     output.say()
     print_answers(join_customers(settings))
 

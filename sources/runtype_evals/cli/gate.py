@@ -4,8 +4,7 @@ from collections import Counter
 
 from ..commands.gate_results import GateResult, SuiteVerdict, describe_case
 from ..text import percent
-from .invocation import command
-from .output import say
+from .output import program, say
 
 _CASES_SHOWN = 5
 
@@ -45,5 +44,5 @@ def _print_suite(suite: SuiteVerdict) -> None:
     label = f"    {left:,} more, and why" if left > 0 else "    why"
     for row in suite.comparisons:
         if row["broken"]:
-            say(f"{command()} compare {row['other_run_id']} {row['run_id']}", label)
+            say(f"{program()} compare {row['other_run_id']} {row['run_id']}", label)
             label = "    why"

@@ -1,23 +1,25 @@
 """What the commands print. Markup is off, and every value passes `printable`."""
 
 import json
+import shlex
+import shutil
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from ..report import Finding, Problem, SyncReport
-from ..text import printable
+from ..text import iso_time, printable
 
-if TYPE_CHECKING:
-    from ..commands.check import Check
-
+_PROGRAM = "runtype-evals"
 _PROBLEMS_SHOWN = 20
 _FINDINGS_SHOWN = 10
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -25,11 +27,16 @@ _STYLES = {"ok": "green", "partial": "yellow", "warning": "yellow", "failed": "r
 _STYLES |= {"passed": "green", "unknown": "yellow"}
 
 
+def program() -> str:
+    """The command as this user can type it: its name if that is on the PATH, or else how it was started."""
+    started, on_path = Path(sys.argv[0]), shutil.which(_PROGRAM)
+    if started.stem != _PROGRAM or (on_path and Path(on_path).resolve() == started.resolve()):
+        return _PROGRAM
+    return shlex.quote(sys.argv[0])
+
+
 def _console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 200  # a log has no edge to wrap at
-    return console
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def say(text: str = "", label: str = "", *, stderr: bool = False) -> None:
@@ -38,19 +45,29 @@ def say(text: str = "", label: str = "", *, stderr: bool = False) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, default=lambda moment: moment.astimezone(UTC).isoformat()))
+    print(json.dumps(value, default=iso_time))
 
 
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Sequence[str] = ()
 ) -> None:
-    console = _console()
-    table = Table(box=box.SIMPLE_HEAD if console.is_terminal else None, pad_edge=False, show_edge=False)
-    for header in headers:
-        table.add_column(header, justify="right" if header in numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if value is None else printable(str(value))) for value in row))
-    console.print(table)
+    cells = [["" if value is None else printable(str(value)) for value in row] for row in rows]
+    if (console := _console()).is_terminal:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for header in headers:
+            table.add_column(header, justify="right" if header in numeric else "left", overflow="fold")
+        for row in cells:
+            table.add_row(*map(Text, row))
+        console.print(table)
+        return
+    # A log has no edge to wrap at, and rich would take a second to lay out a thousand rows.
+    lines = [list(headers), *cells]
+    for column, header in enumerate(headers):
+        width = max(cell_len(line[column]) for line in lines)
+        for line in lines:
+            padding = " " * (width - cell_len(line[column]))
+            line[column] = padding + line[column] if header in numeric else line[column] + padding
+    print("\n".join("  ".join(line).rstrip() for line in lines), flush=True)
 
 
 @contextmanager
@@ -105,7 +122,3 @@ def print_problems(problems: Sequence[Problem], *, stderr: bool) -> None:
         say(str(problem), problem.severity, stderr=stderr)
     if len(problems) > _PROBLEMS_SHOWN:
         say(f"{len(problems) - _PROBLEMS_SHOWN:,} more are in the table sync_problems.", stderr=stderr)
-
-
-def print_check(check: "Check") -> None:
-    say(f"{check.subject}: {check.detail}", check.result)
