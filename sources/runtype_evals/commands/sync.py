@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,9 @@ from ..api.client import RuntypeClient
 from ..configuration import load_settings
 from ..errors import AccountChangedError, ApiError, ForbiddenError, UnauthorizedError
 from ..exports.writing import write_export
+from ..reconcile.ledger import Ledger
 from ..reconcile.loop import Sync
-from ..reconcile.selection import start_listing
+from ..reconcile.selection import Listings, start_listing
 from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
@@ -26,6 +27,7 @@ from ..warehouse.failures import plain_error
 from ..warehouse.opening import open_ledger
 from ..warehouse.store import Store
 from ..warehouse.whole_tables import replace_tables, require_writable
+from ..warehouse.withholding import has_rules_to_apply
 from .alerts import announce
 from .notify import Recipient, recipients_of
 
@@ -54,84 +56,71 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
     report = SyncReport(rows={table.name: 0 for table in tables})
     recipients = recipients_of(settings)
+
+    def steps(ledger: Ledger, listings: Listings) -> Iterator[None]:
+        for _ in Sync(ledger, api, settings).steps(listings):
+            report.requests = api.transport.requests
+            if on_progress:
+                on_progress(report)
+            yield
+        report.requests = api.transport.requests
+
     with (
         closing(RuntypeClient(settings)) as api,
         open_warehouse(settings) as warehouse,
         warehouse.lock() as lock,
     ):
         if isinstance(warehouse, Files):
-            return _sync_files(warehouse, api, report, on_progress)
-        listings = start_listing(api, settings)
-        store = Store(warehouse, lock, tables, report)
-
-        def note_progress() -> None:
-            report.requests = api.transport.requests
-            if on_progress:
-                on_progress(report)
-
-        try:
-            store.apply_rules()
-            store.blank_current_tables()
-            steps = Sync(store.ledger, api, settings).steps(listings)
-            batch = _load_in_batches(steps, store, settings, note_progress)
-            report.requests = api.transport.requests
-            _finish(batch, store, settings, recipients)
-            if settings.export:
-                write_export(warehouse, settings.export, only_changes=True)
-        except AccountChangedError:
-            raise
-        except BaseException as error:  # Airflow's timeout, for one, is no Exception
-            # A load under way must end before the report says `failed` and the lock is released.
-            with suppress(Exception):
-                store.background.wait()
-            report.requests = api.transport.requests
-            store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
-            report.finish("failed")
-            with suppress(Exception):  # the destination itself may be what failed
-                if isinstance(error, UnauthorizedError | ForbiddenError) and not store.dataset.layout:
-                    _set_up(store)  # so that `status` and the dashboard can say why it is empty
-                store.write_log(patient=False)
-                # The export shows the failure too, since its readers see nothing else.
-                if settings.export and isinstance(error, ApiError) and store.dataset.layout:
+            require_writable(warehouse)
+            ledger = open_ledger(None, settings, tables, report)
+            replace_tables(warehouse, ledger, steps(ledger, start_listing(api, settings)))
+            report.finish("ok")
+        else:
+            listings = start_listing(api, settings)
+            store = Store(warehouse, lock, tables, report)
+            with _failure_logged(store, api, settings):
+                store.apply_rules()
+                store.blank_current_tables()
+                last_batch = _load_in_batches(steps(store.ledger, listings), store, settings)
+                _finish(last_batch, store, settings, recipients)
+                if settings.export:
                     write_export(warehouse, settings.export, only_changes=True)
-            raise
     for problem in report.problems:
         logger.warning("%s", problem)
     return report
 
 
-def _sync_files(
-    files: Files, api: RuntypeClient, report: SyncReport, on_progress: OnProgress | None
-) -> SyncReport:
-    settings = files.settings
-    require_writable(files)
-    ledger = open_ledger(None, settings, CURRENT_TABLES, report)
+@contextmanager
+def _failure_logged(store: Store, api: RuntypeClient, settings: Settings) -> Iterator[None]:
+    report, dataset = store.ledger.report, store.dataset
+    try:
+        yield
+    except AccountChangedError:
+        raise
+    except BaseException as error:  # Airflow's timeout, for one, is no Exception
+        # A load under way must end before the report says `failed` and the lock is released.
+        with suppress(Exception):
+            store.background.wait()
+        report.requests = api.transport.requests
+        store.ledger.fail(str(plain_error(error)) or "Interrupted. The next sync carries on.")
+        report.finish("failed")
+        with suppress(Exception):  # the destination itself may be what failed
+            if isinstance(error, UnauthorizedError | ForbiddenError) and not dataset.layout:
+                _set_up(store)  # so that `status` and the dashboard can say why it is empty
+            store.write_log(patient=False)
+            # The export shows the failure too, since its readers see nothing else.
+            if settings.export and isinstance(error, ApiError) and dataset.layout:
+                write_export(dataset.warehouse, settings.export, only_changes=True)
+        raise
 
-    def steps() -> Iterator[None]:
-        for _ in Sync(ledger, api, settings).steps(start_listing(api, settings)):
-            report.requests = api.transport.requests
-            if on_progress:
-                on_progress(report)
-            yield
 
-    replace_tables(files, ledger, steps())
-    report.requests = api.transport.requests
-    report.finish("ok")
-    for problem in report.problems:
-        logger.warning("%s", problem)
-    return report
-
-
-def _load_in_batches(
-    steps: Iterator[None], store: Store, settings: Settings, on_step: Callable[[], None]
-) -> Batch:
+def _load_in_batches(steps: Iterator[None], store: Store, settings: Settings) -> Batch:
     """Batches keep memory flat, and a kill loses at most one. Returns the last, which isn't loaded yet."""
     batch, commit_at = Batch(), time.monotonic() + COMMIT_SECONDS
     is_new = not store.dataset.layout
     try:
         for _ in steps:
             batch.add(store.ledger.take_writes(ends_load=False))
-            on_step()
             if is_new and batch.parts:  # now, while the first sync is waiting for the API anyway
                 store.background.start(partial(_set_up, store))
                 is_new = False
@@ -157,12 +146,15 @@ def _set_up(store: Store) -> None:
 
 def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence[Recipient]) -> None:
     report, dataset = store.ledger.report, store.dataset
-    with store.session():
+    with ExitStack() as session:
+        sql = session.enter_context(store.session())
         store.commit(batch, is_last=True)
         store.verify()
-    store.apply_rules()  # a case that has become a forgotten person's has a history too
-    with store.session() as sql:
-        store.commit(Batch())
+        if has_rules_to_apply(store.ledger):  # a case that has become a forgotten person's has a history too
+            session.close()  # which is slow on DuckDB, so it is done only when needed
+            store.apply_rules()
+            sql = session.enter_context(store.session())
+            store.commit(Batch())
         refresh(dataset, settings.live_alias, store.lock, is_audited=True)
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             store.ledger.warn(doubt)

@@ -154,9 +154,8 @@ class Extraction:
                 rows = rows.append_column(LOAD_ID.name, given[LOAD_ID.name].take(positions))
             is_appended = is_merged(resource) and part.table in self._new_tables
             with appending(resource) if is_appended else nullcontext():
-                yield from load_items(
-                    self._dataset, table, rows, part.replaced, is_merged=is_merged(resource)
-                )
+                hints = hints_for(self._dataset, table, is_merged=is_merged(resource))
+                yield from load_items(self._dataset, table, rows, part.replaced, **hints)
         if is_last and self._dataset.warehouse.keeps_rows:
             yield from self._bookkeeping()
 

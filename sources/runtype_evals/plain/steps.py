@@ -16,7 +16,7 @@ from ..api import json_text
 from ..dlt_internals import MultiTableResource
 from ..errors import SettingsError
 from ..tables.columns import LOAD_ID, TOMBSTONE, Column, DataType, Row, Table
-from ..warehouse.batch import ARROW_TYPES, Part, arrow_schema
+from ..warehouse.batch import Part, arrow_schema, schema_of
 
 Step = Callable[[Any], Any]  # from an Arrow table, a data frame or a dict to any number of those
 
@@ -126,7 +126,7 @@ def with_own_columns(table: Table, rows: pa.Table) -> tuple[Table, pa.Table]:
     if not own:
         return table, rows
     table = replace(table, columns=(*table.columns, *own))
-    schema = pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in table.columns])
+    schema = schema_of(table.columns)
     return table, rows.rename_columns(schema.names).cast(schema, safe=False)
 
 

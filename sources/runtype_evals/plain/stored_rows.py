@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from ..reconcile.facts import Agent, Inventory, Run, Suite
 from ..tables.columns import LOAD_ID, Table
-from ..warehouse.batch import Batch, to_arrow
+from ..warehouse.batch import Batch
 from ..warehouse.dataset import Dataset
 
 _ROWS_PER_BATCH = 10_000
@@ -32,11 +32,10 @@ def stored_batches(
 
 def _batch(dataset: Dataset, table: Table, owner_ids: list[str], rewritten: Collection[str]) -> Batch:
     """The rows keep their load ids, which say in what order they first arrived."""
-    rows = dataset.read_rows(table, [column.name for column in table.stored_columns], owner_ids)
-    rows = [row for row in rows if row[table.replaced_by] not in rewritten]
-    load_ids = pa.array([row[LOAD_ID.name] for row in rows], pa.string())
-    batch = Batch()
-    batch.part(table).replace(
-        (row[table.replaced_by] for row in rows), to_arrow(table, rows).append_column(LOAD_ID.name, load_ids)
+    rows = dataset.read(table, [*(column.name for column in table.columns), LOAD_ID.name], owner_ids)
+    rows = rows.filter(
+        pa.array([key not in rewritten for key in rows[table.replaced_by].to_pylist()], "bool")
     )
+    batch = Batch()
+    batch.part(table).replace(rows[table.replaced_by].to_pylist(), rows)
     return batch

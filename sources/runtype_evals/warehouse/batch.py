@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from operator import itemgetter
 from typing import Any
@@ -10,10 +11,12 @@ from uuid import uuid4
 import pyarrow as pa
 
 from ..reconcile.ledger import Ledger, Write
-from ..tables.columns import Row, Table, rough_size
+from ..tables.columns import Column, Row, Table, rough_size
 
 MAX_BYTES = 16 * 2**20
 _BYTES_AT_A_TIME = 2**16
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
 
 ARROW_TYPES = {
     "text": pa.string(),
@@ -25,9 +28,13 @@ ARROW_TYPES = {
 }
 
 
+def schema_of(columns: Iterable[Column]) -> pa.Schema:
+    return pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in columns])
+
+
 @cache
 def arrow_schema(table: Table) -> pa.Schema:
-    return pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in table.columns])
+    return schema_of(table.columns)
 
 
 def to_arrow(table: Table, rows: list[Row]) -> pa.Table:
@@ -38,6 +45,19 @@ def to_arrow(table: Table, rows: list[Row]) -> pa.Table:
     with suppress(KeyError):  # Arrow reads tuples much faster than dicts
         records = list(map(itemgetter(*schema.names), rows))
     return pa.Table.from_struct_array(pa.array(records, pa.struct(schema)))
+
+
+def to_rows(rows: pa.Table) -> list[Row]:
+    names = rows.column_names
+    return [dict(zip(names, values, strict=True)) for values in zip(*map(_values, rows.columns), strict=True)]
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """Arrow's own conversion of times is many times slower."""
+    if not pa.types.is_timestamp(column.type):
+        return list(column.to_pylist())
+    counts = column.cast(pa.int64()).to_pylist()
+    return [None if count is None else _EPOCH + timedelta(0, 0, min(count, _LATEST)) for count in counts]
 
 
 class Part:

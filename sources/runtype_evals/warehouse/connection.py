@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import dlt
 
@@ -30,22 +31,27 @@ def open_warehouse(settings: Settings, *, read_only: bool = False) -> Iterator[W
         warehouse = adapter_of(destination)(settings, pipeline, read_only=read_only)
         warehouse.is_private = True
         _refuse_changed_name(settings.dataset, warehouse.dataset)
-        if added := warehouse.prepare():  # to a new object, since this one may be the user's
-            arguments = destination.config_params | destination.caps_params | added
-            warehouse.pipeline = _own_pipeline(settings, folder, type(destination)(**arguments))
+        added = warehouse.prepare()
+        if not pipeline.staging:  # or dlt would search the settings for one, dozens of times in every load
+            added["staging_config"] = None
+        warehouse.pipeline = _own_pipeline(settings, folder, _changed(destination, **added))
         yield warehouse
 
 
 @contextmanager
 def with_own_pipeline(users: Warehouse) -> Iterator[Warehouse]:
     """The dataset of a user's pipeline, for loads that must pass neither its steps nor its schema."""
-    destination, credentials = users.pipeline.destination, users.new_client().config.credentials
-    arguments = destination.config_params | destination.caps_params | {"credentials": credentials}
+    destination = _changed(users.pipeline.destination, credentials=users.new_client().config.credentials)
     settings = users.settings.model_copy(update={"dataset": users.dataset})
     with working_folder() as folder:
-        warehouse = type(users)(settings, _own_pipeline(settings, folder, type(destination)(**arguments)))
+        warehouse = type(users)(settings, _own_pipeline(settings, folder, destination))
         warehouse.is_private = True
         yield warehouse
+
+
+def _changed(destination: AnyDestination, **arguments: Any) -> AnyDestination:
+    """A new object, since this one may be the user's."""
+    return type(destination)(**(destination.config_params | destination.caps_params | arguments))
 
 
 def _own_pipeline(settings: Settings, folder: Path, destination: AnyDestination) -> dlt.Pipeline:

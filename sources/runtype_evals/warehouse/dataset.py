@@ -3,12 +3,13 @@
 The SQL here is what every destination of dlt understands.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import dlt
+import pyarrow as pa
 
 from ..errors import DestinationError
 from ..reconcile.audit import Mismatch
@@ -20,6 +21,7 @@ from ..tables.log import SYNCS
 from .adapters import adapter_of
 from .adapters.base import ROWS_AT_A_TIME, Layout, Warehouse
 from .adapters.dialect import SqlClient
+from .batch import schema_of, to_rows
 from .catalog import OUR_TABLES, is_ours, refuse_foreign_tables
 from .fact_rows import STORED_COLUMNS, account_of, facts_of
 from .sql import id_lists
@@ -71,6 +73,10 @@ class Dataset:
 
     def is_complete(self, table: Table) -> bool:
         return self.has(table, *(column.name for column in table.loaded_columns))
+
+    def is_ready_for(self, table: Table) -> bool:
+        """Whether a load into it needs no new table or column, dlt's own tables included."""
+        return self.is_complete(table) and self.layout.keys() >= {*DLT_TABLES}
 
     def stored_name(self, table: Table) -> str:
         return self.renamed.get(table.name, table.name)
@@ -125,25 +131,23 @@ class Dataset:
             )
         return found
 
+    def read(self, table: Table, columns: Sequence[str], owner_ids: Collection[Any]) -> pa.Table:
+        """These owners' rows as they were written, with JSON as text. A column that is lacking is null."""
+        declared = {column.name: column for column in table.stored_columns}
+        present = [declared[name] for name in columns if self.has(table, name)]
+        pieces = [schema_of(declared[name] for name in columns).empty_table()]
+        if present and owner_ids:
+            with self.warehouse.session() as sql:
+                selected = ", ".join(self.warehouse.as_written(sql, column) for column in present)
+                query = f"select {selected} from {self.name(sql, table)} where {table.owner} in "
+                for listed, some in id_lists(owner_ids):
+                    pieces.append(
+                        self.warehouse.dialect.read_arrow(sql, query + listed, some, schema_of(present))
+                    )
+        return pa.concat_tables(pieces, promote_options="default")
+
     def read_rows(self, table: Table, columns: Sequence[str], owner_ids: Collection[Any]) -> list[Row]:
-        """As they were written, with JSON as text. A column that the table lacks is null."""
-        types = {column.name: column.data_type for column in table.stored_columns}
-        present, rows = [name for name in columns if self.has(table, name)], list[Row]()
-        if not present:
-            return []
-        with self.warehouse.session() as sql:
-            selected = [sql.escape_column_name(name) for name in present]
-            for position, name in enumerate(present):
-                if types[name] == "json" and self.warehouse.has_json:
-                    selected[position] = self.warehouse.dialect.json_as_text(selected[position])
-            query = f"select {', '.join(selected)} from {self.name(sql, table)} where {table.owner} in "
-            for listed, some in id_lists(owner_ids):
-                found = sql.execute_sql(query + listed, *some) or ()
-                rows += [dict.fromkeys(columns) | dict(zip(present, row, strict=True)) for row in found]
-        for name in (name for name in present if types[name] in _AS_WRITTEN):
-            for row in rows:
-                row[name] = row[name] if row[name] is None else _AS_WRITTEN[types[name]](row[name])
-        return rows
+        return to_rows(self.read(table, columns, owner_ids))
 
     def _read_facts(self, sql: SqlClient, kind: type[Owner], book: Table) -> Iterator[Owner]:
         if not self.has(book):
@@ -199,6 +203,3 @@ def in_utc(moment: datetime | str) -> datetime:
     """SQLite keeps a time as text, with no zone."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-_AS_WRITTEN: dict[str, Callable[[Any], Any]] = {"timestamp": in_utc, "bool": bool, "double": float}

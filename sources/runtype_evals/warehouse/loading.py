@@ -1,22 +1,24 @@
 """The one way in: rows as dlt resources, given to `pipeline.run`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import dlt
 import pyarrow as pa
 from dlt.common.schema.typing import TColumnSchema
-from dlt.sources import DltResource
+from dlt.common.schema.utils import new_table
+from dlt.sources import DltResource, DltSource
 
 from ..configuration import NAME
 from ..errors import DestinationError
 from ..tables.columns import LOAD_ID, TOMBSTONE, Table
 from .adapters.base import Warehouse
-from .batch import ARROW_TYPES, Batch, Part
-from .dataset import DLT_TABLES, Dataset
+from .batch import Batch, Part, schema_of
+from .dataset import Dataset
 
 MERGE: Any = {"disposition": "merge", "strategy": "delete-insert"}
 _PRIVATE_SETTINGS = {
@@ -34,29 +36,39 @@ def load(dataset: Dataset, batch: Batch) -> str:
         raise DestinationError(
             "The pipeline has a package that is not loaded yet. Call `pipeline.run()` first."
         )
-    is_creating = not all(map(dataset.is_complete, batch.parts)) or not dataset.layout.keys() >= {*DLT_TABLES}
-    merged = [table for table, part in batch.parts.items() if part.replaced]
-    resources = [_resource(dataset, batch, part) for part in batch.parts.values()]
-    read_staging(dataset, merged)
-    run(warehouse, resources)
+    is_creating = not all(map(dataset.is_ready_for, batch.parts))
+    read_staging(dataset, [table for table, part in batch.parts.items() if part.replaced])
+    run(warehouse, [_resource(dataset, batch, part) for part in batch.parts.values()])
     if is_creating:
         dataset.read_layout()
     return dataset.load_ids[batch.id]
 
 
-def run(warehouse: Warehouse, resources: list[DltResource]) -> None:
-    # Our own loads have a schema of their own, so that a `refresh` of the source never drops the log.
-    schema = dlt.Schema(f"{NAME}_sync" if warehouse.is_private else NAME)
+def create_tables(dataset: Dataset, tables: Iterable[Table]) -> None:
+    """Adds the tables and columns that are missing, much quicker than a load of no rows would.
+
+    Only for a pipeline of our own, since it leaves a package that is never loaded.
+    """
+    warehouse = dataset.warehouse
+    schema = _new_schema(warehouse)
+    for table in tables:
+        _declare(schema, dataset, table, is_merged=False)
     with warehouse.loading(), _private_settings(warehouse):
-        warehouse.pipeline.run(resources, schema=schema)
+        warehouse.pipeline.extract(DltSource(schema, NAME))
+        warehouse.pipeline.sync_schema(schema.name)
+    dataset.read_layout()
+
+
+def run(warehouse: Warehouse, resources: list[DltResource]) -> None:
+    with warehouse.loading(), _private_settings(warehouse):
+        warehouse.pipeline.run(resources, schema=_new_schema(warehouse))
 
 
 def load_items(
-    dataset: Dataset, table: Table, rows: pa.Table, replaced: Collection[Any], *, is_merged: bool
+    dataset: Dataset, table: Table, rows: pa.Table, replaced: Collection[Any] = (), **hints: Any
 ) -> Iterator[Any]:
     """What a resource yields to load these rows, and to remove those of each key that is left with none."""
-    warehouse = dataset.warehouse
-    loaded, hints = loadable(dataset, table, rows, replaced), hints_for(dataset, table, is_merged=is_merged)
+    warehouse, loaded = dataset.warehouse, loadable(dataset, table, rows, replaced)
     with TemporaryDirectory(dir=warehouse.pipeline.working_dir) as folder:
         for path, file_format, load_as in warehouse.write_files(Path(folder), table, loaded):
             file_hints = dlt.mark.make_hints(**hints, file_format=load_as or "preferred")
@@ -65,7 +77,7 @@ def load_items(
 
 def loadable(dataset: Dataset, table: Table, rows: pa.Table, replaced: Collection[Any]) -> pa.Table:
     """The rows with their load id, and with a tombstone for each replaced key that has none."""
-    schema = pa.schema([(column.name, ARROW_TYPES[column.data_type]) for column in table.loaded_columns])
+    schema = schema_of(table.loaded_columns)
     pieces = [schema.empty_table(), rows]
     if emptied := replaced and set(replaced) - set(rows[table.replaced_by].unique().to_pylist()):
         keys = pa.array(emptied, schema.field(table.replaced_by).type)
@@ -83,7 +95,7 @@ def loadable(dataset: Dataset, table: Table, rows: pa.Table, replaced: Collectio
 def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, Any]:
     """Also lets the warehouse get ready for the table's rows."""
     dataset.warehouse.before_loading(dataset.stored_name(table), table, is_merged=is_merged)
-    is_missing = not dataset.is_complete(table) or not dataset.layout.keys() >= {*DLT_TABLES}
+    is_missing = not dataset.is_ready_for(table)
     columns = column_hints(table, has_json=dataset.warehouse.has_json, is_described=is_missing)
     if is_merged:
         for name in table.merge_key or [table.owner]:
@@ -92,7 +104,7 @@ def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, A
         staged = dataset.staging.get(dataset.stored_name(table), set())
         is_missing |= not staged.issuperset(columns)
     # dlt looks for missing tables only when its schema has changed, so this changes it.
-    changed = {"x-created-by-load": current_load_id()} if is_missing else None
+    changed = {"x-created-by-load": uuid4().hex} if is_missing else {}
     return {
         "columns": columns,
         "additional_table_hints": changed,
@@ -122,13 +134,26 @@ def current_load_id() -> str:
     return dlt.current.load_package_state()["load_id"]
 
 
+def _new_schema(warehouse: Warehouse) -> dlt.Schema:
+    """Our own loads have a schema of their own, so that a `refresh` of the source never drops the log."""
+    return dlt.Schema(f"{NAME}_sync" if warehouse.is_private else NAME)
+
+
+def _declare(schema: dlt.Schema, dataset: Dataset, table: Table, *, is_merged: bool) -> None:
+    """In the schema, because checking a resource's column hints would be half of a small load's time."""
+    hints = hints_for(dataset, table, is_merged=is_merged)
+    declared = new_table(dataset.stored_name(table), table_format=hints["table_format"])
+    schema.update_table(declared | {"columns": hints["columns"]} | hints["additional_table_hints"])
+
+
 def _resource(dataset: Dataset, batch: Batch, part: Part) -> DltResource:
     table, is_merged = part.table, bool(part.replaced)
 
     def items() -> Iterator[Any]:
         dataset.load_ids[batch.id] = current_load_id()
+        _declare(dlt.current.source_schema(), dataset, table, is_merged=is_merged)
         part = batch.parts.pop(table)  # so that its memory is freed, though dlt keeps the resource
-        yield from load_items(dataset, table, part.rows(), part.replaced, is_merged=is_merged)
+        yield from load_items(dataset, table, part.rows(), part.replaced)
 
     # Appending is quicker, since it needs no staging table.
     disposition: Any = MERGE if is_merged else "append"

@@ -19,11 +19,11 @@ from .adapters.dialect import SqlClient
 from .background import Background
 from .batch import Batch
 from .catalog import OUR_TABLES
-from .dataset import DLT_TABLES, read_dataset
+from .dataset import read_dataset
 from .fact_rows import add_account, add_receipts
 from .formats import finish_upgrade
 from .formats.format_2 import scored_runs
-from .loading import load
+from .loading import create_tables, load
 from .opening import open_ledger
 from .sql import execute
 from .sync_log import SyncLog
@@ -94,21 +94,16 @@ class Store:
                 self._log.write(sql, self._load_id)
 
     def create_tables(self) -> None:
-        """Adds the tables and columns that are missing, with a load of no rows."""
         dataset = self.dataset
-        missing = [table for table in self._tables if not dataset.is_complete(table)]
-        if not dataset.layout.keys() >= {*DLT_TABLES}:
-            missing = missing or [*LOG_TABLES]
+        missing = [table for table in self._tables if not dataset.is_ready_for(table)]
         if self._are_tables_finished and not missing:
             return
         with self.session() as sql:
             self.lock.check()
+            for table in missing:
+                self._doubt_if_damaged(sql, table)
             if missing:
-                empty = Batch()
-                for table in missing:
-                    self._doubt_if_damaged(sql, table)
-                    empty.part(table)
-                load(dataset, empty)
+                create_tables(dataset, missing)
             present = [table for table in OUR_TABLES if table.name in dataset.layout]
             self._warehouse.finish_tables(sql, {table: dataset.layout[table.name] for table in present})
             self._are_tables_finished = True

@@ -14,7 +14,7 @@ from .adapters.files import Files
 from .batch import Batch, batches_of
 from .catalog import is_ours
 from .dataset import Dataset
-from .loading import load_items, run
+from .loading import hints_for, load_items, run
 
 
 def require_writable(files: Files, names: Mapping[Table, str] | None = None) -> None:
@@ -60,7 +60,7 @@ def replace_tables(files: Files, ledger: Ledger, steps: Iterator[None]) -> None:
         def items(batch: Batch) -> Iterator[Any]:
             if part := batch.parts.get(table):
                 written[table.name] += len(rows := part.rows())
-                yield from load_items(dataset, table, rows, (), is_merged=False)
+                yield from load_items(dataset, table, rows, **hints_for(dataset, table, is_merged=False))
 
         return dlt.transformer(items, data_from=batches, name=table.name, write_disposition="replace")
 

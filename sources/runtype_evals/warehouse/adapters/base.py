@@ -18,7 +18,7 @@ from ...configuration import NAME
 from ...errors import DestinationError, NothingSyncedError, RuntypeEvalsError, SettingsError
 from ...report import Problem
 from ...settings import Settings
-from ...tables.columns import Row, Table
+from ...tables.columns import Column, Row, Table
 from ...text import shortened
 from .dialect import Dialect, SqlClient
 
@@ -157,6 +157,11 @@ class Warehouse:
     def existing_tables(self, names: Iterable[str], *, in_staging: bool = False) -> Layout:
         return {name: set(columns) for name, columns in self.columns_of(names, in_staging=in_staging).items()}
 
+    def as_written(self, sql: SqlClient, column: Column) -> str:
+        """How to select the column, so that JSON comes back as its exact text."""
+        name = sql.escape_column_name(column.name)
+        return self.dialect.json_as_text(name) if column.data_type == "json" and self.has_json else name
+
     def wait_until(self, obstacle: Callable[[], str | None], *, patient: bool = True) -> None:
         """Polls until `obstacle` names none, for up to `max_wait`."""
         deadline = time.monotonic() + self.settings.max_wait
@@ -260,6 +265,9 @@ class Warehouse:
 
     def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
         """Adds what dlt leaves out of the tables that it creates. It may be repeated."""
+        if self.has_views:
+            with sql.begin_transaction():  # or each comment would wait for the disk, or be a lake's snapshot
+                self.dialect.describe_tables(sql, tables)
 
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
         """Whether the coming load may spend memory on tidying the storage."""

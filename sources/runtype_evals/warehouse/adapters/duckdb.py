@@ -11,7 +11,6 @@ import duckdb
 from dlt.common.exceptions import DltException
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
-from ...tables.columns import Table
 from .base import Warehouse, has_content
 from .dialect import SqlClient
 from .duckdb_copy import copy_afresh
@@ -64,10 +63,6 @@ class DuckDb(Warehouse):
     def explain(cls, error: BaseException) -> RuntypeEvalsError | None:
         is_in_memory = type(error).__name__ == "InvalidInMemoryDuckdbCredentials"
         return SettingsError(_NEEDS_A_FILE) if is_in_memory else None
-
-    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
-        with sql.begin_transaction():  # each commit waits for the disk
-            self.dialect.describe_tables(sql, tables)
 
     def connect(self, sql: SqlClient) -> str | None:
         if (file := self.file) is None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ...tables.columns import Table
 from .base import Warehouse
 from .dialect import SqlClient, ViewDefinition
 from .duckdb import DuckDb
@@ -14,9 +13,6 @@ class MotherDuck(Warehouse):
     dialect = DuckDbDialect()
     has_views = has_json = True
     dlt_settings: ClassVar[dict[str, Any]] = DuckDb.dlt_settings
-
-    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
-        self.dialect.describe_tables(sql, tables)
 
 
 class DuckLakeDialect(DuckDbDialect):
@@ -31,7 +27,3 @@ class DuckLake(Warehouse):
     def locate(self, sql: SqlClient) -> Path | None:
         catalog = sql.credentials.catalog
         return Path(catalog.database).resolve() if catalog.drivername in ("sqlite", "duckdb") else None
-
-    def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
-        with sql.begin_transaction():  # or each comment would be a snapshot of the lake
-            self.dialect.describe_tables(sql, tables)
