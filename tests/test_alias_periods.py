@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runtype_evals.api.agent_models import DeploymentPage
-from runtype_evals.api.cursors import read_deployments
+from runtype_evals.api.paging import read_deployments
 from runtype_evals.tables.deployment_rows import Event, period_rows, sightings_in
 
 START = datetime(2026, 1, 5, tzinfo=UTC)

@@ -35,29 +35,29 @@ def receive_body(target: str, response: httpx.Response, timeout: float) -> IO[by
     return body
 
 
-def take_body(body: IO[bytes], limit: int = -1) -> bytes:
-    """Brings a received body into memory once there is room for it, and closes it."""
+def take_body(body: IO[bytes]) -> bytes:
+    """Brings a received body into memory once there is room for it, and closes it.
+
+    Raises MemoryError if it would take over half of what `ulimit` allows. Running out later, in another
+    thread or in the database's driver, would end the whole sync.
+    """
     with body:
         wait_for_room(body.tell())
         body.seek(0)
-        return body.read(limit)
+        text = body.read()
+    limit = _memory_limit()
+    if limit and _MEMORY_PER_BYTE * len(text) + _MEMORY_PER_VALUE * text.count(b",") > limit / 2:
+        raise MemoryError
+    return text
 
 
-def require_memory(body: bytes) -> bytes:
-    """Raises MemoryError if it would take over half of what `ulimit` allows.
+def _memory_limit() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
 
-    Running out later, in another thread or in the database's driver, would end the whole sync.
-    """
-    if sys.platform != "win32":
-        import resource
-
-        for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS):
-            limit, _ = resource.getrlimit(kind)
-            if limit == resource.RLIM_INFINITY:
-                continue
-            if _MEMORY_PER_BYTE * len(body) + _MEMORY_PER_VALUE * body.count(b",") > limit / 2:
-                raise MemoryError
-    return body
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)}
+    return min(limits - {resource.RLIM_INFINITY}, default=None)
 
 
 def _received(response: httpx.Response, timeout: float) -> Iterator[bytes]:

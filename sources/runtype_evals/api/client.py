@@ -3,30 +3,24 @@
 from collections.abc import Callable, Container, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
-from queue import SimpleQueue
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from ..errors import ApiError, BadResponseError, HaltedError
 from ..settings import Settings
 from .agent_models import AgentVersions, Aliases, DeploymentPage
-from .cursors import PAGE_SIZE, DeploymentList, read_deployments
-from .paging import Listing, PagedList
-from .read_ahead import ReadAhead
+from .paging import PAGE_SIZE, Listing, PagedList, read_deployments
+from .read_ahead import Answer, Item, read_ahead
 from .run_models import Results, Scores
 from .suite_models import Suite
 from .tolerant import ApiModel
-from .transport import ATTEMPTS, TOO_LARGE, Transport
-from .waiting import interruptibly
+from .transport import ATTEMPTS, Transport
 
 SUITE_LIST = PagedList("/v1/eval/suites", "suites", ("id",))
 RUN_LIST = PagedList("/v1/eval/batches", "batches", ("runId", "batchExecutionId", "id"))
 
 _LISTED_FIELDS = ("status", "startedAt", "completedAt")
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 Model = TypeVar("Model", bound=ApiModel)
 
 
@@ -39,8 +33,8 @@ def listed_facts(item: dict[str, Any]) -> tuple[float, str | None]:
 class RuntypeClient:
     def __init__(self, settings: Settings) -> None:
         self.transport = Transport(settings)
-        # More threads than connections, so that no connection is idle while its answer is parsed.
-        self.pool = ThreadPoolExecutor(2 * settings.concurrency, thread_name_prefix="runtype")
+        # With more threads than connections, a read could be overtaken for ever by less urgent ones.
+        self.pool = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype")
         # Were the workers to run further ahead, they would keep the GIL from the caller and from the load.
         self._window = 4 * settings.concurrency
 
@@ -79,7 +73,7 @@ class RuntypeClient:
         page: DeploymentPage = self.transport.get(target, parse=DeploymentPage.from_json)
         return page
 
-    def list_deployments(self, agent_id: str, known: Container[str]) -> DeploymentList:
+    def list_deployments(self, agent_id: str, known: Container[str]) -> Listing:
         return read_deployments(partial(self.get_deployment_page, agent_id), known)
 
     def get_agent_versions(self, agent_id: str) -> AgentVersions:
@@ -96,30 +90,7 @@ class RuntypeClient:
     def each(
         self, read: Callable[[Item], Answer], items: Iterable[Item]
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
-        """Yields answers as they arrive. The requests go out in the order of the items."""
-        ahead, finished = ReadAhead[Item](), SimpleQueue[Future[Answer]]()
-        waiting, running = iter(items), dict[Future[Answer], Item]()
-
-        def submit(count: int) -> None:
-            for item in islice(waiting, count):
-                running[future := self.pool.submit(ahead.read, read, item)] = item
-                future.add_done_callback(finished.put)
-
-        try:
-            submit(self._window)
-            while running:
-                future = interruptibly(finished.get)
-                item, error = running.pop(future), future.exception()
-                if isinstance(error, MemoryError):  # while its answer was turned into rows
-                    error = BadResponseError(f"Its answer {TOO_LARGE}")
-                yield item, error if isinstance(error, ApiError) else future.result()
-                del future
-                ahead.release(item)
-                submit(1)
-        finally:
-            ahead.close()
-            for future in running:
-                future.cancel()
+        return read_ahead(self.pool, read, items, self._window)
 
     def _get(
         self, model: type[Model], path: str, wanted_id: str, id_field: str, is_repeat: bool = False

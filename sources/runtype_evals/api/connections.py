@@ -1,17 +1,23 @@
-"""One request and its answer over httpx, with no retry."""
+"""The connections to the API: through which proxy they go, what they trust, and one request over one."""
 
+import os
+import ssl
 import zlib
-from collections import deque
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from queue import LifoQueue
 from typing import IO
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
+import truststore
 
-from ..errors import UnavailableError
-from ..settings import Settings
+from ..errors import SettingsError, UnavailableError
+from ..settings import Settings, is_loopback
 from ..text import shortened
 from .body import receive_body
-from .network import proxy_for, tls_context
+
+_HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "dlt-source-runtype"}
 
 
 class Connections:
@@ -24,44 +30,42 @@ class Connections:
     def __init__(self, settings: Settings) -> None:
         """Opens no connection yet. A variable that can't be used raises a SettingsError that names it."""
         self._key, self._base_url = settings.require_key(), settings.api_url
+        self._headers = httpx.Headers(_HEADERS | {"Authorization": f"Bearer {self._key}"})
         url = httpx.URL(self._base_url)
-        self._host = url.netloc.decode()
-        self._tls = tls_context(url)
-        self._proxy = proxy_for(url, self._tls)
-        self._headers = httpx.Headers(
-            {
-                "Accept": "application/json",
-                "Accept-Encoding": "gzip",
-                "Authorization": f"Bearer {self._key}",
-                "User-Agent": "dlt-source-runtype",
-            }
-        )
-        self._idle = deque(
-            httpx.HTTPTransport(verify=self._tls, proxy=self._proxy) for _ in range(settings.concurrency)
-        )
+        tls = _tls_context(url)
+        self._host, self._proxy = url.netloc.decode(), _proxy_for(url, tls)
+        self._idle = LifoQueue[httpx.HTTPTransport]()
+        for _ in range(settings.concurrency):
+            self._idle.put(httpx.HTTPTransport(verify=tls, proxy=self._proxy))
         self._is_closed = False
 
     def close(self) -> None:
         self._is_closed = True
-        for transport in self._idle.copy():
-            transport.close()
+        for connection in self._idle.queue.copy():
+            connection.close()
 
-    def get(self, target: str, timeout: float) -> tuple[httpx.Response, IO[bytes]]:
-        """For at most `concurrency` threads at a time."""
-        transport, timeouts = self._idle.pop(), {"timeout": httpx.Timeout(timeout).as_dict()}
+    @contextmanager
+    def borrow(self) -> Iterator[httpx.HTTPTransport]:
+        """Waits until one is idle."""
+        connection = self._idle.get()
         try:
-            request = httpx.Request(
-                "GET", self._base_url + target, headers=self._headers, extensions=timeouts
-            )
-            with closing(transport.handle_request(request)) as response:
+            yield connection
+        finally:
+            self._idle.put(connection)
+            if self._is_closed:
+                connection.close()
+
+    def get(
+        self, connection: httpx.HTTPTransport, target: str, timeout: float
+    ) -> tuple[httpx.Response, IO[bytes]]:
+        url, extensions = self._base_url + target, {"timeout": httpx.Timeout(timeout).as_dict()}
+        try:
+            request = httpx.Request("GET", url, headers=self._headers, extensions=extensions)
+            with closing(connection.handle_request(request)) as response:
                 return response, receive_body(target, response, timeout)
         except (httpx.TransportError, httpx.InvalidURL, OSError, zlib.error) as error:
-            transport.close()  # it would keep the tunnel of a handshake that failed
+            connection.close()  # it would keep the tunnel of a handshake that failed
             raise self._network_error(target, error) from None
-        finally:
-            self._idle.append(transport)
-            if self._is_closed:
-                transport.close()
 
     def without_key(self, remote_text: object) -> str:
         return str(remote_text).replace(self._key, "***")
@@ -78,3 +82,43 @@ class Connections:
             advice = "Check RUNTYPE_API_URL and the network, or try again later."
         cause = f"{type(error).__name__}: {shortened(self.without_key(error))}"
         return UnavailableError(f"GET {target} failed at {self._host} ({cause}). {advice}")
+
+
+def _tls_context(url: httpx.URL) -> ssl.SSLContext:
+    """Trusts the system's certificates, and those that OpenSSL's two variables name."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if url.scheme != "https":
+        return context
+    if folder := os.environ.get("SSL_CERT_DIR"):
+        context.load_verify_locations(capath=folder)
+    if file := os.environ.get("SSL_CERT_FILE"):
+        try:
+            context.load_verify_locations(cafile=file)
+        except OSError as error:
+            reason = "holds no PEM certificate" if isinstance(error, ssl.SSLError) else "can't be read"
+            raise SettingsError(
+                f"SSL_CERT_FILE names {shortened(file)}, which {reason}. "
+                "Correct the path, or unset it to trust the system's certificates."
+            ) from None
+    return context
+
+
+def _proxy_for(url: httpx.URL, tls: ssl.SSLContext) -> httpx.Proxy | None:
+    """httpx's own choice fails on variables that don't concern us, such as an IPv6 range in NO_PROXY."""
+    # Loopback may be plain http, where a proxy would see the key.
+    if is_loopback(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    if (kind := next((kind for kind in ("https", "all") if kind in proxies), None)) is None:
+        return None
+    address = proxies[kind].strip()
+    with suppress(httpx.InvalidURL, UnicodeError):
+        proxy = httpx.URL(address if "://" in address else f"http://{address}")
+        is_bare = proxy.host and (proxy.port or 0) < 2**16 and proxy.raw_path == b"/" and not proxy.fragment
+        if proxy.scheme in ("http", "https") and is_bare:
+            return httpx.Proxy(proxy, ssl_context=tls if proxy.scheme == "https" else None)
+    variable = f"{kind}_proxy" if os.environ.get(f"{kind}_proxy") else f"{kind.upper()}_PROXY"
+    raise SettingsError(  # without the value, which may hold a password
+        f"{variable} is not the address of an HTTP proxy, and SOCKS is not supported. Set HTTPS_PROXY to "
+        f"http://HOST:PORT, with any login percent-encoded, or add {url.host} to NO_PROXY."
+    )

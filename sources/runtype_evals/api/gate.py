@@ -31,7 +31,7 @@ class Gate:
             raise HaltedError(str(self.halt), is_rate_limit=self.halt.is_rate_limit)
 
     def pause(self, seconds: float) -> bool:
-        """Holds every worker back. Does nothing and returns False if the pauses would pass `max_wait`."""
+        """Pauses every worker. Does nothing and returns False if the pauses would pass `max_wait`."""
         with self._lock:
             now = time.monotonic()
             added = max(0.0, now + seconds - max(now, self._resume_at))  # overlapping pauses count once
@@ -45,7 +45,7 @@ class Gate:
         with self._lock:
             self._outage_at.clear()
 
-    def note_failure(self, request: str, cause: str, *, sent_at: float, is_lasting: bool) -> None:
+    def note_failure(self, request: str, cause: str, sent_at: float, *, is_lasting: bool) -> None:
         """`is_lasting` means that the API itself said that it will be down for long."""
         outage_at = sent_at if is_lasting else sent_at + OUTAGE_SECONDS
         with self._lock:

@@ -1,17 +1,22 @@
-"""Reading a whole list from offset pages that have no promised order and may shift or never end."""
+"""Reading a whole list from pages that have no promised order, and may shift or never end."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from ..errors import ApiError, BadResponseError
+from .agent_models import DeploymentPage
 
+PAGE_SIZE = 100
 MAX_PAGES = 1000
 _PAGES_AHEAD = 8
 # A list that shifts is read again with another page size, so that the pages' edges fall elsewhere.
-_PAGE_SIZES = (100, 97, 89)
+_PAGE_SIZES = (PAGE_SIZE, 97, 89)
+# What a `pagination` may call its fields, in lower case and without underscores.
+_MORE_FIELDS = ("hasmore", "hasnextpage", "hasnext")
+_NEXT_FIELDS = ("nextcursor", "endcursor", "next")
 
 Get = Callable[[str], Any]
 
@@ -28,13 +33,15 @@ class _EndlessError(BadResponseError):
 
 @dataclass
 class Listing:
-    items: dict[str, dict[str, Any]] = field(default_factory=dict)  # by id
+    items: dict[str, Any] = field(default_factory=dict)  # by id
     nameless: int = 0  # items without an id
     error: ApiError | None = None  # set if items may be missing
 
 
 @dataclass(frozen=True)
 class PagedList:
+    """A list that is read by offset."""
+
     path: str
     items_field: str
     id_fields: Sequence[str]
@@ -98,7 +105,8 @@ class PagedList:
                 else:
                     listing.nameless += 1
             pages, received = pages + 1, received + len(page.items)
-            totals |= set() if page.total is None else {page.total}
+            if page.total is not None:
+                totals.add(page.total)
             stale_pages = stale_pages + 1 if len(seen) + listing.nameless == seen_before else 0
         distinct, total = len(seen) + listing.nameless, max(totals, default=0)
         if (pages == 1 and received and distinct >= total) or (distinct == received and totals <= {received}):
@@ -111,3 +119,36 @@ class PagedList:
             return None
         values = map(item.get, self.id_fields)
         return next((value for value in values if isinstance(value, str) and value), None)
+
+
+def read_deployments(get_page: Callable[[str | None], DeploymentPage], known: Container[str]) -> Listing:
+    """Runtype only ever adds to the list, so the page that has a known id is the last one needed."""
+    found, cursor = Listing(), None
+    try:
+        for _ in range(MAX_PAGES):
+            page, count_before = get_page(cursor), len(found.items)
+            found.items |= {item["id"]: item for item in page.data}
+            if any(item["id"] in known for item in page.data) or not (cursor := _next_cursor(page, cursor)):
+                return found
+            if page.data and len(found.items) == count_before:
+                break
+        raise BadResponseError("Its list of deployments repeats its pages or never ends. Tell Runtype.")
+    except ApiError as error:
+        found.error = error
+        return found
+
+
+def _next_cursor(page: DeploymentPage, sent: str | None) -> str | None:
+    """The shape of `pagination` isn't promised, so this takes the usual ones."""
+    fields = {name.lower().replace("_", ""): value for name, value in (page.pagination or {}).items()}
+    has_more = next((fields[name] for name in _MORE_FIELDS if isinstance(fields.get(name), bool)), None)
+    if has_more is False:
+        return None
+    for name in (*_NEXT_FIELDS, "cursor"):
+        value = fields.get(name)
+        is_echo = str(value) == sent and (name == "cursor" or not page.data)
+        if type(value) in (str, int) and value != "" and not is_echo:
+            return str(value)
+    is_full = len(page.data) in (PAGE_SIZE, fields.get("limit"))
+    may_have_more = has_more or (is_full and fields.keys().isdisjoint(_NEXT_FIELDS))
+    return page.data[-1]["id"] if page.data and may_have_more else None

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
 from .. import errors
 from ..text import quoted, shortened
 
-MAX_REFUSAL_BYTES = 2**20
+_MAX_BYTES = 2**20
 
 
 def refusal(
-    target: str, response: httpx.Response, body: bytes, without_key: Callable[[object], str]
+    target: str, response: httpx.Response, body: IO[bytes], without_key: Callable[[object], str]
 ) -> errors.ApiError:
     status, details = response.status_code, _details(body)
     is_from_runtype = isinstance(details.get("error"), str)  # gateways send only a `message`
@@ -60,9 +60,10 @@ def retry_after(response: httpx.Response) -> float:
     return 0.0
 
 
-def _details(body: bytes) -> dict[str, Any]:
+def _details(body: IO[bytes]) -> dict[str, Any]:
+    body.seek(0)
     with suppress(ValueError, RecursionError):
-        text = body.decode("utf-8-sig", "replace")
+        text = body.read(_MAX_BYTES).decode("utf-8-sig", "replace")
         if isinstance(document := json.loads(text), dict):
             return document
     return {}

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
-from ..api.waiting import result_of
+from ..api.read_ahead import result_of
 from ..errors import (
     AccountChangedError,
     ApiError,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..api.agent_models import AgentVersion, AgentVersions, Alias, Deployment
 from ..api.client import RuntypeClient
-from ..api.cursors import DeploymentList
+from ..api.paging import Listing
 from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
 from ..tables.columns import Row, Table
 from ..tables.deployment_rows import (
@@ -32,7 +32,7 @@ Stored = Mapping[Table, Mapping[str, list[Row]]]  # by agent
 class AgentAnswer(NamedTuple):
     """None for an endpoint that wasn't asked."""
 
-    deployments: DeploymentList | None
+    deployments: Listing | None
     versions: AgentVersions | ApiError | None
 
 
@@ -63,7 +63,7 @@ class AgentReader:
         stored = {table: self._stored(table, list(due.values())) for table in AGENT_TABLES}
         for agent_id, answer in self._api.each(lambda agent_id: self._fetch(due[agent_id], stored), due):
             if isinstance(answer, ApiError):
-                answer = AgentAnswer(DeploymentList(error=answer), None)
+                answer = AgentAnswer(Listing(error=answer), None)
             self._accept(due[agent_id], answer, pointers.get(agent_id), stored)
             yield
 
@@ -126,7 +126,7 @@ class AgentReader:
         ledger.inventory.put_agent(agent._replace(tried=tried))
 
     def _accept_deployments(
-        self, agent: Agent, listed: DeploymentList, pointer: Alias | None, own: Mapping[Table, list[Row]]
+        self, agent: Agent, listed: Listing, pointer: Alias | None, own: Mapping[Table, list[Row]]
     ) -> Agent:
         state = self._state_after(listed.error, agent.deployments, agent) if listed.error else State.DONE
         if listed.error and not listed.items:
@@ -204,7 +204,7 @@ class AgentReader:
         return datetime.fromtimestamp(self._ledger.now, UTC)
 
 
-def _denial(listed: DeploymentList) -> State | None:
+def _denial(listed: Listing) -> State | None:
     """Runtype's own 404 may only mean that this agent has never been deployed."""
     if listed.items or not (listed.error and is_denied(listed.error)):
         return None

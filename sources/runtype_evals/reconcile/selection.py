@@ -4,7 +4,7 @@ from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
 from ..api.paging import Listing
-from ..api.waiting import result_of
+from ..api.read_ahead import result_of
 from ..errors import ApiError, ForbiddenError, HaltedError, NotFoundError, UnauthorizedError
 from ..settings import Settings
 from ..tables.current import CURRENT_TABLES
