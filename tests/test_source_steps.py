@@ -10,7 +10,7 @@ from dlt.pipeline.exceptions import PipelineStepFailed
 from runtype_evals import runtype_evals_source
 
 from .support.api import history_requests
-from .support.changes import delete_all_cases, populate
+from .support.changes import add_suites, delete_all_cases, populate
 from .support.oracle import snapshot
 from .support.tools import ROOT
 
@@ -116,3 +116,19 @@ def test_the_documented_mask_and_filter(api, account, db):
     assert db.query("select count(*), count(case when tenant_id = 'tenant_b' then 1 end) from cases") == [
         (3, 0)
     ]
+
+
+def test_every_table_gets_one_batch_before_the_next_is_read(api, account, db, monkeypatch):
+    """Otherwise a whole backfill would wait in memory."""
+    monkeypatch.setattr("runtype_evals.warehouse.batch.MAX_BYTES", 0)
+    add_suites(account, 4)
+    seen = []
+
+    def watch(source):
+        for resource in (source.suites, source.graders):
+            resource.add_map(lambda rows: seen.append(rows["suite_id"][0].as_py()) or rows)
+
+    load(db, watch)
+
+    assert len(seen) == 8
+    assert seen[0::2] == seen[1::2]

@@ -62,7 +62,7 @@ def runtype_evals_source(
     settings = read_settings()
     tables = DATA_TABLES if settings.history else CURRENT_TABLES
 
-    def read(is_iterated: bool) -> Iterator[Changes]:
+    def read(is_iterated: bool) -> Iterator[Changes | None]:
         # The key is needed only now, so that an orchestrator can list the tables without one.
         with_key = settings if settings.api_key else read_settings()
         if not (pipeline := loading_pipeline()):
@@ -76,7 +76,7 @@ def runtype_evals_source(
             yield from Extraction(pipeline, with_key, reapplies_steps=reapply_steps).changes()
 
     @dlt.resource(selected=False)
-    def changes() -> Iterator[Changes]:
+    def changes() -> Iterator[Changes | None]:
         """One pass over the API feeds every table. dlt calls this as a run or an iteration begins."""
         return read(is_iterated=is_inside_a_resource() or not loading_pipeline())
 

@@ -35,6 +35,8 @@ from .stored_rows import stored_batches
 
 Changes = dict[Table, Change]
 
+_MOST_ROUNDS = 100  # a batch takes about one for each table
+
 logger = logging.getLogger("dlt")
 
 
@@ -61,7 +63,7 @@ class Extraction:
         self._under_way = 0  # parts that their resources have yet to load
         self._is_complete = False
 
-    def changes(self) -> Iterator[Changes]:
+    def changes(self) -> Iterator[Changes | None]:
         settings, dataset = self._settings, self._dataset
         written: dict[Table, set[str]] = defaultdict(set)
         with closing(RuntypeClient(settings)) as api:
@@ -70,20 +72,19 @@ class Extraction:
             for batch in _batches(ledger, Sync(ledger, api, settings).steps(listings)):
                 for table, part in batch.parts.items():
                     written[table] |= part.replaced if table.merge_key else part.owners
-                yield self._changes_in(batch)
+                yield from self._hand_over(batch)
         apply_rules_after_reading(dataset, ledger)
         if self._reapplies_steps:
             for table in self._resources:
-                yield from map(
-                    self._changes_in, stored_batches(dataset, ledger.inventory, table, written[table])
-                )
+                for batch in stored_batches(dataset, ledger.inventory, table, written[table]):
+                    yield from self._hand_over(batch)
         # An empty part makes dlt create a table. There is always one, for the bookkeeping to follow.
         last = Batch()
         incomplete = [table for table in self._resources if not dataset.is_complete(table)]
         for table in incomplete or ledger.tables[:1]:
             last.part(table)
         self._is_complete = True
-        yield self._changes_in(last)
+        yield from self._hand_over(last)
 
     def _find_new_tables(self) -> set[Table]:
         """Those that can be appended to, which spares the staging dataset a copy of a whole backfill.
@@ -124,9 +125,13 @@ class Extraction:
             distrust(inventory, [], tables, ledger.now)
         return ledger
 
-    def _changes_in(self, batch: Batch) -> Changes:
+    def _hand_over(self, batch: Batch) -> Iterator[Changes | None]:
+        """Waits until the tables' resources have taken it, or dlt would read on and keep every batch."""
         self._under_way += len(batch.parts)
-        return {table: Change(part, self._load) for table, part in batch.parts.items()}
+        yield {table: Change(part, self._load) for table, part in batch.parts.items()}
+        for _ in range(_MOST_ROUNDS):
+            if self._under_way:
+                yield None  # dlt then gives each of its other generators one step
 
     def _load(self, part: Part, steps: list[Step]) -> Iterator[Any]:
         """Runs in the table's own resource."""

@@ -22,6 +22,7 @@ from .dataset import Dataset
 
 MERGE: Any = {"disposition": "merge", "strategy": "delete-insert"}
 _PRIVATE_SETTINGS = {
+    "extract.next_item_mode": "fifo",  # or dlt would read on while earlier batches wait in memory
     "load.raise_on_failed_jobs": True,
     "load.truncate_staging_dataset": True,  # or replaced rows would stay there
     "normalize.workers": 1,  # a scheduler's worker may not start processes
