@@ -1,9 +1,9 @@
 """What `compare` prints."""
 
 from ..commands.compare import Comparison
-from ..commands.history import by_suite
 from ..tables.columns import Row
 from ..text import percent, shortened
+from ..views.reader import grouped
 from .output import print_table, say
 
 _CASES_SHOWN = 50
@@ -12,11 +12,11 @@ _FIGURES = ("latest run", "track", "version", "score", "cost", "latency")
 
 def print_comparison(found: Comparison, a: str, b: str) -> None:
     runs = {run["run_id"]: run for run in found.runs}
-    pooled_of, cases_of, flipped_of = map(by_suite, (found.pooled, found.cases, found.flipped))
+    cases_of, flipped_of = grouped("suite_id", found.cases), grouped("suite_id", found.flipped)
     headers = ["", f"A: {shortened(a, 60)}", f"B: {shortened(b, 60)}"]
-    for row in found.comparisons:
+    for row, pooled in zip(found.comparisons, found.pooled, strict=True):
         suite_id, before, after = row["suite_id"], runs[row["other_run_id"]], runs[row["run_id"]]
-        [pooled], flipped = pooled_of[suite_id], flipped_of.get(suite_id, [])
+        flipped = flipped_of[suite_id]
         say(f"{row['suite_name'] or 'A deleted suite'} ({suite_id})", "suite")
         figures = [
             line for line in zip(_FIGURES, _figures(before), _figures(after), strict=True) if any(line[1:])
@@ -25,9 +25,7 @@ def print_comparison(found: Comparison, a: str, b: str) -> None:
             verdict, changed = row, flipped
         else:
             figures.append(("runs pooled", str(pooled["other_runs"]), str(pooled["runs"])))
-            changed = [
-                case for case in cases_of.get(suite_id, []) if case["change"] in ("regressed", "fixed")
-            ]
+            changed = [case for case in cases_of[suite_id] if case["change"] in ("regressed", "fixed")]
             verdict = pooled
         print_table(headers, figures)
         say(_describe_test(verdict, before, after), "verdict")

@@ -70,6 +70,14 @@ def print_table(
     print("\n".join("  ".join(line).rstrip() for line in lines), flush=True)
 
 
+def print_records(records: Iterable[dict[str, Any]], *, numeric: Sequence[str] = (), if_none: str) -> None:
+    """As a table, whose headers are their keys."""
+    if rows := list(records):
+        print_table(list(rows[0]), [list(row.values()) for row in rows], numeric=numeric)
+    else:
+        say(if_none)
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[SyncReport], None]]:
     """A spinner on a terminal, and a plain line now and then elsewhere."""
@@ -95,10 +103,10 @@ def _progress_line(report: SyncReport) -> str:
 
 
 def print_report(report: SyncReport) -> None:
-    if written := [(table, f"{count:,}") for table, count in report.rows.items() if count]:
-        print_table(["table", "rows written"], written, numeric=["rows written"])
-    else:
-        say("No rows written.")
+    written = [
+        {"table": table, "rows written": f"{count:,}"} for table, count in report.rows.items() if count
+    ]
+    print_records(written, numeric=["rows written"], if_none="No rows written.")
     _print_findings(report.findings_opened, "opened")
     _print_findings(report.findings_closed, "closed")
     print_problems(report.problems, stderr=True)

@@ -4,13 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from ..analysis.runs import MAIN
 from ..report import Ending, Finding
 from ..tables.columns import Row
-from ..text import percent, shortened
-from ..warehouse.alert_details import BrokenCase, Version
+from ..text import counted, percent, shortened, utc_time
 
 _CASES_NAMED = 5
 # Chat services make mentions and links of these, and some undo any escaping. Look-alikes are safe.
@@ -50,17 +48,16 @@ class News:
     def head(self) -> str:
         words = [self.finding.finding.replace("_", " ")] if self.is_untold else []
         words += [self.state] if self.finding.ending else []
-        return (
-            f"{' and '.join(words).capitalize()}: {inert(self.finding.suite_name or self.finding.suite_id)}"
-        )
+        name = inert(self.finding.suite_name or self.finding.suite_id)
+        return f"{' and '.join(words).capitalize()}: {name}"
 
 
 def compose(news: Sequence[News], dataset: str, footer: str, fits: Callable[[str], bool]) -> Alert:
     """One message for all of it. Where that would be too long, it drops details first and then names."""
     counts = Counter(item.state for item in news)
     tally = [
-        _count(counts["broken"], "regression"),
-        _count(counts["warning"], "warning"),
+        counted(counts["broken"], "regression"),
+        counted(counts["warning"], "warning"),
         f"{counts['recovered']:,} recovered",
         f"{counts['closed']:,} closed",
     ]
@@ -74,11 +71,11 @@ def compose(news: Sequence[News], dataset: str, footer: str, fits: Callable[[str
     return Alert(title, body, next(kind for state, kind in kinds.items() if counts[state]))
 
 
-def ending_sentences(ending: Ending, suite: Row) -> list[str]:
-    return [_ENDINGS[ending], *_score(suite)]
+def describe_ending(ending: Ending, suite: Row) -> str:
+    return " ".join([_ENDINGS[ending], *_score(suite)])
 
 
-def warning_sentences(finding: Finding, version: Version | None) -> list[str]:
+def warning_sentences(finding: Finding, version: Row | None) -> list[str]:
     if finding.ending:
         return [_ENDINGS[finding.ending]]
     message = inert(finding.message, 400)
@@ -86,7 +83,7 @@ def warning_sentences(finding: Finding, version: Version | None) -> list[str]:
 
 
 def incident_sentences(
-    incident: Row, suite: Row, cases: Sequence[BrokenCase], versions: Mapping[str, Version]
+    incident: Row, suite: Row, cases: Sequence[Row], versions: Mapping[str, Row]
 ) -> Iterator[str]:
     """`versions` are by run."""
     ending, fixed_by = incident["ending"], versions.get(incident["ended_run_id"])
@@ -105,7 +102,7 @@ def incident_sentences(
     if not ending and incident["failing_cases"] < incident["cases"]:
         yield f"{incident['failing_cases']:,} of them still failed in the last run."
     yield from _score(suite)
-    began = f", at {_time(incident['started_at'])}" if incident["started_at"] else ""
+    began = f", at {utc_time(incident['started_at'])}" if incident["started_at"] else ""
     yield f"The first bad run was {inert(incident['started_run_id'])}{began}."
 
 
@@ -127,28 +124,27 @@ def _ever_shorter(news: Sequence[News], footer: str) -> Iterator[list[str]]:
         yield [*heads[:count], f"{len(news) - count:,} more: see runtype-evals status"]
 
 
-def _what_broke(incident: Row, cases: Sequence[BrokenCase], version: Version | None) -> str:
-    tenants = len({case.tenant_id for case in cases} - {None})
-    which = _count(incident["cases"], "case") + (f" of {_count(tenants, 'tenant')}" if tenants else "")
-    names = [f"'{inert(case.name)}'" for case in cases if case.name][:_CASES_NAMED]
+def _what_broke(incident: Row, cases: Sequence[Row], version: Row | None) -> str:
+    tenants = len({case["tenant_id"] for case in cases} - {None})
+    which = counted(incident["cases"], "case") + (f" of {counted(tenants, 'tenant')}" if tenants else "")
+    names = [f"'{inert(case['name'])}'" for case in cases if case["name"]][:_CASES_NAMED]
     more = f" and {incident['cases'] - len(names):,} more" if incident["cases"] > len(names) else ""
     listed = f": {', '.join(names)}{more}" if names else ""
     if version is None:
         return f"{which} broke{listed}."
-    if version.id == incident["previous_agent_version_id"]:  # so the version is not to blame
+    if version["id"] == incident["previous_agent_version_id"]:  # so the version is not to blame
         return f"{which} broke with no change from {_version(version)}{listed}."
     named = _version(version)
     return f"V{named[1:]}{',' if ',' in named else ''} broke {which}{listed}."
 
 
-def _version(version: Version) -> str:
-    parts = [f"version {inert(version.id) if version.number is None else version.number}"]
-    if version.label:
-        parts.append(f"'{inert(version.label)}'")
-    if version.live_from and version.live_until:
-        parts.append(f"live from {_time(version.live_from)} to {_time(version.live_until)}")
-    elif version.live_from:
-        parts.append(f"live since {_time(version.live_from)}")
+def _version(version: Row) -> str:
+    parts = [f"version {inert(version['id']) if version['number'] is None else version['number']}"]
+    if version["label"]:
+        parts.append(f"'{inert(version['label'])}'")
+    if live := version["live"]:
+        start, end = utc_time(live["started_at"]), live["ended_at"]
+        parts.append(f"live from {start} to {utc_time(end)}" if end else f"live since {start}")
     return ", ".join(parts)
 
 
@@ -157,11 +153,3 @@ def _score(suite: Row) -> list[str]:
     if passed is None or not scored:
         return []
     return [f"The score is now {percent(passed / scored)}: {passed:,} of {scored:,} passed."]
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,11 +12,10 @@ from urllib.parse import urlsplit
 from ..reconcile.facts import UNDISCLOSED, fingerprint
 from ..report import Ending, Finding, Problem, SyncReport
 from ..tables.history import RUNS
-from ..warehouse.alert_details import read_cases, read_versions
-from ..warehouse.alerts import REPORT, VIEW_FINDINGS, Record, Situation, batch_of, read_records
+from ..warehouse.alerts import REPORT, VIEW_FINDINGS, Record, Situation, read_records, write_records
 from ..warehouse.formats.format_2 import adopt_alerts
 from ..warehouse.store import Store
-from .alert_text import Alert, News, compose, ending_sentences, incident_sentences, warning_sentences
+from .alert_text import Alert, News, compose, describe_ending, incident_sentences, warning_sentences
 from .notify import Recipient
 
 
@@ -37,7 +36,8 @@ def announce(store: Store, recipients: Sequence[Recipient]) -> None:
         _report(records[REPORT], situation, report, is_idle=store.is_idle and not report.errors)
     finally:  # or an interrupt would repeat what was sent before it
         if changed := {name: record for name, record in records.items() if record != stored[name]}:
-            store.commit(batch_of(changed))
+            store.lock.check()
+            write_records(store.dataset, changed, report.sync_id)
 
 
 def _report(record: Record, situation: Situation, report: SyncReport, *, is_idle: bool) -> None:
@@ -91,8 +91,8 @@ def _worded(news: Sequence[News], situation: Situation) -> list[News]:
     incidents = [situation.incident_of(item.finding) for item in news]
     run_ids = {item.finding.run_id for item in news}
     run_ids |= {row[name] for row in incidents if row for name in ("started_run_id", "ended_run_id")}
-    versions = read_versions(situation, [run_id for run_id in run_ids if run_id])
-    cases = read_cases(situation, {row["suite_id"] for row in incidents if row})
+    versions = situation.read_versions([run_id for run_id in run_ids if run_id])
+    cases = situation.read_cases({row["suite_id"] for row in incidents if row})
     broken_suites = {finding.suite_id for finding in situation.alerts if finding.incident_id}
     worded = []
     for item, incident in zip(news, incidents, strict=True):
@@ -169,5 +169,5 @@ def _ended(finding: Finding, situation: Situation) -> Finding:
         return replace(finding, ending=ending)
     if incident := situation.incident_of(finding):
         ending = incident["ending"] or ending
-    message = " ".join(ending_sentences(ending, situation.suites.get(finding.suite_id, {})))
+    message = describe_ending(ending, situation.suites.get(finding.suite_id, {}))
     return replace(finding, ending=ending, message=message)

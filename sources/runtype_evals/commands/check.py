@@ -1,20 +1,29 @@
 """Tries the key, each endpoint and the destination, and writes nothing."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from ..api.client import RUN_LIST, SUITE_LIST, RuntypeClient
 from ..api.suite_models import Suite
 from ..configuration import settings_in_force
-from ..errors import SKIP_HISTORY, ApiError, NotFoundError, RuntypeEvalsError, UnauthorizedError
+from ..errors import (
+    SKIP_HISTORY,
+    ApiError,
+    NotFoundError,
+    PartialSyncError,
+    RuntypeEvalsError,
+    UnauthorizedError,
+)
 from ..reconcile.deployments import is_denied
 from ..settings import Settings
 from ..tables import ALL_TABLES, HISTORY_TABLES
 from ..tables.alerts import SYNC_ALERTS
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
+from ..text import counted
 from ..views.install import refuse_taken_names
 from ..warehouse.adapters.files import Files
 from ..warehouse.connection import open_warehouse
@@ -45,94 +54,91 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     yield Check("settings", "ok", ", ".join(in_force))
 
 
-def _attempt(subject: str, action: Callable[[], str], *, is_history: bool = False) -> Check:
+def _attempt(subject: str, action: Callable[[], str]) -> Check:
     try:
         return Check(subject, "ok", action())
     except RuntypeEvalsError as error:
-        if is_history:
-            return Check(subject, "failed", f"{error} {SKIP_HISTORY}", 3)
         return Check(subject, "failed", str(error), error.exit_code)
 
 
-def _check_api(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
+def _attempt_history(subject: str, action: Callable[[], str], *, may_be_denied: bool = False) -> Check:
     try:
-        key = Check("key", "ok", f"belongs to {api.get_account()}")
+        return Check(subject, "ok", action())
+    except ApiError as error:
+        if may_be_denied and is_denied(error):
+            return Check(subject, "skipped", f"A sync can do without them. {error}")
+        return Check(subject, "failed", f"{error} {SKIP_HISTORY}", PartialSyncError.exit_code)
+
+
+def _check_api(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
+    others: Iterable[Check] = _check_endpoints(api, settings)
+    try:
+        yield Check("key", "ok", f"belongs to {api.get_account()}")
     except RuntypeEvalsError as error:
-        key = Check("key", "skipped", f"Its owner is unknown, which a sync can do without. {error}")
         if isinstance(error, UnauthorizedError):
             # Only the eval endpoints can tell a bad key from one that this endpoint alone refuses.
-            others = list(_check_endpoints(api, settings))
-            is_bad = all(check.exit_code == error.exit_code for check in others if check.result != "skipped")
-            yield from [Check("key", "failed", str(error), error.exit_code)] if is_bad else [key, *others]
-            return
-    yield key
-    yield from _check_endpoints(api, settings)
+            others = list(others)
+            if all(check.exit_code == error.exit_code for check in others if check.result != "skipped"):
+                yield Check("key", "failed", str(error), error.exit_code)
+                return
+        yield Check("key", "skipped", f"Its owner is unknown, which a sync can do without. {error}")
+    yield from others
 
 
 def _check_endpoints(api: RuntypeClient, settings: Settings) -> Iterator[Check]:
     listed: list[str] = []
+    suites: list[Suite] = []
 
     def list_suites() -> str:
         for query in settings.listing_filters:
             listed.extend(SUITE_LIST.first_ids(api.transport.get, query))
         return "answers" if listed else "answers, with no suites"
 
+    def read_suite(suite_id: str) -> str:
+        try:
+            suites.append(suite := api.get_suite(suite_id))
+        except NotFoundError as error:
+            raise PartialSyncError(f"{error} Check the id.") from None
+        return f"{suite.name}, {counted(len(suite.cases), 'case')}"
+
     if settings.listing_filters:
         yield _attempt("suite list", list_suites)
-    suites: list[Suite] = []
     for suite_id in dict.fromkeys([*settings.suite_ids, *listed[:_SUITES_TO_TRY]]):
-        if suite_id in settings.suite_ids or not any(suite.latest_run and suite.agent_id for suite in suites):
-            yield _check_suite(api, suite_id, suites)
+        if suite_id in settings.suite_ids or not _agent_with_a_run(suites):
+            yield _attempt(f"suite {suite_id}", partial(read_suite, suite_id))
     if settings.history:
-        yield from _check_history(api, suites)
-        yield from _check_deployments(api, suites, settings.live_alias)
+        yield from _check_runs(api, suites)
+        yield from _check_deployments(api, _agent_with_a_run(suites), settings.live_alias)
 
 
-def _check_suite(api: RuntypeClient, suite_id: str, found: list[Suite]) -> Check:
-    subject = f"suite {suite_id}"
-    try:
-        found.append(api.get_suite(suite_id))
-    except NotFoundError as error:
-        return Check(subject, "failed", f"{error} Check the id.", 3)
-    except RuntypeEvalsError as error:
-        return Check(subject, "failed", str(error), error.exit_code)
-    return Check(subject, "ok", f"{found[-1].name}, {len(found[-1].cases)} case(s)")
+def _agent_with_a_run(suites: list[Suite]) -> str | None:
+    return next((suite.agent_id for suite in suites if suite.agent_id and suite.latest_run), None)
 
 
-def _check_history(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
-    run_id = next((suite.latest_run.run_id for suite in suites if suite.latest_run), None)
-
+def _check_runs(api: RuntypeClient, suites: list[Suite]) -> Iterator[Check]:
     def list_runs() -> str:
         RUN_LIST.first_ids(api.transport.get, {"evalSuiteId": suites[-1].id})
         return "answers"
 
     if suites:
-        yield _attempt("run list", list_runs, is_history=True)
-    if run_id is None:
+        yield _attempt_history("run list", list_runs)
+    if run_id := next((suite.latest_run.run_id for suite in suites if suite.latest_run), None):
+        yield _attempt_history("run scores", lambda: counted(len(api.get_scores(run_id).cases), "case"))
+        yield _attempt_history("run results", lambda: f"status {api.get_results(run_id).status}")
+    else:
         yield Check("run scores and results", "skipped", "found no run to try them on")
-        return
-    yield _attempt("run scores", lambda: f"{len(api.get_scores(run_id).cases)} case(s)", is_history=True)
-    yield _attempt("run results", lambda: f"status {api.get_results(run_id).status}", is_history=True)
 
 
-def _check_deployments(api: RuntypeClient, suites: list[Suite], live_alias: str) -> Iterator[Check]:
-    agent_id = next((suite.agent_id for suite in suites if suite.agent_id and suite.latest_run), None)
+def _check_deployments(api: RuntypeClient, agent_id: str | None, live_alias: str) -> Iterator[Check]:
     if agent_id is None:
         yield Check("deployments", "skipped", "found no agent with a run to try them on")
         return
-    reads: dict[str, Callable[[], str]] = {
-        "live aliases": lambda: f"{len(api.get_aliases(live_alias.lower()).data)} agent(s) have one",
-        "deployments": lambda: "answers" if api.get_deployment_page(agent_id).data else "answers, with none",
-        "agent versions": lambda: f"{len(api.get_agent_versions(agent_id).versions)} version(s)",
-    }
-    for subject, read in reads.items():
-        try:
-            yield Check(subject, "ok", read())
-        except ApiError as error:
-            if is_denied(error):
-                yield Check(subject, "skipped", f"A sync can do without them. {error}")
-            else:
-                yield Check(subject, "failed", f"{error} {SKIP_HISTORY}", 3)
+    attempt = partial(_attempt_history, may_be_denied=True)
+    yield attempt("live aliases", lambda: counted(len(api.get_aliases(live_alias.lower()).data), "agent"))
+    yield attempt("deployments", lambda: "answers" if api.get_deployment_page(agent_id).data else "none yet")
+    yield attempt(
+        "agent versions", lambda: counted(len(api.get_agent_versions(agent_id).versions), "version")
+    )
 
 
 def _read_urls(settings: Settings) -> str:

@@ -13,11 +13,12 @@ from ..api.run_models import IN_FLIGHT
 from ..configuration import load_settings
 from ..errors import NothingSyncedError, SettingsError
 from ..tables.columns import Row
-from ..text import shortened
+from ..text import as_json_values, shortened
 from ..views.catalog import PUBLIC_VIEWS
+from ..views.reader import Reader, grouped
 from ..warehouse.analysis import read_analyses
 from ..warehouse.sql import marks
-from .history import Reader, as_json_values, as_names, by_suite, candidates, find_suites, open_views
+from .history import STALE, SUITES, as_names, find_suites, open_history, unknown_name
 
 _KINDS: dict[str, Callable[[Row], str | None]] = {
     "alias": lambda run: None if run["track"].startswith("model:") else run["agent_target_alias"],
@@ -25,10 +26,16 @@ _KINDS: dict[str, Callable[[Row], str | None]] = {
     "version": lambda run: run["agent_version_id"],
     "run": lambda run: run["run_id"],
 }
-_SUMMARIES = "select * from {run_summary} where SUITES and run_id in (RUNS) order by run_id"
+_RUNS = """
+    select runs.run_id, runs.suite_id, status, track, is_scored, runs.strict, agent_version_id,
+        agent_target_alias, agent_target_resolution, has_overrides, override_model
+    from {_analysis_runs} as analysed join {runs} as runs on runs.run_id = analysed.run_id
+    order by runs.suite_id, run_number
+"""
+_SUMMARIES = "select * from {{run_summary}} where run_id in ({run_ids}) order by run_id"
 _FAILURES = """
-    select suite_id, run_id, result_index, failed_grader, grader_label, reasoning, error
-    from {case_facts} where SUITES and run_id in (RUNS) and not passed
+    select run_id, result_index, failed_grader, grader_label, reasoning, error
+    from {{case_facts}} where run_id in ({run_ids}) and not passed
 """
 
 Sides = tuple[list[str], list[str]]  # the ids of A's runs and of B's, oldest first
@@ -60,7 +67,7 @@ def compare(a: str, b: str, *, suite_ids: str | Sequence[str] | None = None, **s
     Each is a run id, an agent version id, an alias or a track. `suite_ids` also takes names.
     `settings` say where the warehouse is, as for `sync`. An unknown name raises a `RuntypeEvalsError`.
     """
-    with open_views(load_settings(suite_ids=suite_ids, **settings)) as reader:
+    with open_history(load_settings(suite_ids=suite_ids, **settings)) as reader:
         if not reader.has_history:
             raise NothingSyncedError("The warehouse has no history to compare. Sync without --no-history.")
         sides, notes = _choose_runs(reader, a.strip(), b.strip(), as_names(suite_ids))
@@ -74,12 +81,12 @@ def compare(a: str, b: str, *, suite_ids: str | Sequence[str] | None = None, **s
 
 
 def _choose_runs(reader: Reader, a: str, b: str, asked: Sequence[str]) -> tuple[dict[str, Sides], list[str]]:
-    suites, runs = reader.suites(), reader.runs()
+    suites, runs = reader.rows(SUITES), reader.rows(_RUNS)
     names = {suite["suite_id"]: suite["suite_name"] for suite in suites}
     named, unknown = find_suites(asked, names)
     if unknown:
         raise SettingsError(unknown[0])
-    of_a, of_b = (by_suite(_runs_named(name, runs)) for name in (a, b))
+    of_a, of_b = (grouped("suite_id", _runs_named(name, runs)) for name in (a, b))
     # A deleted suite is compared only if it, or one of its runs, is asked for.
     wanted = named or {suite["suite_id"] for suite in suites if suite["is_current"]}
     owners = [
@@ -128,12 +135,8 @@ def _runs_named(name: str, runs: list[Row]) -> list[Row]:
         raise SettingsError(f"`{shortened(name, 80)}` is ambiguous. Write {choices}.")
     if not meanings:
         spellings = (name_of(run) for name_of in _KINDS.values() for run in reversed(runs))
-        known = {
-            spelling: spelling for spelling in spellings if spelling and not spelling.startswith("alias:")
-        }
-        raise SettingsError(
-            f"The warehouse has no run, version or alias `{shortened(name, 80)}`. {candidates(name, known)}"
-        )
+        known = [spelling for spelling in spellings if spelling and not spelling.startswith("alias:")]
+        raise SettingsError(unknown_name("run, version or alias", name, known))
     [(kind, found)] = meanings.items()
     if kind in ("version", "alias"):  # a run with another model is used only in a suite that has no other
         covered = {run["suite_id"] for run in found if not run["has_overrides"]}
@@ -201,18 +204,20 @@ def _add_suite(found: Comparison, analysis: Analysis, sides: Sides) -> None:
 def _add_details(found: Comparison, reader: Reader, sides: dict[str, Sides]) -> None:
     """Adds the runs' summaries, why each case failed, and which suites are stale."""
     run_ids = [side[-1] for pair in sides.values() for side in pair]
-    summaries, failures = (
-        reader.read(query.replace("RUNS", marks(run_ids)), sides, *run_ids)
-        for query in (_SUMMARIES, _FAILURES)
-    )
-    found.runs.extend(summaries)
+    found.runs.extend(reader.rows(_SUMMARIES.format(run_ids=marks(run_ids)), *run_ids))
+    failures = reader.rows(_FAILURES.format(run_ids=marks(run_ids)), *run_ids)
     misses = {(row["run_id"], row["result_index"]): row for row in failures}
     for case in found.flipped:
-        side = "other_" if case["passed"] else ""
+        side = "other_" if case["passed"] else ""  # the run in which it failed
         miss = misses.get((case[f"{side}run_id"], case[f"{side}result_index"]), {})
         case |= {name: None if side else miss.get(name) for name in ("failed_grader", "reasoning")}
-        why = (miss.get("failed_grader"), miss.get("reasoning") or miss.get("grader_label"))
-        case["reason"] = (
-            ": ".join(filter(None, ("error", miss["error"]) if miss.get("error") else why)) or None
-        )
-    found.notes.extend(f"{row['suite_name']}: {row['message']}" for row in reader.stale_suites(sides))
+        case["reason"] = _reason(miss)
+    stale = (row for row in reader.rows(STALE) if row["suite_id"] in sides)
+    found.notes.extend(f"{row['suite_name']}: {row['message']}" for row in stale)
+
+
+def _reason(miss: Row) -> str | None:
+    if miss.get("error"):
+        return f"error: {miss['error']}"
+    parts = miss.get("failed_grader"), miss.get("reasoning") or miss.get("grader_label")
+    return ": ".join(filter(None, parts)) or None

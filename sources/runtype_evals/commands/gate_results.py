@@ -1,11 +1,13 @@
 """What the gate is asked, and what it answers."""
 
 from dataclasses import asdict, dataclass, field
+from math import inf
 from typing import Any, Literal
 
 from ..analysis.runs import Run
+from ..errors import SettingsError
 from ..tables.columns import Row
-from .history import as_json_values
+from ..text import as_json_values
 
 Outcome = Literal["passed", "failed", "unknown", "skipped"]
 
@@ -22,6 +24,17 @@ class Question:
     agent_version_id: str | None = None
     min_score: float | None = None
     max_cost_ratio: float | None = None
+
+    def __post_init__(self) -> None:
+        score, ratio = self.min_score, self.max_cost_ratio
+        if self.run_id and self.alias:
+            raise SettingsError("Give --run or --alias, and not both.")
+        if score is not None and not (isinstance(score, int | float) and 0 <= score <= 1):
+            raise SettingsError("--min-score is a number from 0 to 1. For 80%, write 0.8.")
+        if ratio is not None and not (isinstance(ratio, int | float) and 0 < ratio < inf):
+            raise SettingsError("--max-cost-ratio is a number above 0. For half as much again, write 1.5.")
+        if ratio is not None and not self.is_of_chosen_runs:
+            raise SettingsError("--max-cost-ratio judges a preview. Add --agent-version, --alias or --run.")
 
     @property
     def is_of_chosen_runs(self) -> bool:

@@ -1,18 +1,22 @@
 """What the alerts read and record. It needs no views, so it works on every SQL destination."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from ..reconcile.facts import Suite
 from ..report import Finding
 from ..tables.alerts import SYNC_ALERTS
-from ..tables.analysis import ANALYSIS_FINDINGS, ANALYSIS_RUNS, ANALYSIS_SUITES, INCIDENTS
-from ..tables.columns import Row, Table
-from .batch import Batch, to_arrow
+from ..tables.analysis import ANALYSIS_FINDINGS, ANALYSIS_RUNS, ANALYSIS_SUITES, INCIDENT_CASES, INCIDENTS
+from ..tables.columns import LOAD_ID, Row, Table
+from ..tables.current import CASES
+from ..tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS
+from ..tables.history import RUNS
 from .dataset import Dataset, in_utc
-from .sql import query_rows
+from .sql import execute, insert_rows, marks, query_rows
 
 REPORT = "report"  # the recipient that stands for the sync's own report
 VIEW_FINDINGS = ("stale", "suite_warning")  # those that `suite_findings` adds to the stored ones
@@ -21,6 +25,10 @@ _FIELDS = [column.name for column in fields(Finding) if column.name != "ending"]
 _ONLY_IN_THE_VIEW = f"""
     select {", ".join(_FIELDS)} from {{suite_findings}} where finding in {VIEW_FINDINGS}
     order by priority, suite_name, suite_id, message
+"""
+_LAST_RUN_TIMES = """
+    select suite_id, max(run_at) as run_at from {_analysis_runs}
+    where is_followed and is_scored and run_at is not null group by suite_id
 """
 
 
@@ -42,15 +50,18 @@ def read_records(dataset: Dataset, recipients: Collection[str]) -> dict[str, Rec
     return records
 
 
-def batch_of(records: Mapping[str, Record]) -> Batch:
-    rows: list[Row] = []
+def write_records(dataset: Dataset, records: Mapping[str, Record], sync_id: str) -> None:
+    """With plain SQL, like the sync's log: a load would cost more than all else that the alerts do."""
+    rows = []
     for recipient, record in records.items():
-        rows += [{"recipient": recipient, **asdict(finding)} for finding in record.findings]
-        for suite_id, moment in record.told_until.items():
-            rows.append({"recipient": recipient, "suite_id": suite_id, "told_until": moment})
-    batch = Batch()
-    batch.part(SYNC_ALERTS).replace(records, to_arrow(SYNC_ALERTS, rows))
-    return batch
+        entries = [asdict(finding) for finding in record.findings]
+        entries += [{"suite_id": key, "told_until": moment} for key, moment in record.told_until.items()]
+        for entry in entries:
+            row = {column.name: entry.get(column.name) for column in SYNC_ALERTS.columns}
+            rows.append(row | {"recipient": recipient, LOAD_ID.name: sync_id})
+    with dataset.warehouse.session() as sql, sql.begin_transaction():
+        execute(sql, f"delete from {{{SYNC_ALERTS.name}}} where recipient in ({marks(records)})", *records)
+        insert_rows(sql, SYNC_ALERTS.name, rows)
 
 
 class Situation:
@@ -83,11 +94,8 @@ class Situation:
     def last_run_times(self) -> dict[str, datetime]:
         """For each suite, when the last run began in which an incident could have been found."""
         with self.dataset.warehouse.session() as sql:
-            runs = self.dataset.name(sql, ANALYSIS_RUNS)
-            query = (
-                f"select suite_id, max(run_at) from {runs} where is_followed and is_scored group by suite_id"
-            )
-            return {suite_id: in_utc(moment) for suite_id, moment in sql.execute_sql(query) or () if moment}
+            rows = query_rows(sql, _LAST_RUN_TIMES)
+        return {row["suite_id"]: in_utc(row["run_at"]) for row in rows}
 
     def ended_incidents_found_after(self, moments: Mapping[str, datetime]) -> Iterator[Finding]:
         """As they were while open. A suite with no moment is new, and its past is not news."""
@@ -115,6 +123,40 @@ class Situation:
                 return incident
         return None
 
+    def read_versions(self, run_ids: Collection[str]) -> dict[str, Row]:
+        """By run: its version's `id`, `number` and `label`, and the stretch around it that it was `live`."""
+        dataset = self.dataset
+        runs = dataset.read_rows(RUNS, ["run_id", "suite_id", "agent_version_id", "started_at"], run_ids)
+        suites = (self.suites.get(run["suite_id"]) for run in runs)
+        agent_ids = {suite["target_id"] for suite in suites if suite and suite["target_id"]}
+        saved = {row["agent_version_id"]: row for row in _read(dataset, AGENT_VERSIONS, agent_ids)}
+        alias = dataset.warehouse.settings.live_alias.lower()
+        periods = [row for row in _read(dataset, ALIAS_PERIODS, agent_ids) if row["alias"] == alias]
+        versions = {}
+        for run in runs:
+            if version_id := run["agent_version_id"]:
+                names = saved.get(version_id, {})
+                versions[run["run_id"]] = {
+                    "id": version_id,
+                    "number": names.get("version_number"),
+                    "label": names.get("label"),
+                    "live": next((period for period in periods if _is_during(run, period)), None),
+                }
+        return versions
+
+    def read_cases(self, suite_ids: Collection[str]) -> dict[str, list[Row]]:
+        """By incident, those that still fail first. Each has its `name`, unless it is deleted."""
+        cases = self.dataset.read_rows(CASES, ["case_id", "name"], suite_ids)
+        names = {case["case_id"]: case["name"] for case in cases}
+        rows = [
+            row | {"name": names.get(row["case_id"])}
+            for row in _read(self.dataset, INCIDENT_CASES, suite_ids)
+        ]
+        by_incident: dict[Any, list[Row]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: (not row["is_failing"], row["name"] or "")):
+            by_incident[row["incident_id"]].append(row)
+        return by_incident
+
     def _is_known_up_to(self, suite_id: str, moment: datetime) -> bool:
         """A suite that wasn't read since then, or whose history lags, may well have run."""
         was_read_since = moment.timestamp() < self.known_suites[suite_id].checked
@@ -127,6 +169,12 @@ class Situation:
 
 def _read(dataset: Dataset, table: Table, owner_ids: Collection[str]) -> list[Row]:
     return dataset.read_rows(table, [column.name for column in table.columns], owner_ids)
+
+
+def _is_during(run: Row, period: Row) -> bool:
+    at, start = run["started_at"], period["started_at"]
+    is_of_version = run["agent_version_id"] == period["agent_version_id"]
+    return bool(is_of_version and at and start and start <= at <= (period["ended_at"] or at))
 
 
 def _finding(row: Row) -> Finding:
