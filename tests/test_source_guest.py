@@ -227,3 +227,23 @@ def test_one_source_object_can_be_run_again_and_again(api, account, db):
     pipeline.run(source)
 
     assert_up_to_date(db, account)
+
+
+TWICE = {
+    "sources": lambda: [runtype_evals_source(), runtype_evals_source()],
+    "clones": lambda: [runtype_evals_source(), runtype_evals_source.clone(name="other", section="other")()],
+    "resources": lambda: [runtype_evals_source().suites, runtype_evals_source().cases],
+}
+
+
+@pytest.mark.smoke
+def test_two_copies_in_one_run_are_refused(api, account, db):
+    populate(account)
+    pipeline = pipeline_for(db)
+
+    for copies in TWICE.values():
+        with pytest.raises(PipelineStepFailed, match="has the source twice"):
+            pipeline.run(copies())
+        pipeline.run(runtype_evals_source())
+
+        assert db.query("select count(*) from cases") == [(4,)]

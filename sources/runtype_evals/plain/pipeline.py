@@ -16,11 +16,13 @@ from ..warehouse.adapters.files import Files
 from ..warehouse.catalog import OUR_TABLES, is_ours
 from ..warehouse.dataset import TABLE_NAMES, Dataset, dataset_of
 from ..warehouse.destinations import require_row_replacement
-from ..warehouse.loading import MERGE
+from ..warehouse.loading import MERGE, current_load_id
 from ..warehouse.whole_tables import require_writable
 from .steps import TableResource
 
 Resources = Mapping[Table, TableResource]
+
+_LAST_EXTRACT = "runtype_evals_extracted"  # a load id, in the pipeline's local state
 
 
 def loading_pipeline() -> dlt.Pipeline | None:
@@ -52,6 +54,7 @@ def running_resources() -> dict[Table, TableResource]:
 def open_dataset(pipeline: dlt.Pipeline, settings: Settings, resources: Resources) -> Dataset:
     """Refuses, before anything is extracted, whatever would end in wrong rows or in a load that fails."""
     require_row_replacement(pipeline.destination)
+    _refuse_second_copy(pipeline)
     state, names = dlt.current.source_state(), {}
     for table, resource in resources.items():
         _require_usable(table, resource)
@@ -96,6 +99,18 @@ def appending(resource: TableResource) -> Iterator[None]:
         yield
     finally:
         resource.apply_hints(write_disposition=MERGE)
+
+
+def _refuse_second_copy(pipeline: dlt.Pipeline) -> None:
+    """Each copy would find the tables as they were before the run, so both would add the same rows."""
+    with suppress(KeyError):
+        # dlt saves the state that `pipeline.state` shows only when all the sources of a run are extracted.
+        if pipeline.get_local_state_val(_LAST_EXTRACT) != pipeline.state["_local"].get(_LAST_EXTRACT):
+            raise SettingsError(
+                "This run has the source twice, which would load rows twice. Call `runtype_evals_source` "
+                "once with all the suites, and choose tables by `with_resources`. Or make two runs."
+            )
+    pipeline.set_local_state_val(_LAST_EXTRACT, current_load_id())
 
 
 def _require_usable(table: Table, resource: TableResource) -> None:
