@@ -394,7 +394,8 @@ EVENTS += ["kill_sync", "leave_package", "leave_package", "load_package", "forge
 def test_whatever_happens_her_words_are_gone_and_his_are_kept(api, account, db, monkeypatch, seed):
     dice = random.Random(seed)
     story = Story(dice, account, db, monkeypatch)
-    monkeypatch.setattr(erasure, "PAGE_ROWS", {"case_id": 3, "run_id": 20})
+    monkeypatch.setattr(erasure, "PAGE_ROWS", 20)
+    monkeypatch.setattr(erasure, "PAGE_CASES", 3)
     events = dice.choices(EVENTS, k=14)
     events.insert(dice.randrange(10), "forget_her")
     for event in events:

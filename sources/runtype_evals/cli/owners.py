@@ -11,6 +11,7 @@ from ..commands.import_ import import_
 from ..errors import SettingsError
 from ..settings import Settings
 from ..tables.rules import PERSONAL, Kind, Rule
+from ..warehouse.catalog import OUR_TABLES
 from .output import print_json, print_table, say
 
 
@@ -65,7 +66,7 @@ def _print_erasure(outcomes: Sequence[Outcome], settings: Settings, is_done: boo
             verb = "blank" if outcome.rule.kind in (*PERSONAL, Kind.CONTENT) else "delete"
             header = f"rows {verb.removesuffix('e')}ed" if is_done else f"rows to {verb}"
             say(rule)
-            rows = [(table, f"{count:,}") for table, count in outcome.rows.items()]
+            rows = [(table, f"{count:,}") for table, count in _in_order(outcome.rows).items()]
             print_table(["table", header], rows, numeric=[header])
         elif outcome.was_stored:
             say(f"{rule} is a rule already, and matches nothing that is left.")
@@ -99,7 +100,11 @@ def _print_counts(rows: dict[str, int], summary: str, as_json: bool) -> None:
 
 def _print_outcomes(outcomes: Sequence[Outcome], is_done: bool) -> None:
     rules = [
-        outcome.rule._asdict() | {"was_stored": outcome.was_stored, "rows": outcome.rows}
+        outcome.rule._asdict() | {"was_stored": outcome.was_stored, "rows": _in_order(outcome.rows)}
         for outcome in outcomes
     ]
     print_json({"status": "ok" if is_done else "preview", "rules": rules, "exit_code": 0})
+
+
+def _in_order(rows: Mapping[str, int]) -> dict[str, int]:
+    return {table.name: rows[table.name] for table in OUR_TABLES if table.name in rows}

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -25,7 +25,6 @@ from ..tables.rules import PERSONAL, Kind, Rule, StoredRules
 from ..text import printable
 from ..warehouse.adapters.base import Lock
 from ..warehouse.batch import Batch
-from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.erasure import alterations, deletions, find_their_cases
@@ -36,11 +35,10 @@ from ..warehouse.withholding import apply_rules, has_rules_to_apply, read_rules,
 from .upkeep import synced_dataset, upgraded_dataset
 
 
-@dataclass
-class Outcome:
+class Outcome(NamedTuple):
     rule: Rule
     was_stored: bool
-    rows: dict[str, int] = field(default_factory=dict)  # blanked or deleted, by table
+    rows: Counter[str]  # blanked or deleted, by table
 
 
 def parse_rules(given: Mapping[Kind, Any]) -> list[Rule]:
@@ -79,15 +77,17 @@ def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
 def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     """Once the rules are stored, the next sync finishes whatever this leaves undone."""
     with locked_dataset(settings) as (dataset, lock):
-        outcomes = _outcomes(dataset, rules)
-        made = {outcome.rule: datetime.now(UTC) for outcome in outcomes if not outcome.was_stored}
+        # The erasure counts its rows, but can't tell several rules' apart.
+        outcomes = _outcomes(dataset, rules) if len(rules) > 1 else []
+        known = read_rules(dataset).made
+        made = {rule: datetime.now(UTC) for rule in rules if rule not in known}
         store_rules(dataset, StoredRules(made, is_unfinished=True))
-        errors = obey_rules(dataset, lock)
+        changed, errors = obey_rules(dataset, lock)
         if settings.export:
             write_export(dataset.warehouse, settings.export)
     if errors:
         raise DestinationError(errors[0].message)
-    return outcomes
+    return outcomes or [Outcome(rules[0], rules[0] in known, changed)]
 
 
 def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> list[Outcome]:
@@ -107,7 +107,7 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
                 traces=[trace for trace in stored.traces if trace.rule not in rules],
             )
             store_rules(dataset, left, replaced=list(map(str, Kind)))
-    return [Outcome(rule, was_stored=True) for rule in rules]
+    return [Outcome(rule, was_stored=True, rows=Counter()) for rule in rules]
 
 
 @contextmanager
@@ -118,13 +118,13 @@ def locked_dataset(settings: Settings) -> Iterator[tuple[Dataset, Lock]]:
             yield upgraded_dataset(warehouse, lock), lock
 
 
-def obey_rules(dataset: Dataset, lock: Lock) -> list[Problem]:
-    """Does what the start of a sync would do for the stored rules."""
-    ledger = _open_ledger(dataset)
+def obey_rules(dataset: Dataset, lock: Lock) -> tuple[Counter[str], list[Problem]]:
+    """Does what the start of a sync would do for the stored rules. Returns changed rows and errors."""
+    ledger, changed = _open_ledger(dataset), Counter[str]()
     if has_rules_to_apply(ledger):
-        apply_rules(dataset, ledger, lock)
+        changed = apply_rules(dataset, ledger, lock)
         _load_bookkeeping(dataset, ledger)
-    return ledger.report.errors
+    return changed, ledger.report.errors
 
 
 def _open_ledger(dataset: Dataset) -> Ledger:
@@ -143,13 +143,13 @@ def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:
     outcomes = []
     with dataset.warehouse.session():
         stored = read_rules(dataset)
-        for rule in rules:
-            alone, rows = Rules(stored=replace(stored, made={rule: datetime.now(UTC)})), Counter[str]()
-            find_their_cases(dataset, alone, None)
+        each = {rule: Rules(stored=replace(stored, made={rule: datetime.now(UTC)})) for rule in rules}
+        find_their_cases(dataset, [alone.people for alone in each.values()], None)
+        for rule, alone in each.items():
+            rows = Counter[str]()
             for change in chain(deletions(dataset, alone, None), alterations(dataset, alone, None)):
                 rows[change.table.name] += change.size
-            in_order = {table.name: rows[table.name] for table in OUR_TABLES if rows[table.name]}
-            outcomes.append(Outcome(rule, rule in stored.made, in_order))
+            outcomes.append(Outcome(rule, rule in stored.made, rows))
     return outcomes
 
 

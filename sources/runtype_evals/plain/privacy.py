@@ -25,11 +25,11 @@ def apply_rules_before_reading(dataset: Dataset, ledger: Ledger) -> None:
 
 
 def apply_rules_after_reading(dataset: Dataset, ledger: Ledger) -> None:
-    if traces := ledger.rules.people.take_new_traces():
-        _beside_the_extraction(dataset, lambda own: apply_new_traces(own, ledger, traces))
+    if ledger.rules.people.new_traces:
+        _beside_the_extraction(dataset, lambda own: apply_new_traces(own, ledger))
 
 
-def _beside_the_extraction(dataset: Dataset, work: Callable[[Dataset], None]) -> None:
+def _beside_the_extraction(dataset: Dataset, work: Callable[[Dataset], object]) -> None:
     """dlt keeps the running pipeline for each thread, so ours needs a thread of its own."""
 
     def run() -> None:

@@ -10,14 +10,7 @@ from ..tables.history import CASE_RESULTS, CASE_VERSIONS, SUITE_VERSIONS
 from ..tables.rules import PERSONAL, Kind
 
 HASH_LENGTH = 16
-SIGHTED_COLUMNS = {
-    SUITES: ("suite_id", "default_end_user_id", "default_tenant_id", "extra"),
-    SUITE_VERSIONS: ("suite_id", "default_end_user_id", "default_tenant_id"),
-    CASES: ("suite_id", "case_id", "name", "end_user_id", "tenant_id", "input", "expected", "notes"),
-    CASE_VERSIONS: ("suite_id", "case_id", "name", "input", "expected", "notes"),
-    CASE_RESULTS: ("suite_id", "case_id", "case_name", "end_user_id", "tenant_id"),
-}
-
+DEFINITIONS = (SUITES, SUITE_VERSIONS, CASES, CASE_VERSIONS)
 _STAND_IN = "forgotten-"
 _FIELDS = {Kind.END_USER: "endUser", Kind.TENANT: "tenant"}
 
@@ -31,6 +24,10 @@ class Sighting(NamedTuple):
     name_hash: str
     ids: Ids  # of its end user and its tenant, be they its own or its suite's defaults
     own_ids: Ids | None  # those in its input; None if its content isn't there to tell
+
+    @property
+    def is_of_suite(self) -> bool:
+        return self.table in (SUITES, SUITE_VERSIONS)
 
 
 def sighting(table: Table, row: Row) -> Sighting:

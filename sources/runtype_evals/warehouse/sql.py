@@ -40,6 +40,12 @@ def query_rows(sql: SqlClient, query: str, *parameters: Any) -> list[Row]:
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
+def union_all(sql: SqlClient, queries: Iterable[str]) -> Sequence[Any]:
+    """The rows of all these queries, in one round trip."""
+    query = " union all ".join(queries)
+    return (sql.execute_sql(query) or ()) if query else ()
+
+
 def insert_rows(sql: SqlClient, table: str, rows: Sequence[dict[str, Any]]) -> None:
     for some in chunks(rows, _ROWS_PER_INSERT):
         names = ", ".join(map(sql.escape_column_name, some[0]))

@@ -4,10 +4,9 @@ Each suite and run notes the version of the rules that its rows obey. Whatever w
 rules brings an older note, or fails the audit, so nothing is read while all the notes are current.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
-
-import pyarrow as pa
 
 from ..errors import DestinationError
 from ..reconcile.audit import doubt_table
@@ -18,17 +17,18 @@ from ..reconcile.rules import Rules
 from ..tables import CURRENT_TABLES
 from ..tables.analysis import ANALYSIS_RECEIPTS
 from ..tables.bookkeeping import SYNC_SUITES
-from ..tables.columns import LOAD_ID, Row, Table
+from ..tables.columns import Row, Table
 from ..tables.history import VERSION_TABLES
-from ..tables.rules import FORGET_RULES, UNFINISHED, Kind, StoredRules, Trace
+from ..tables.rules import FORGET_RULES, UNFINISHED, Kind, StoredRules
 from .adapters.base import Lock
 from .analysis import doubt_analysis, stored_live_alias, update_analysis
 from .batch import Batch, to_arrow
 from .catalog import OUR_TABLES
 from .dataset import Dataset
-from .erasure import Change, alterations, deletions, find_their_cases, rewritten, tables_with_content
+from .erasure import WITH_CONTENT, Change, SuiteIds, alterations, deletions, find_their_cases, rewritten
 from .formats import retire_states
 from .loading import load
+from .sql import union_all
 
 
 def read_rules(dataset: Dataset) -> StoredRules:
@@ -48,38 +48,37 @@ def has_rules_to_apply(ledger: Ledger) -> bool:
     return ledger.rules.stored.is_unfinished or bool(_unchecked_suites(ledger))
 
 
-def apply_rules(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
-    """It may be cut off anywhere: each table is replaced in one step, and only its changed rows.
+def apply_rules(dataset: Dataset, ledger: Ledger, lock: Lock) -> Counter[str]:
+    """Returns the changed rows of each table. It may be cut off anywhere, and lose nothing.
 
     Call it outside any session. The ledger's bookkeeping is left for the caller to load.
     """
     rules = ledger.rules
     suite_ids = None if rules.stored.is_unfinished else _unchecked_suites(ledger)
     with dataset.warehouse.session():
-        find_their_cases(dataset, rules, suite_ids)
-        # These come first, because blanked rows no longer say whose they were.
-        store_rules(dataset, StoredRules(traces=rules.people.take_new_traces()))
-        _erase(dataset, rules, deletions(dataset, rules, suite_ids), lock)
-        _erase(dataset, rules, alterations(dataset, rules, suite_ids), lock)
+        _store_traces(dataset, rules, suite_ids)
+        changed = _erase(dataset, rules, deletions(dataset, rules, suite_ids), lock)
+        changed += _erase(dataset, rules, alterations(dataset, rules, suite_ids), lock)
         _note_rules(dataset, ledger, suite_ids)
     _finish(dataset, ledger, lock)
+    return changed
 
 
-def apply_new_traces(dataset: Dataset, ledger: Ledger, traces: list[Trace]) -> None:
+def apply_new_traces(dataset: Dataset, ledger: Ledger) -> None:
     """For the plain source, whose own rows are yet to be loaded. So it notes nothing as checked."""
-    rules, suite_ids = ledger.rules, {trace.suite_id for trace in traces}
+    rules = ledger.rules
+    suite_ids = {trace.suite_id for trace in rules.people.new_traces}
     with dataset.warehouse.session():
-        find_their_cases(dataset, rules, suite_ids)
-        store_rules(dataset, StoredRules(traces=traces + rules.people.take_new_traces()))
+        _store_traces(dataset, rules, suite_ids)
         _erase(dataset, rules, alterations(dataset, rules, suite_ids), Lock())
     _finish(dataset, ledger, Lock())
 
 
 def tables_to_blank(dataset: Dataset, ledger: Ledger) -> list[Table]:
     """The current tables that hold content although it is switched off. Warns of such history."""
-    if dataset.warehouse.settings.content:
+    if dataset.warehouse.settings.content or not dataset.layout:
         return []
-    tables = tables_with_content(dataset)
+    tables = _tables_with_content(dataset)
     if history := [f"`{table.name}`" for table in tables if table not in CURRENT_TABLES]:
         ledger.warn(
             f"The history still holds content from earlier syncs, in {', '.join(history)}. "
@@ -101,6 +100,18 @@ def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], 
     _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None), lock)
 
 
+def _tables_with_content(dataset: Dataset) -> list[Table]:
+    probes = []
+    with dataset.warehouse.session() as sql:
+        for table in WITH_CONTENT:
+            if names := [name for name in table.content_columns if dataset.has(table, name)]:
+                any_set = " or ".join(f"{sql.escape_column_name(name)} is not null" for name in names)
+                first = f"select 1 as found from {dataset.name(sql, table)} where {any_set} limit 1"
+                probes.append(f"select '{table.name}' from ({first}) as probe")
+        found = {name for (name,) in union_all(sql, probes)}
+    return [table for table in WITH_CONTENT if table.name in found]
+
+
 def _unchecked_suites(ledger: Ledger) -> set[str]:
     rules, inventory = ledger.rules, ledger.inventory
     if not rules.stored.made:
@@ -113,34 +124,43 @@ def _unchecked_suites(ledger: Ledger) -> set[str]:
     }
 
 
-def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change], lock: Lock) -> None:
-    if first := next(changes, None):
-        if not rules.stored.is_unfinished:
-            store_rules(dataset, StoredRules(is_unfinished=True))
-            rules.stored.is_unfinished = True
-        with dataset.warehouse.session() as sql:
-            dataset.warehouse.allow_compaction(sql, False)
-        _load_changes(dataset, chain([first], changes), lock)
+def _store_traces(dataset: Dataset, rules: Rules, suite_ids: SuiteIds) -> None:
+    """Comes before the erasure, because blanked rows no longer say whose they were."""
+    find_their_cases(dataset, [rules.people], suite_ids)
+    store_rules(dataset, StoredRules(traces=rules.people.take_new_traces()))
 
 
-def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> None:
+def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change], lock: Lock) -> Counter[str]:
+    """If there are any changes, it first stores that an erasure has begun."""
+    if not (first := next(changes, None)):
+        return Counter()
+    if not rules.stored.is_unfinished:
+        store_rules(dataset, StoredRules(is_unfinished=True))
+        rules.stored.is_unfinished = True
+    with dataset.warehouse.session() as sql:
+        dataset.warehouse.allow_compaction(sql, False)
+    return _load_changes(dataset, chain([first], changes), lock)
+
+
+def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> Counter[str]:
     """The rows keep their load ids, and with those their receipts."""
-    batch = Batch()
-    for table, _, removed, rows in changes:
+    batch, changed = Batch(), Counter[str]()
+    for table, size, removed, rows in changes:
         # A load can merge a table by only one key.
         if batch.is_full() or any(other.name == table.name and other is not table for other in batch.parts):
             lock.check()
             load(dataset, batch)
             batch = Batch()
         if removed:
-            load_ids = pa.array([row[LOAD_ID.name] for row in rows], pa.string())
-            batch.part(table).replace(removed, to_arrow(table, [*rows]).append_column(LOAD_ID.name, load_ids))
+            batch.part(table).replace(removed, rows)
+        changed[table.name] += size
     if batch.parts:
         lock.check()
         load(dataset, batch)
+    return changed
 
 
-def _note_rules(dataset: Dataset, ledger: Ledger, suite_ids: Collection[str] | None) -> None:
+def _note_rules(dataset: Dataset, ledger: Ledger, suite_ids: SuiteIds) -> None:
     """Brings the facts into line with what was deleted, and notes that the rest obeys the rules."""
     inventory, rules = ledger.inventory, ledger.rules
     for suite_id in rules.suites:
