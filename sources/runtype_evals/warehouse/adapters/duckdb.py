@@ -86,10 +86,12 @@ class DuckDb(Warehouse):
             else:
                 raise
             return f"{file} is held by {who}. Close it there, or point that program at a sync's --export."
+        if self.is_private and not self.read_only:
+            self.allow_compaction(sql, False)
         return None
 
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
-        # Merging row groups takes hundreds of MB, so it is done one merge at a time.
+        # Merging row groups takes hundreds of MB, so only a sync of one load does it, and one merge only.
         sql.execute_sql(f"set max_vacuum_tasks = {int(is_allowed)}")
 
     def after_erasing(self, tables: Iterable[str], staged: Iterable[str]) -> None:
