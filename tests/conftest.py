@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import socket
 from datetime import UTC, datetime, timedelta
 
@@ -35,6 +36,8 @@ from .support import destinations, warehouses  # noqa: E402
 from .support.api import Api  # noqa: E402
 from .support.empty_datasets import copy_instead_of_creating, make_empty_datasets  # noqa: E402
 
+ACCOUNT_START = datetime.now(UTC) - timedelta(days=2)  # older runs are waited for less eagerly
+
 
 @pytest.fixture(autouse=True)
 def isolated(request, tmp_path, monkeypatch):
@@ -59,7 +62,7 @@ def isolated(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def account():
-    return Account(start=datetime.now(UTC) - timedelta(days=2))  # older runs are waited for less eagerly
+    return Account(start=ACCOUNT_START)
 
 
 @pytest.fixture
@@ -82,6 +85,30 @@ def db(request, tmp_path, monkeypatch, empty_datasets):
     if not request.node.get_closest_marker("from_scratch"):
         copy_instead_of_creating(empty_datasets, monkeypatch)
     return warehouses.DuckDb(tmp_path / "runtype_evals.duckdb")
+
+
+@pytest.fixture(scope="session")
+def first_syncs():
+    """The file that each first sync left, by all that decides what is in it."""
+    return {}
+
+
+@pytest.fixture
+def first_sync(request, api, db, first_syncs, tmp_path_factory):
+    """In place of a `db.sync()` that only sets a test up. Tests that begin alike get copies of one file."""
+
+    def sync_or_copy(**settings):
+        account, is_tables_only = api.account, "tables_only" in request.fixturenames
+        beginning = repr((account.suites, account.runs, account.agents, settings, is_tables_only))
+        if beginning in first_syncs:
+            shutil.copy(first_syncs[beginning], db.file)
+            db.query(f"update _sync_account set api_url = '{api.url}'")  # each test has its own port
+        else:
+            assert db.sync(**settings).status == "ok"
+            first_syncs[beginning] = shutil.copy(db.file, tmp_path_factory.mktemp("first_sync"))
+        api.take_requests()
+
+    return sync_or_copy
 
 
 @pytest.fixture(scope="session")
@@ -161,10 +188,10 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A test is slow if it needs a database server or the emulator, as a fixture or as a parameter."""
     for item in items:
-        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
-        on_emulator = "snowflake" in item.fixturenames or any(one == "snowflake" for one in parameters or ())
-        if on_emulator and not item.get_closest_marker("smoke"):
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(name in ("postgres", "mariadb", "snowflake") for name in (*item.fixturenames, *parameters)):
             item.add_marker("slow")
 
 

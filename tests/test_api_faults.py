@@ -7,6 +7,7 @@ from email.utils import formatdate
 
 import pytest
 
+from runtype_evals import runtype_evals_source
 from runtype_evals.api import paging
 from runtype_evals.demo.server import send
 
@@ -27,11 +28,21 @@ HICCUPS = {
 
 
 @pytest.mark.parametrize("hiccup", HICCUPS)
-def test_a_hiccup_is_retried_on_every_endpoint(api, account, db, hiccup):
-    suite = populate(account)
-    run_id = account.runs_of(suite["id"])[0].id
-    for pattern in (r"/suites\?", f"/suites/{suite['id']}", f"/batches.*{suite['id']}", f"{run_id}/scores"):
-        api.on(pattern, HICCUPS[hiccup], times=4)
+def test_a_hiccup_of_the_listing_is_retried(api, account, hiccup):
+    add_suites(account, 2)
+    api.on(r"/suites\?", HICCUPS[hiccup], times=4)
+
+    [rows] = runtype_evals_source().suites
+
+    assert sorted(rows["suite_id"].to_pylist()) == sorted(account.suites)
+
+
+def test_each_hiccup_is_retried_on_every_other_endpoint(api, account, db):
+    for hiccup in HICCUPS.values():
+        suite = populate(account)
+        run_id = account.runs_of(suite["id"])[0].id
+        for pattern in (f"/suites/{suite['id']}", f"/batches.*{suite['id']}", f"{run_id}/scores"):
+            api.on(pattern, hiccup, times=4)
 
     report = db.sync()
 
@@ -62,26 +73,30 @@ BROKEN = {
     "another suite": answer(200, {"id": "evsuite_other", "cases": []}),
     "a redirect": answer(302, b"", {"Location": "/login"}),
     "too deep": answer(200, b"[" * 1_000_000),
-    "stall": stall,
-    "back in ten minutes": back_in_ten_minutes,
 }
 
 
-@pytest.mark.parametrize("fault", BROKEN)
-@pytest.mark.slow
-def test_a_broken_suite_keeps_its_rows_and_stops_no_other(api, account, db, impatient, fault):
-    broken, healthy = add_suites(account, 2, runs=1)
-    db.sync()
+@pytest.mark.parametrize(
+    "faults",
+    [list(BROKEN.values()), [stall], [back_in_ten_minutes]],  # the last two among others would be an outage
+    ids=["answers", "stall", "back in ten minutes"],
+)
+def test_a_broken_suite_keeps_its_rows_and_stops_no_other(request, api, account, db, faults, first_sync):
+    *broken, healthy = add_suites(account, len(faults) + 1, runs=1)
+    first_sync()
+    if stall in faults:
+        request.getfixturevalue("impatient")
     account.add_case(healthy, "new")
     account.run_suite(healthy)
-    api.on(f"/suites/{broken['id']}", BROKEN[fault])
+    for suite, fault in zip(broken, faults, strict=True):
+        api.on(f"/suites/{suite['id']}", fault)
 
     report = db.sync()
 
-    assert (report.exit_code, report.suites_checked, report.suites_left) == (3, 1, 1)
-    [(suite_id, message)] = db.query("select suite_id, message from sync_problems")
-    assert suite_id == broken["id"]
-    assert f"GET /v1/eval/suites/{suite_id}" in message
+    assert (report.exit_code, report.suites_checked, report.suites_left) == (3, 1, len(broken))
+    problems = db.query("select suite_id, message from sync_problems order by suite_id")
+    assert [suite_id for suite_id, _ in problems] == sorted(suite["id"] for suite in broken)
+    assert all(f"GET /v1/eval/suites/{suite_id}" in message for suite_id, message in problems)
     assert_up_to_date(db, account)
 
 
@@ -170,11 +185,11 @@ class TestListing:
         "kind", ["ignores the offset", "invents suites", "hides one", "500", "wrong shape"]
     )
     def test_a_bad_listing_deletes_nothing_and_known_suites_stay_current(
-        self, api, account, db, kind, monkeypatch
+        self, api, account, db, kind, monkeypatch, first_sync
     ):
         monkeypatch.setattr(paging, "MAX_PAGES", 20)
         suites = add_suites(account, 120)
-        db.sync(history=False)
+        first_sync(history=False)
         account.add_case(suites[-1], "new")
         entries = [{"id": suite["id"]} for suite in suites]
 

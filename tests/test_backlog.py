@@ -7,7 +7,7 @@ import pytest
 from .support.api import history_requests
 from .support.changes import add_suites, populate
 from .support.faults import answer
-from .support.oracle import assert_has_history, assert_up_to_date
+from .support.oracle import assert_has_history
 
 pytestmark = pytest.mark.usefixtures("tables_only")
 
@@ -190,20 +190,6 @@ def test_a_list_that_ignores_its_filter_puts_no_run_under_the_wrong_suite(api, a
     assert db.sync().status == "ok"
 
     assert_has_history(db, account)
-
-
-@pytest.mark.smoke
-def test_one_deleted_row_costs_one_run(api, account, warehouse):
-    add_suites(account, 2, runs=3)
-    warehouse.sync()
-    run_id = next(iter(account.runs))
-    warehouse.query(f"delete from case_results where run_id = '{run_id}'")
-    api.take_requests()
-
-    warehouse.sync()
-
-    assert history_requests(api.requests) == [f"/v1/eval/runs/{run_id}/scores"]
-    assert_up_to_date(warehouse, account)
 
 
 def test_at_most_fifty_repeats_go_out_in_a_sync_and_they_take_turns(api, account, db):

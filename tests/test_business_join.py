@@ -34,26 +34,21 @@ def run_example(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_revenue_counts_once_however_many_suites_fail(suites, warehouse):
+def test_revenue_counts_once_however_many_suites_fail_and_however_often_it_is_loaded(suites, api, warehouse):
     warehouse.sync()
+    settings = load_settings(**warehouse.settings)
+    api.take_requests()
 
-    answers = join_customers(load_settings(**warehouse.settings))
+    answers = join_customers(settings)
 
     assert [tuple(row.values()) for row in answers.at_risk] == [
         ("Example Freight", "enterprise", 480_000, 2, 4, 2)
     ]
     assert [row["customer"] for row in answers.untested] == ["Example Airline", "Example Retail"]
 
-
-def test_loading_again_doubles_nothing_and_leaves_the_sync_alone(suites, api, warehouse):
-    warehouse.sync()
-    settings = load_settings(**warehouse.settings)
-    first = join_customers(settings)
-    api.take_requests()
-
-    assert join_customers(settings) == first
+    assert join_customers(settings) == answers
     warehouse.query("drop table sample_customers")
-    assert join_customers(settings) == first
+    assert join_customers(settings) == answers
     assert set(warehouse.sync().rows.values()) == {0}
     assert history_requests(api.requests) == []
 

@@ -1,4 +1,4 @@
-"""What a sync writes, and what it leaves alone."""
+"""What a sync writes, and what it leaves alone. test_warehouses.py takes each kind of change."""
 
 import pytest
 
@@ -12,31 +12,8 @@ from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 pytestmark = pytest.mark.usefixtures("tables_only")
 
 
-def rows_of(db, suite_id):
-    with db.connected():
-        return {table: db.rows(f"select * from {table} where suite_id = '{suite_id}'") for table in CURRENT}
-
-
 def suite_requests(api):
     return sorted(path.rpartition("/")[2] for path in api.take_requests() if "/suites/" in path)
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_one_sync_mirrors_a_change_and_leaves_other_suites_alone(api, account, db, change):
-    suite = populate(account)
-    other_id = list(account.suites)[1]
-    db.sync()
-    other_rows = rows_of(db, other_id)
-
-    CHANGES[change](account, suite)
-    report = db.sync()
-
-    deleted = [suite["id"]] * (change == "suite deleted")
-    assert (report.status, report.suites_changed, report.suites_deleted) == ("ok", 1, deleted)
-    assert [problem.suite_id for problem in report.problems if "Refunds" in problem.message] == deleted
-    assert len(report.problems) == len(deleted)
-    assert_up_to_date(db, account)
-    assert rows_of(db, other_id) == other_rows
 
 
 def test_a_finished_run_does_not_rewrite_cases_even_if_it_moves_the_suites_cursor(api, account, db):
@@ -99,9 +76,9 @@ def test_a_filter_that_matches_nothing_is_named(api, account, db):
     )
 
 
-def test_a_narrower_selection_deletes_nothing_and_asks_for_nothing_else(api, account, db):
+def test_a_narrower_selection_deletes_nothing_and_asks_for_nothing_else(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     before = snapshot(db)
 
     for selection in ({"suite_ids": [suite["id"]]}, {"agent_id": "agent_support"}):
@@ -123,9 +100,9 @@ def test_a_deleted_suite_leaves_under_a_filter_too(api, account, db):
     assert_mirrors(db, account)
 
 
-def test_a_suite_missing_from_the_listing_stays_and_is_kept_current(api, account, db):
+def test_a_suite_missing_from_the_listing_stays_and_is_kept_current(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     api.edit(r"/suites\?", lambda page: page.update(suites=page["suites"][1:], total=1))
     account.add_case(suite, "new")
 
@@ -144,9 +121,9 @@ def test_a_named_suite_that_was_deleted_is_removed_and_named(api, account, db):
     assert_mirrors(db, account)
 
 
-def test_full_refresh_rewrites_the_current_tables(api, account, db):
+def test_full_refresh_rewrites_the_current_tables(api, account, db, first_sync):
     populate(account)
-    db.sync()
+    first_sync()
     db.query("update cases set name = 'tampered'")
 
     assert db.sync(full_refresh=True).rows["cases"] == 4
@@ -154,19 +131,18 @@ def test_full_refresh_rewrites_the_current_tables(api, account, db):
 
 
 class TestRecheckAfter:
-    def test_a_recent_suite_costs_only_the_listing(self, api, account, db):
+    def test_a_recent_suite_costs_only_the_listing(self, api, account, db, first_sync):
         populate(account)
-        db.sync()
-        api.take_requests()
+        first_sync()
 
         report = db.sync(recheck_after="6h")
 
         assert api.requests == ["/v1/eval/suites?limit=100&offset=0", "/v1/agent-aliases?alias=live"]
         assert (report.status, report.suites_checked) == ("ok", 2)
 
-    def test_a_changed_listing_entry_is_fetched_at_once(self, api, account, db):
+    def test_a_changed_listing_entry_is_fetched_at_once(self, api, account, db, first_sync):
         suite = populate(account)
-        db.sync()
+        first_sync()
         account.run_suite(suite)
         api.take_requests()
 
@@ -175,9 +151,9 @@ class TestRecheckAfter:
         assert suite_requests(api) == [suite["id"]]
         assert_up_to_date(db, account)
 
-    def test_a_silent_edit_arrives_when_the_time_is_up(self, api, account, db, pass_hours):
+    def test_a_silent_edit_arrives_when_the_time_is_up(self, api, account, db, pass_hours, first_sync):
         suite = populate(account)
-        db.sync()
+        first_sync()
         suite["cases"][0]["notes"] = "silent"
         pass_hours(5)
         assert db.sync(recheck_after="6h").suites_changed == 0
@@ -187,9 +163,9 @@ class TestRecheckAfter:
 
         assert_mirrors(db, account)
 
-    def test_a_deletion_is_seen_at_once(self, api, account, db):
+    def test_a_deletion_is_seen_at_once(self, api, account, db, first_sync):
         suite = populate(account)
-        db.sync()
+        first_sync()
         account.delete_suite(suite)
 
         db.sync(recheck_after="6h")
@@ -199,9 +175,9 @@ class TestRecheckAfter:
 
 class TestEverySuiteGone:
     @pytest.fixture
-    def loaded(self, api, account, db):
+    def loaded(self, api, account, db, first_sync):
         add_suites(account, 6)
-        db.sync()
+        first_sync()
         return snapshot(db, (*CURRENT, "syncs", "_sync_account", "_sync_suites"))
 
     def test_the_same_account_deleted_them(self, api, account, db, loaded):
@@ -281,9 +257,9 @@ def test_a_404_deletes_nothing_unless_a_whole_listing_bears_it_out(api, account,
     assert_mirrors(db, account)
 
 
-def test_an_answer_with_fewer_cases_than_it_counts(api, account, db):
+def test_an_answer_with_fewer_cases_than_it_counts(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     before = snapshot(db, ["cases", "graders"])
     account.add_case(suite, "new", "tenant_new")
     run = account.run_suite(suite)

@@ -70,9 +70,9 @@ def test_a_kill_in_the_first_sync(api, account, db, tmp_path, stage, number):
 
 @pytest.mark.parametrize(("stage", "number"), KILL_POINTS)
 @pytest.mark.slow
-def test_a_half_loaded_change_that_is_then_undone(api, account, db, stage, number):
+def test_a_half_loaded_change_that_is_then_undone(api, account, db, stage, number, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     original = deepcopy(account)
     change_everything(account, suite)
     sync_until_signalled(stage, number)
@@ -99,9 +99,9 @@ def test_a_kill_on_postgres(api, account, postgres, stage, number):
 
 
 @pytest.mark.slow
-def test_a_narrow_sync_after_a_kill_does_not_hide_the_damage_from_a_wide_one(api, account, db):
+def test_a_narrow_sync_after_a_kill_does_not_hide_the_damage_from_a_wide_one(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     original = deepcopy(account)
     change_everything(account, suite)
     review(account.runs_of(suite["id"])[1], "disagree")
@@ -200,9 +200,9 @@ def test_a_signal_that_misses_the_main_thread_is_handled_before_the_answer(api, 
     ],
 )
 @pytest.mark.slow
-def test_an_accident_in_the_database(api, account, db, accident):
+def test_an_accident_in_the_database(api, account, db, accident, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     if "staging" in accident:  # which is made when rows are first replaced
         account.add_case(suite, "new")
         db.sync()
@@ -217,9 +217,9 @@ def test_an_accident_in_the_database(api, account, db, accident):
 
 @pytest.mark.parametrize("accident", ["deleted", "emptied", "restored from a backup"])
 @pytest.mark.slow
-def test_an_accident_to_the_file(api, account, db, tmp_path, accident):
+def test_an_accident_to_the_file(api, account, db, tmp_path, accident, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     backup = shutil.copy(db.file, tmp_path / "backup")
     change_everything(account, suite)
     db.sync()
@@ -232,10 +232,10 @@ def test_an_accident_to_the_file(api, account, db, tmp_path, accident):
     assert_up_to_date(db, account)
 
 
-def test_switching_between_databases_and_datasets(api, account, db, tmp_path):
+def test_switching_between_databases_and_datasets(api, account, db, tmp_path, first_sync):
     suite = populate(account)
     other = DuckDb(tmp_path / "it's other #1?.duckdb")
-    db.sync()
+    first_sync()
     change_everything(account, suite)
 
     other.sync()
@@ -247,9 +247,9 @@ def test_switching_between_databases_and_datasets(api, account, db, tmp_path):
     assert db.value("select count(*) from second_copy.cases") == 6
 
 
-def test_a_write_from_elsewhere_during_a_sync_fails_it(api, account, db):
+def test_a_write_from_elsewhere_during_a_sync_fails_it(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     account.add_case(suite, "new")
 
     with pytest.raises(DestinationError, match="Something else wrote"):

@@ -67,8 +67,8 @@ def test_the_latest_and_the_baseline_run_load_when_the_list_omits_them(api, acco
     assert_has_history(db, account)
 
 
-def test_new_runs_cost_two_requests_each_and_one_list(api, account, db, suite):
-    db.sync()
+def test_new_runs_cost_two_requests_each_and_one_list(api, account, db, suite, first_sync):
+    first_sync()
     for _ in range(3):
         account.run_suite(suite)
     api.take_requests()
@@ -94,18 +94,18 @@ def test_a_run_row_says_what_ran(api, account, db, suite):
 
 
 class TestUnfinishedRuns:
-    def test_the_latest_run_shows_its_progress_at_no_cost(self, api, account, db, suite):
+    def test_the_latest_run_shows_its_progress_at_no_cost(self, api, account, db, suite, first_sync):
         run = account.start_run(suite)
-        db.sync()
+        first_sync()
         assert run_row(db, run) == [("processing",)]
         api.take_requests()
 
         assert set(db.sync().rows.values()) == {0}
         assert history_requests(api.requests) == []
 
-    def test_a_run_is_followed_after_a_newer_one_overtakes_it(self, api, account, db, suite):
+    def test_a_run_is_followed_after_a_newer_one_overtakes_it(self, api, account, db, suite, first_sync):
         slow = account.start_run(suite)
-        db.sync()
+        first_sync()
         account.run_suite(suite)
         db.sync()
         assert run_row(db, slow) == [("processing",)]
@@ -116,9 +116,9 @@ class TestUnfinishedRuns:
 
         assert_has_history(db, account)
 
-    def test_a_run_is_followed_after_its_suite_is_deleted(self, api, account, db, suite):
+    def test_a_run_is_followed_after_its_suite_is_deleted(self, api, account, db, suite, first_sync):
         run = account.start_run(suite)
-        db.sync()
+        first_sync()
         account.delete_suite(suite)
         db.sync()
 
@@ -127,9 +127,11 @@ class TestUnfinishedRuns:
 
         assert run_row(db, run, "status, suite_id, total_cases") == [("completed", suite["id"], 3)]
 
-    def test_its_scores_load_even_if_its_status_has_become_unreadable(self, api, account, db, suite):
+    def test_its_scores_load_even_if_its_status_has_become_unreadable(
+        self, api, account, db, suite, first_sync
+    ):
         run = account.start_run(suite)
-        db.sync()
+        first_sync()
         account.finish_run(run)
         account.run_suite(suite)
         api.reply(f"{run.id}/results", 500, {"error": "Broken"})
@@ -161,8 +163,8 @@ class TestUnfinishedRuns:
 
 class TestHistoryOutlivesItsSource:
     @pytest.mark.parametrize("then", ["sync", "full refresh", "lost state"])
-    def test_deletions_blank_nothing(self, api, account, db, suite, then):
-        db.sync()
+    def test_deletions_blank_nothing(self, api, account, db, suite, then, first_sync):
+        first_sync()
         before = snapshot(db, [table for table in HISTORY if table not in ("runs", "reviews")])
         runs = db.query("select * exclude (_dlt_load_id) from runs order by all")
         account.delete_case(suite, suite["cases"][0])
@@ -178,8 +180,8 @@ class TestHistoryOutlivesItsSource:
         assert db.query("select * exclude (_dlt_load_id) from runs order by all") == runs
         assert db.query("select suite_id from reviews") == [(suite["id"],)]
 
-    def test_a_failed_second_read_blanks_nothing(self, api, account, db, suite):
-        db.sync()
+    def test_a_failed_second_read_blanks_nothing(self, api, account, db, suite, first_sync):
+        first_sync()
         columns = "* exclude (_dlt_load_id, platform_aborted_cases)"  # which only `latestRun` gives
         before = db.query(f"select {columns} from runs order by all")
         first, latest = account.runs_of(suite["id"])
@@ -190,16 +192,16 @@ class TestHistoryOutlivesItsSource:
 
         assert db.query(f"select {columns} from runs order by all") == before
 
-    def test_a_rebuilt_table_has_what_only_the_suite_reports(self, api, account, db, suite):
-        db.sync()
+    def test_a_rebuilt_table_has_what_only_the_suite_reports(self, api, account, db, suite, first_sync):
+        first_sync()
         db.query("drop table runs")
 
         db.sync()
 
         assert db.value("select max(platform_aborted_cases) from runs") == 1
 
-    def test_a_result_keeps_the_tenant_that_its_case_had(self, api, account, db, suite):
-        db.sync()
+    def test_a_result_keeps_the_tenant_that_its_case_had(self, api, account, db, suite, first_sync):
+        first_sync()
         suite["cases"][0]["input"]["tenant"]["id"] = "tenant_moved"
         account.run_suite(suite)
 
@@ -222,8 +224,8 @@ class TestHistoryOutlivesItsSource:
 
 
 class TestVersions:
-    def test_editing_one_case_adds_one_version(self, api, account, db, suite):
-        db.sync()
+    def test_editing_one_case_adds_one_version(self, api, account, db, suite, first_sync):
+        first_sync()
         suite["cases"][0]["expected"] = {"text": "Yes."}
 
         written = db.sync().rows
@@ -234,8 +236,8 @@ class TestVersions:
         )
         assert versions == [({"text": "No."},), ({"text": "Yes."},)]
 
-    def test_only_a_new_definition_is_a_new_version(self, api, account, db, suite):
-        db.sync()
+    def test_only_a_new_definition_is_a_new_version(self, api, account, db, suite, first_sync):
+        first_sync()
         account.run_suite(suite)
         suite["updatedAt"] = suite["cases"][0]["updatedAt"] = account.tick()
         suite["cases"][0]["input"] = dict(reversed(suite["cases"][0]["input"].items()))

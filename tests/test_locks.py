@@ -72,6 +72,7 @@ def test_a_second_sync_gives_up_after_max_wait_or_follows_the_first(api, account
     assert_up_to_date(warehouse, account)
 
 
+@pytest.mark.slow
 def test_a_killed_sync_leaves_no_lock(api, account, server_side):
     warehouse, flags = server_side
     populate(account)
@@ -82,6 +83,7 @@ def test_a_killed_sync_leaves_no_lock(api, account, server_side):
     assert warehouse.sync(max_wait=5).status == "ok"
 
 
+@pytest.mark.slow
 def test_syncs_into_different_datasets_do_not_wait_for_each_other(api, account, server_side):
     warehouse, flags = server_side
     first, release = start_and_hold(api, flags)
@@ -104,9 +106,10 @@ def test_a_sync_that_lost_its_postgres_lock_writes_nothing(api, account, postgre
     assert postgres.table_names() == set()
 
 
-def test_the_holder_of_the_duckdb_file_is_named_or_waited_for(api, account, db):
+@pytest.mark.slow
+def test_the_holder_of_the_duckdb_file_is_named_or_waited_for(api, account, db, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     account.add_case(suite, "new")
 
     with bi_tool(db.file) as tool:

@@ -22,9 +22,11 @@ class TestDeadApi:
     )
     @pytest.mark.parametrize("named", [False, True])
     @pytest.mark.slow
-    def test_it_fails_the_sync_and_changes_nothing(self, api, account, db, impatient, death, named):
+    def test_it_fails_the_sync_and_changes_nothing(
+        self, api, account, db, impatient, death, named, first_sync
+    ):
         add_suites(account, 5)
-        db.sync()
+        first_sync()
         before = snapshot(db)
         api.on("", death)
 
@@ -80,10 +82,12 @@ def sync_until_loaded(db, run, syncs, **settings):
     ids=["stall", "503", "503, one request at a time"],
 )
 @pytest.mark.slow
-def test_many_broken_ones_starve_no_healthy_suite(api, account, db, impatient, fault, what, concurrency):
+def test_many_broken_ones_starve_no_healthy_suite(
+    api, account, db, impatient, fault, what, concurrency, first_sync
+):
     *broken, healthy = add_suites(account, 10)
     named = list(account.suites) if what == "named suites" else None
-    db.sync(suite_ids=named)
+    first_sync(suite_ids=named)
     for suite in broken:
         run = account.run_suite(suite)
         api.on({"runs": run.id, "run lists": f"/batches.*{suite['id']}"}.get(what, suite["id"]), fault)

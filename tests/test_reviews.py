@@ -12,11 +12,10 @@ TALLY = "select count(*) filter (human_verdict = 'agree'), count(*) from reviews
 
 
 @pytest.fixture
-def runs(api, account, db):
+def runs(account, first_sync):
     """Twenty loaded runs, oldest first."""
     add_suites(account, 1, runs=20)
-    db.sync()
-    api.take_requests()
+    first_sync()
     return list(account.runs.values())
 
 

@@ -8,7 +8,7 @@ import pytest
 from runtype_evals.tables import ALL_TABLES
 
 from .support.api import history_requests
-from .support.changes import CHANGES, populate
+from .support.changes import CHANGES, add_suites, populate
 from .support.oracle import CURRENT, HISTORY, assert_mirrors, assert_up_to_date, in_order, snapshot
 from .support.tools import ROOT
 
@@ -48,46 +48,49 @@ AWKWARD_TEXT = [
 ]
 
 
-def test_an_empty_account_gives_every_table_and_column(api, warehouse):
+def test_an_empty_account_gives_every_table_and_column_and_the_log_takes_any_text(api, warehouse):
     assert warehouse.sync().status == "ok"
+    with warehouse.connected():
+        for table in ALL_TABLES:
+            columns = ", ".join(column.name for column in table.stored_columns)
+            rows = warehouse.query(f"select {columns} from {table.name}")
+            assert len(rows) == (table.name == "syncs")
 
-    for table in ALL_TABLES:
-        columns = ", ".join(column.name for column in table.stored_columns)
-        rows = warehouse.query(f"select {columns} from {table.name}")
-        assert len(rows) == (table.name == "syncs")
+    odd_id = "it's100%_%s?\\{x}"
+    assert warehouse.sync(suite_ids=[odd_id]).status == "partial"
+    assert warehouse.query("select suite_id, severity from sync_problems") == [(odd_id, "error")]
 
 
-@pytest.mark.slow
-def test_every_kind_of_change_arrives_with_one_sync(api, account, warehouse):
-    suite = populate(account)
+def test_every_kind_of_change_arrives_with_one_sync_and_leaves_other_suites_alone(api, account, warehouse):
+    def rows_of_the_others():
+        tables = snapshot(warehouse, CURRENT)
+        return {table: [row for row in rows if row["suite_id"] in others] for table, rows in tables.items()}
+
+    suites = {change: populate(account) for change in CHANGES}  # so that no change can hide another
+    others = account.suites.keys() - {suite["id"] for suite in suites.values()}
     warehouse.sync()
     assert_up_to_date(warehouse, account)
-
-    changes = list(CHANGES.values())
-    for start in range(0, len(changes), 3):  # test_changes.py takes them one at a time
-        for change in changes[start : start + 3]:
-            change(account, suite)
-        assert warehouse.sync().status == "ok"
-        assert_up_to_date(warehouse, account)
-    assert warehouse.value(f"select count(*) from runs where suite_id = '{suite['id']}'") == 4
-
-
-def test_a_fresh_worker_finds_the_state_and_writes_nothing(api, account, warehouse, tmp_path, monkeypatch):
-    populate(account)
-    warehouse.sync()
-    before = snapshot(warehouse)
-    api.take_requests()
-    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "another-worker"))
+    before = rows_of_the_others()
+    for change, suite in suites.items():
+        CHANGES[change](account, suite)
 
     report = warehouse.sync()
 
-    assert set(report.rows.values()) == {0}
-    assert snapshot(warehouse) == before
-    assert history_requests(api.requests) == []
-    assert warehouse.query("select status from syncs") == [("ok",), ("ok",)]
+    deleted = suites["suite deleted"]["id"]
+    assert (report.status, report.suites_changed, report.suites_deleted) == ("ok", len(CHANGES), [deleted])
+    assert [(problem.suite_id, "Refunds" in problem.message) for problem in report.problems] == [
+        (deleted, True)
+    ]
+    assert_up_to_date(warehouse, account)
+    assert rows_of_the_others() == before
+    assert warehouse.value(f"select count(*) from runs where suite_id = '{deleted}'") == 2
+
+    staged = warehouse.table_names("runtype_staging") & {*CURRENT, *HISTORY}
+    assert "cases" in staged
+    assert {warehouse.value(f"select count(*) from runtype_staging.{table}") for table in staged} == {0}
 
 
-def test_awkward_values_come_back_exactly(api, account, warehouse):
+def test_awkward_values_come_back_exactly(api, account, warehouse, tables_only):
     suite = account.add_suite("Awkward", graders=[None, {"kind": "ai"}])
     for value in AWKWARD_JSON:
         account.add_case(suite, "json", input=value, expected=value)
@@ -108,7 +111,7 @@ def test_awkward_values_come_back_exactly(api, account, warehouse):
     assert repr(in_order(stored)).count("False") == 1  # 0 would compare equal
 
 
-def test_unstorable_characters_become_the_replacement_character(api, account, warehouse):
+def test_unstorable_characters_become_the_replacement_character(api, account, warehouse, tables_only):
     suite = account.add_suite("a\x00b")
     account.add_case(suite, "half \ud83d", input={"k\x00": "\ude00 whole 😀 \\u0000"})
 
@@ -120,47 +123,44 @@ def test_unstorable_characters_become_the_replacement_character(api, account, wa
     ]
 
 
-def test_problems_with_awkward_text_reach_the_log(api, account, warehouse):
-    odd_id = "it's100%_%s?\\{x}"
-
-    assert warehouse.sync(suite_ids=[odd_id]).status == "partial"
-
-    assert warehouse.query("select suite_id, severity from sync_problems") == [(odd_id, "error")]
-
-
-@pytest.mark.parametrize("table", ["cases", "case_results", "_dlt_loads"])
-@pytest.mark.slow
-def test_a_dropped_table_is_rebuilt(api, account, warehouse, table):
-    populate(account)
+@pytest.mark.smoke
+def test_one_deleted_row_costs_one_run_and_dropped_tables_are_rebuilt(api, account, warehouse):
+    add_suites(account, 2, runs=3)
     warehouse.sync()
-    warehouse.query(f"drop table {table} cascade")
+    run_id = next(iter(account.runs))
+    warehouse.query(f"delete from case_results where run_id = '{run_id}'")
+    warehouse.query("drop table _dlt_loads")
+    api.take_requests()
 
     assert warehouse.sync().status == "ok"
+    assert history_requests(api.requests) == [f"/v1/eval/runs/{run_id}/scores"]
+    assert_up_to_date(warehouse, account)
 
+    for table in ("cases", "case_results"):
+        warehouse.query(f"drop table {table} cascade")
+    assert warehouse.sync().status == "ok"
     assert_up_to_date(warehouse, account)
 
 
-def test_staging_is_left_empty(api, account, warehouse):
-    suite = populate(account)
-    warehouse.sync(history=False)
-    account.add_case(suite, "new")  # only rows that replace others pass through staging
-    warehouse.sync(history=False)
-
-    staged = warehouse.table_names("runtype_staging") & {*CURRENT, *HISTORY}
-    assert "cases" in staged
-    assert {warehouse.value(f"select count(*) from runtype_staging.{table}") for table in staged} == {0}
-
-
-def test_history_can_be_switched_on_later(api, account, warehouse):
+def test_history_can_be_switched_on_later_and_a_fresh_worker_then_writes_nothing(
+    api, account, warehouse, tmp_path, monkeypatch
+):
     populate(account)
     warehouse.sync(history=False)
     assert_mirrors(warehouse, account)
     assert warehouse.table_names().isdisjoint(HISTORY)
 
     warehouse.sync(recheck_after="1d")
-
     assert_up_to_date(warehouse, account)
     assert warehouse.value("select count(*) from case_versions") == 4
+
+    before = snapshot(warehouse)
+    api.take_requests()
+    monkeypatch.setenv("DLT_DATA_DIR", str(tmp_path / "another-worker"))
+    assert set(warehouse.sync().rows.values()) == {0}
+    assert snapshot(warehouse) == before
+    assert history_requests(api.requests) == []
+    assert warehouse.query("select status from syncs") == [("ok",)] * 3
 
 
 def test_the_documented_postgres_grants_are_enough(api, account, postgres, monkeypatch):
