@@ -11,10 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from runtype_evals.analysis.detector import detect
 from runtype_evals.analysis.evidence import paired_p_value
-from runtype_evals.analysis.incidents import detect
 from runtype_evals.analysis.previews import judge_preview
-from runtype_evals.analysis.records import History, Outcome, ScoredRun
+from runtype_evals.analysis.records import History, Outcome
+from runtype_evals.analysis.runs import Run
 
 HEALTHY_RUNS = 20
 Dice = np.random.Generator
@@ -64,11 +65,12 @@ def history_of(passed):
     """No run names a version, so the dates come from the results alone."""
     zeros = np.zeros(passed.shape, np.int32)
     return History(
-        runs=[ScoredRun(str(row)) for row in range(len(passed))],
+        runs=[Run(str(row)) for row in range(len(passed))],
         outcomes=np.where(passed, Outcome.PASSED, Outcome.FAILED).astype(np.int8),
         definitions=zeros,
         gradings=zeros,
         costs=zeros.astype(float),
+        has_unpriced_steps=np.zeros(passed.shape, bool),
         durations=zeros.astype(float),
         is_active=np.ones(passed.shape[1], bool),
     )

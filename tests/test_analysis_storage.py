@@ -40,13 +40,13 @@ def loads(warehouse, table, owner):
 @pytest.fixture
 def analysed(monkeypatch):
     """The suites that are analysed from now on."""
-    seen, real = [], analysis.Analysis
+    seen, real = [], analysis.analyse
 
-    def recording(history, live_alias):
-        seen.append(history.suite_id)
-        return real(history, live_alias)
+    def recording(histories, live_alias):
+        seen.extend(history.suite_id for history in histories.suites)
+        return real(histories, live_alias)
 
-    monkeypatch.setattr(analysis, "Analysis", recording)
+    monkeypatch.setattr(analysis, "analyse", recording)
     return seen
 
 
@@ -272,7 +272,7 @@ def test_a_kill_during_a_change_of_live_alias_leaves_the_suites_stale(suites, db
 
     db.sync()
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(analysis, "Analysis", kill)
+        patch.setattr(analysis, "analyse", kill)
         db.sync(live_alias="production")
     assert db.query(STALE) == [("Broken",), ("Fine",)]
 

@@ -1,14 +1,16 @@
 """The pure detector: when an incident opens, what it names, and when it ends."""
 
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from runtype_evals.analysis.detector import detect
 from runtype_evals.analysis.evidence import Counts, chance_of_failures, evidence, paired_p_value
-from runtype_evals.analysis.incidents import detect
-from runtype_evals.analysis.records import Ending, Outcome
+from runtype_evals.analysis.incident import Ending
+from runtype_evals.analysis.records import Outcome
 
 from .support.histories import drawn, failing, history_of, passing, with_runs
 
@@ -261,6 +263,7 @@ def test_nothing_is_called_recovered_while_a_dependable_case_still_fails():
 
 
 def test_later_runs_change_no_id_start_or_ending():
+    facts = attrgetter("finding", "last_good", "cases", "errored_cases", "ending", "ended")
     for history in map(eventful, range(30)):
         final = detect(history).incidents
         by_id = {incident.incident_id: incident for incident in final}
@@ -269,7 +272,7 @@ def test_later_runs_change_no_id_start_or_ending():
             for early in detect(history.select(range(runs))).incidents:
                 late = by_id[early.incident_id]
                 assert (early.started, early.detected) == (late.started, late.detected)
-                assert early.ending is None or early == late
+                assert early.ending is None or facts(early) == facts(late)
 
 
 def test_the_order_of_the_cases_changes_nothing():

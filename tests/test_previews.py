@@ -82,6 +82,12 @@ def test_an_unpriced_case_never_counts_as_cheap(on_main, costs, expected):
     assert cost_ratio(main, replace(passing(5, *[5] * len(costs)), costs=np.array(costs, float))) == expected
 
 
+def test_a_partly_priced_case_is_an_unpriced_one():
+    preview = replace(passing(5, 5), costs=np.array([[2, 2, 2, 2, 0.1]]))
+    preview.has_unpriced_steps[0, 4] = True
+    assert cost_ratio(passing(5, 5), preview) == CostRatio(2, False)
+
+
 def test_costs_are_those_of_the_same_cases():
     main, preview = passing(4, 4), replace(passing(4, 4), costs=np.array([[2.0, 50, 50, 0]]))
     main.outcomes[0, 1], preview.definitions[0, 2], preview.outcomes[0, 3] = (

@@ -58,6 +58,24 @@ def test_only_the_same_cases_count():
     assert [cost_rise(history) for history in (added, edited, errored)] == [None] * 3
 
 
+@pytest.mark.parametrize(
+    ("factors", "partly_priced", "started"),
+    [
+        ([*USUAL, 2, 2, 2], slice(None), "10"),
+        ([*USUAL, 1, 1, 1], slice(None), None),
+        ([*USUAL, 2, 2, 2], slice(10, None), "10"),  # the priced steps alone cost more
+        ([*USUAL, 2, 2, 2], slice(10), None),  # it is only that their prices became known
+        ([*USUAL, 2, 2, 2, 1], slice(13, None), "10"),  # or that they were lost
+        ([*USUAL, 2, 2, 2, 1], slice(None), None),
+    ],
+)
+def test_cases_with_unpriced_steps_count_but_never_as_cheap(factors, partly_priced, started):
+    history = costing(*factors)
+    history.has_unpriced_steps[partly_priced] = True
+    rise = cost_rise(history)
+    assert (rise and rise.started.run_id) == started
+
+
 def test_a_pin_accepts_a_rise_but_not_the_next():
     assert cost_rise(replace(costing(*USUAL, *[2] * 8), baseline=10)) is None
     assert cost_rise(replace(costing(*USUAL, *[2] * 8, 4, 4, 4), baseline=12)).started.run_id == "18"

@@ -143,6 +143,29 @@ def story_a_return_to_an_earlier_definition_is_an_edit(account):
     assert answers.of("incidents", suite, "finding") == []
 
 
+def story_an_edit_that_a_later_one_hides_opens_no_incident(account):
+    def edit_twice(suite):
+        edit(account, suite["cases"][:7], "Harder")
+        run_all(account, suite, [7, 7])
+        edit(account, suite["cases"][:7], "Fairer")
+        account.run_suite(suite)
+
+    suites = seen_before, never_seen, only_broken = [add_suite(account, 20) for _ in range(3)]
+    for suite in suites:
+        run_all(account, suite, [0] * 5)
+    edit_twice(never_seen)
+    yield SYNC
+    edit_twice(seen_before)
+    run_all(account, only_broken, [7, 7])
+    edit(account, only_broken["cases"][:7], "Fairer")
+    answers = yield
+
+    for suite in (seen_before, never_seen):
+        assert answers.of("run_comparisons", suite, "redefined") == [0, 0, 0, 0, 7, 0, 7]
+        assert answers.of("incidents", suite, "finding") == []
+    assert answers.of("incidents", only_broken, "cases") == [7]
+
+
 def story_a_deploy_from_code_is_no_edit_of_every_case(account):
     """No sync saw the old cases, and the new ones all have the deploy's time."""
     suite = add_suite(account, 20)

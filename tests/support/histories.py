@@ -4,18 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from runtype_evals.analysis.records import History, Outcome, ScoredRun
+from runtype_evals.analysis.records import History, Outcome
+from runtype_evals.analysis.runs import Run
 
 
 def history_of(outcomes):
     """A run's id is its row."""
     outcomes = np.array(outcomes, np.int8)
     return History(
-        runs=[ScoredRun(str(row)) for row in range(len(outcomes))],
+        runs=[Run(str(row)) for row in range(len(outcomes))],
         outcomes=outcomes,
         definitions=np.zeros(outcomes.shape, np.int32),
         gradings=np.zeros(outcomes.shape, np.int32),
         costs=np.ones(outcomes.shape),
+        has_unpriced_steps=np.zeros(outcomes.shape, bool),
         durations=np.ones(outcomes.shape),
         is_active=np.ones(outcomes.shape[1], bool),
     )

@@ -1,6 +1,6 @@
-"""Arrow columns as numpy arrays, and the few idioms that the analysis repeats. -1 stands for "none"."""
+"""Arrow columns as numpy arrays. Among positions, -1 stands for "none"."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 NONE = -1
 
@@ -19,57 +19,45 @@ def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
 
 
+def joined(pieces: Iterable[Ints]) -> Ints:
+    return np.concatenate([ints([]), *pieces])
+
+
 def floats(column: pa.ChunkedArray) -> Floats:
     """Null becomes NaN, and a boolean 0 or 1."""
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(), np.float64)
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
 
 
-def positions_in(column: pa.ChunkedArray, values: Sequence[str | None]) -> Ints:
-    found = pc.index_in(column, value_set=pa.array(values, pa.string()), skip_nulls=True)
+def positions_in(column: pa.ChunkedArray, texts: Sequence[str] | pa.Array) -> Ints:
+    found = pc.index_in(column, value_set=pa.array(texts, pa.string()), skip_nulls=True)
     return np.asarray(found.fill_null(NONE).to_numpy(), np.int64)
 
 
-def encode(column: pa.ChunkedArray) -> tuple[Ints, list[str]]:
-    """A number for each text, and the distinct texts in order."""
-    texts = sorted(filter(lambda text: text is not None, column.unique().to_pylist()))
-    return positions_in(column, texts), texts
+def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Each text's position among the distinct texts, and those."""
+    encoded = column.combine_chunks().dictionary_encode()
+    return np.asarray(encoded.indices.fill_null(NONE).to_numpy(), np.int64), encoded.dictionary
 
 
-def numbered(values: Iterable[Hashable]) -> Ints:
-    """Equal values get equal numbers."""
-    numbers: dict[Hashable, int] = {}
-    return ints(NONE if value is None else numbers.setdefault(value, len(numbers)) for value in values)
+def pick(values: NDArray[Any], positions: Ints, otherwise: Any = NONE) -> NDArray[Any]:
+    """The values at those positions, and `otherwise` where there is no position."""
+    picked = values[positions] if len(values) else np.empty(positions.shape, values.dtype)
+    picked[positions == NONE] = otherwise
+    return picked
 
 
-def pick(values: NDArray[Any], positions: Ints, otherwise: float = NONE) -> NDArray[Any]:
-    """The values at those positions, and `otherwise` at the position -1."""
-    return np.append(values, np.array(otherwise, values.dtype))[positions]
-
-
-def texts_at(texts: Sequence[str | None], positions: Ints) -> pa.Array:
-    return pa.array(texts, pa.string()).take(pa.array(positions, mask=positions < 0))
+def nullable(positions: Ints) -> pa.Array:
+    return pa.array(positions, mask=positions == NONE)
 
 
 def look_up(keys: Ints, wanted: Ints) -> Ints:
     """The position of each wanted key among keys that are sorted."""
-    positions = np.searchsorted(keys, wanted)
-    return np.where(pick(keys, positions, np.iinfo(np.int64).min) == wanted, positions, NONE)
+    positions = np.searchsorted(keys, wanted, side="right") - 1
+    return np.where(pick(keys, positions) == wanted, positions, NONE)
 
 
-def starts_group(keys: NDArray[Any]) -> Flags:
+def starts_group(keys: Ints) -> Mask:
     """Whether each key differs from the one before it."""
     starts = np.ones(len(keys), np.bool_)
     starts[1:] = keys[1:] != keys[:-1]
     return starts
-
-
-def count_by(groups: Ints, size: int) -> Ints:
-    return np.bincount(groups, minlength=size)
-
-
-def join(keys: Ints, sorted_keys: Ints) -> tuple[Ints, Ints]:
-    """The positions on each side of all the pairs of equal keys."""
-    starts = np.searchsorted(sorted_keys, keys)
-    counts = np.searchsorted(sorted_keys, keys, side="right") - starts
-    left = np.repeat(np.arange(len(keys)), counts)
-    return left, starts[left] + np.arange(len(left)) - np.searchsorted(left, left)

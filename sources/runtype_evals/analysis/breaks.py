@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
+from .arrays import Floats, Mask
 from .case_records import CaseRecords
-from .evidence import LONGEST_WINDOW, Counts, Floats, Mask, evidence, is_paired_drop, log_evidence, stands_out
-from .records import Finding, History, Outcome
+from .evidence import LONGEST_WINDOW, Counts, evidence, is_paired_drop, log_evidence, stands_out
+from .records import History, Outcome
 
 _OPENS_AT = 20
 # Numbers of runs, each with its weight. The longest finds a single case in a large suite.
@@ -22,9 +24,14 @@ _SHORTEST_USEFUL_RECORD = 3
 TRUSTED_RECORD = 5
 
 
+class BreakKind(StrEnum):
+    REGRESSED = "regressed"
+    COLLAPSED = "collapsed"
+
+
 @dataclass(frozen=True)
 class Break:
-    finding: Finding
+    finding: BreakKind
     row: int  # of the first bad run
     last_good_row: int
     cases: Mask
@@ -45,7 +52,7 @@ class LatestRun:
     def earlier_runs(self) -> int:
         return len(self.records.rows) - 1
 
-    def as_break(self, finding: Finding, window: int, cases: Mask, counts: Counts) -> Break:
+    def as_break(self, finding: BreakKind, window: int, cases: Mask, counts: Counts) -> Break:
         return Break(finding, self.records.rows[-window], self.records.rows[-window - 1], cases, counts)
 
 
@@ -64,7 +71,7 @@ def find_first_collapse(history: History, row: int, watched: Mask, others: CaseR
     counts = Counts(is_same.astype(int), failed.astype(int), *others.whole(across_gradings=True))
     if not is_collapse(counts, (outcomes != Outcome.ABSENT) & ~np.isin(outcomes, sure_failures), failed):
         return None
-    return Break(Finding.COLLAPSED, row, others.rows[-1], failed & counts.was_dependable, counts)
+    return Break(BreakKind.COLLAPSED, row, others.rows[-1], failed & counts.was_dependable, counts)
 
 
 def is_collapse(counts: Counts, passed: Mask, failed: Mask) -> bool:
@@ -79,7 +86,7 @@ def is_collapse(counts: Counts, passed: Mask, failed: Mask) -> bool:
 
 def is_plain_drop(counts: Counts, broke: Mask, fixed: Mask) -> bool:
     """The paired test, which decides while the records are too short to, and wherever it leaves no doubt."""
-    if not is_paired_drop(broke, fixed, 0.05):
+    if not is_paired_drop(broke, fixed):
         return False
     return counts.usual_record_length < _SHORTEST_USEFUL_RECORD or is_paired_drop(broke, fixed, 0.001)
 
@@ -90,7 +97,7 @@ def _find_collapse(run: LatestRun) -> Break | None:
     for window, counts in _likely_windows(run, across_gradings=True):
         if is_collapse(counts, run.passed, run.failed):
             cases = run.failed & (counts.was_dependable | stands_out(counts))
-            return run.as_break(Finding.COLLAPSED, window, cases, counts)
+            return run.as_break(BreakKind.COLLAPSED, window, cases, counts)
     return None
 
 
@@ -111,17 +118,18 @@ def _find_regression(run: LatestRun) -> Break | None:
     cases = run.failed & stands_out(counts)
     if is_drop and (not is_evident or counts.usual_record_length < TRUSTED_RECORD):
         cases |= broke  # their records don't single them out, as when a recent fix is undone
-    return run.as_break(Finding.REGRESSED, window, cases, counts) if cases.any() else None
+    return run.as_break(BreakKind.REGRESSED, window, cases, counts) if cases.any() else None
 
 
 def _find_early_slide(run: LatestRun) -> Break | None:
     """A new suite that loses a few cases in each run never builds the records that would show it."""
-    if run.earlier_runs >= TRUSTED_RECORD:
+    none = np.zeros_like(run.failed)
+    if run.earlier_runs >= TRUSTED_RECORD or not is_paired_drop(run.failed, none):
         return None
     for window, counts in _likely_windows(run):
         broke = run.failed & counts.was_dependable
-        if not _shows_flakiness(counts, run.passed) and is_paired_drop(broke, np.zeros_like(broke), 0.05):
-            return run.as_break(Finding.REGRESSED, window, broke, counts)
+        if not _shows_flakiness(counts, run.passed) and is_paired_drop(broke, none):
+            return run.as_break(BreakKind.REGRESSED, window, broke, counts)
     return None
 
 

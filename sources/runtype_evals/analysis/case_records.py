@@ -1,11 +1,11 @@
 """Each case's own record: its results with the same definition and `strict`, outside incidents."""
 
 from bisect import bisect_left
-from itertools import pairwise
 
 import numpy as np
 
-from .evidence import RECORD_LENGTH, Counts, Integers, Mask
+from .arrays import Ints, Mask
+from .evidence import RECORD_LENGTH, Counts
 from .records import History, Outcome
 
 
@@ -21,15 +21,15 @@ class CaseRecords:
         self._history = history
         self._columns = np.arange(cases)
         self.rows: list[int] = []  # those of the history that were added
-        self._lengths = np.zeros((runs + 1, cases), np.int32)  # [k]: results in the first k runs
-        self._totals = np.zeros((runs + 1, cases), np.int32)  # [k]: failures in the first k results
+        self._lengths = np.zeros((runs + 1, cases), np.int64)  # [k]: results in the first k runs
+        self._totals = np.zeros((runs + 1, cases), np.int64)  # [k]: failures in the first k results
         # What each case last ran under, and the position of its first result under it.
-        self.definitions, self.gradings = np.zeros((2, cases), np.int32)
-        self._definition_start, self._grading_start = np.zeros((2, cases), np.int32)
+        self.definitions, self.gradings = np.zeros((2, cases), np.int64)
+        self._definition_start, self._grading_start = np.zeros((2, cases), np.int64)
 
     @property
-    def _length(self) -> Integers:
-        length: Integers = self._lengths[len(self.rows)]
+    def _length(self) -> Ints:
+        length: Ints = self._lengths[len(self.rows)]
         return length
 
     def add(self, row: int, watched: Mask) -> None:
@@ -57,7 +57,7 @@ class CaseRecords:
     def restart(self, cases: Mask) -> None:
         self._definition_start[cases] = self._grading_start[cases] = self._length[cases]
 
-    def counts(self, windows: Integers, *, across_gradings: bool = False) -> Counts:
+    def counts(self, windows: Ints, *, across_gradings: bool = False) -> Counts:
         """A row for each window, which is a number of the latest runs."""
         start = self._definition_start if across_gradings else self._grading_start
         end = self._length
@@ -66,7 +66,7 @@ class CaseRecords:
         at_first, at_split, at_end = self._total(first), self._total(split), self._total(end)
         return Counts(end - split, at_end - at_split, split - first, at_split - at_first)
 
-    def whole(self, *, across_gradings: bool = False) -> tuple[Integers, Integers]:
+    def whole(self, *, across_gradings: bool = False) -> tuple[Ints, Ints]:
         """The results and the failures in each case's record."""
         counts = self.counts(np.array([0]), across_gradings=across_gradings).at(0)
         return counts.results_before, counts.failures_before
@@ -78,12 +78,11 @@ class CaseRecords:
         failed = has_result & (self._total(end) > self._total(np.maximum(end - 1, 0)))
         return has_result & ~failed, failed
 
-    def of_case(self, column: int) -> list[bool]:
-        """Whether the case failed, for each result in its record."""
-        end = self._length[column]
-        first = max(end - RECORD_LENGTH, self._grading_start[column])
-        totals = self._totals[first : end + 1, column].tolist()
-        return [after > before for before, after in pairwise(totals)]
+    def has_relapsed(self) -> Mask:
+        """Whether a failure follows a pass in the case's record. If not, all its failures come first."""
+        results, failures = self.whole()
+        first = self._length - results
+        return self._total(first + failures) - self._total(first) < failures
 
-    def _total(self, positions: Integers) -> Integers:
+    def _total(self, positions: Ints) -> Ints:
         return self._totals.take(positions * len(self._columns) + self._columns)

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from ..tables.columns import Row
 from ..tables.matching import KnownCases
-from .arrays import NONE, Ints, ints, pick
+from .arrays import NONE
 from .results import Results
+from .runs import Run
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Case:
     """As it is now, or as it was in its last run."""
 
@@ -22,16 +21,17 @@ class Case:
     tenant_id: str | None
     is_current: bool = False
     is_enabled: bool = False
-    created_at: datetime | None = None
-    case_key: int = 0
-    first_run_number: int | None = None
+    since: datetime | None = None  # when it was created, or first ran if that is earlier
+    case_key: int = NONE
 
 
-def identify(results: Results, current_rows: Sequence[Row]) -> tuple[list[Case], Ints]:
-    """The cases in the order of their keys, and the key of each result.
+def identify(
+    current_rows: Sequence[Row], stretches: Sequence[list[Run]], results: Results
+) -> tuple[list[Case], list[list[Case | None]]]:
+    """All the cases in the order of their keys, and those of each stretch of runs that took the same.
 
     It goes back from today's cases through the runs, so a case is followed through a deploy that changes
-    its id and through a rename. A result with neither an id nor a name of its own gets no key.
+    its id and through a rename. A result with neither an id nor a name of its own is of no case.
     """
     cases = [
         Case(
@@ -46,39 +46,28 @@ def identify(results: Results, current_rows: Sequence[Row]) -> tuple[list[Case],
     ]
     known = KnownCases()
     known.add([(case.case_id, case.case_name) for case in cases], range(len(cases)))
-    numbers = np.full(len(results), NONE)
-    lineup, found = b"", ints([])
-    for run_number in reversed(range(len(results.run_ids))):
-        positions = results.of_run[run_number]
-        if not len(positions):
-            continue
-        if results.lineups[run_number] != lineup:
-            lineup, found = results.lineups[run_number], _find_or_add(results, run_number, known, cases)
-        numbers[positions] = found
-    return _in_order_of_age(cases, numbers[results.stand_in], results)
+    taken = [_find_or_add(runs[-1], results, known, cases) for runs in reversed(stretches)][::-1]
+
+    # Keys follow the cases' first results, so that a new run or case leaves the stored keys as they are.
+    first_runs: dict[Case, Run] = {}
+    for runs, its_cases in zip(stretches, taken, strict=True):
+        for case in filter(None, its_cases):
+            first_runs.setdefault(case, runs[0])
+    for case, run in first_runs.items():
+        case.since = min(filter(None, (case.since, run.run_at)), default=None)
+    cases = list(dict.fromkeys([*first_runs, *cases]))
+    for key, case in enumerate(cases):
+        case.case_key = key
+    return cases, taken
 
 
-def _find_or_add(results: Results, run_number: int, known: KnownCases, cases: list[Case]) -> Ints:
-    labels = results.labels(run_number)
+def _find_or_add(run: Run, results: Results, known: KnownCases, cases: list[Case]) -> list[Case | None]:
+    labels, tenants = results.labels(run), results.tenant_id[results.of_run[run]]
     uses, numbers = Counter(name for _, name in labels), []
-    for (case_id, name), position, number in zip(
-        labels, results.of_run[run_number], known.find(labels), strict=True
-    ):
+    for (case_id, name), tenant_id, number in zip(labels, tenants, known.find(labels), strict=True):
         if number is None and (case_id is not None or (name is not None and uses[name] == 1)):
             number = len(cases)
-            cases.append(Case(case_id, name, results.table["tenant_id"][position].as_py()))
+            cases.append(Case(case_id, name, tenant_id))
         numbers.append(NONE if number is None else number)
     known.add(labels, numbers)
-    return ints(numbers)
-
-
-def _in_order_of_age(cases: list[Case], numbers: Ints, results: Results) -> tuple[list[Case], Ints]:
-    """Keys follow the cases' first results, so that a new run or case leaves the stored keys as they are."""
-    firsts = np.full(len(cases) + 1, len(results))  # the spare item takes the results without a key
-    np.minimum.at(firsts, numbers, np.arange(len(results)))
-    order = np.argsort(firsts[:-1], kind="stable")
-    for key, number in enumerate(order.tolist()):
-        cases[number].case_key = key
-        if firsts[number] < len(results):
-            cases[number].first_run_number = int(results.run[firsts[number]])
-    return [cases[number] for number in order], pick(np.argsort(order), numbers)
+    return [None if number == NONE else cases[number] for number in numbers]

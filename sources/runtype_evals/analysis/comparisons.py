@@ -1,20 +1,19 @@
 """Two runs side by side, case by case."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..tables.columns import Row
-from ..tables.matching import match
-from .arrays import NONE, Ints, count_by, ints, pick
-from .definitions import Definitions
-from .evidence import paired_p_value
+from .arrays import NONE, Ints, joined, pick
+from .edits import align
+from .evidence import SIGNIFICANT, paired_p_value
+from .lineups import Lineup
 from .results import Results
 from .runs import MAIN, Run
-
-_SIGNIFICANT = 0.05
 
 
 class Change(IntEnum):
@@ -28,13 +27,15 @@ class Change(IntEnum):
 
 
 class Pair(NamedTuple):
+    """Both runs have results."""
+
     run: Run
     other: Run
     compared_to: str = "chosen"
 
 
 def usual_pairs(runs: Sequence[Run]) -> Iterator[Pair]:
-    """What `run_comparisons` holds. A run without a time is no run's predecessor."""
+    """What `run_comparisons` holds of one suite. A run without a time is no run's predecessor."""
     scored = [run for run in runs if run.is_scored]
     baseline = next((run for run in scored if run.is_baseline), None)
     last: dict[tuple[str, bool], Run] = {}
@@ -54,95 +55,56 @@ def usual_pairs(runs: Sequence[Run]) -> Iterator[Pair]:
 class Comparisons:
     """`pair`, `here`, `there` and `change` have an item for each pair and case.
 
-    `here` is the case's result in the run, and `there` that in the other run.
+    `here` is the position of the case's result in the run, and `there` that in the other run.
     """
 
-    def __init__(self, pairs: Sequence[Pair], results: Results, definitions: Definitions) -> None:
-        self.pairs = pairs
-        self.pair, self.here, self.there = pair, here, there = _side_by_side(pairs, results)
-        is_paired = (here != NONE) & (there != NONE)
-        differences = definitions.between(here[is_paired], there[is_paired], pair[is_paired])
-        flags = np.zeros((len(differences), len(pair)), np.bool_)
-        flags[:, is_paired] = differences
-        is_reworded, is_regraded, has_same_graders = flags
-
-        passed, other_passed = results.passed[here], results.passed[there]
+    def __init__(self, pairs: Sequence[Pair], results: Results, lineups: Mapping[Run, Lineup]) -> None:
+        aligned = cache(align)
+        self.pairs, self._alignments = (
+            pairs,
+            [aligned(lineups[run], lineups[other]) for run, other, _ in pairs],
+        )
+        sides = list(zip(pairs, self._alignments, strict=True))
+        self.pair = np.repeat(np.arange(len(pairs)), [len(cases.here) for cases in self._alignments])
+        self.here = here = joined(pick(results.of_run[pair.run], cases.here) for pair, cases in sides)
+        self.there = there = joined(pick(results.of_run[pair.other], cases.there) for pair, cases in sides)
         rules = {
             Change.LEFT_OUT: ~pick(results.is_scored, here, True) | ~pick(results.is_scored, there, True),
             Change.ADDED: there == NONE,
             Change.REMOVED: here == NONE,
-            Change.REDEFINED: is_reworded | is_regraded,
-            Change.UNCHANGED: passed == other_passed,
-            Change.FIXED: passed,
+            Change.REDEFINED: joined(cases.is_redefined for cases in self._alignments) > 0,
+            Change.UNCHANGED: results.passed[here] == results.passed[there],
+            Change.FIXED: results.passed[here],
         }
         self.change: Ints = np.select(list(rules.values()), list(rules), Change.REGRESSED)
 
-        # A new evaluator fingerprint is explained if only some cases' graders are behind it.
-        is_compared = (self.change >= Change.UNCHANGED) & (self.change <= Change.REGRESSED)
-        has_own_graders = definitions.has_own_graders(here) | definitions.has_own_graders(there)
-        explains = (self.change > Change.REGRESSED) & (is_regraded | (has_own_graders & ~has_same_graders))
-        doubts = count_by(pair[is_compared & ~has_same_graders], len(pairs))
-        is_explained = (count_by(pair[explains], len(pairs)) > 0) & (doubts == 0)
-        self.judged_alike = [
-            explained or run.evaluator_fingerprint == other.evaluator_fingerprint
-            for (run, other, _), explained in zip(pairs, is_explained.tolist(), strict=True)
-        ]
-
-    def totals(self) -> list[Row]:
+    def totals(self) -> Iterator[tuple[Pair, Row]]:
         """The columns of `_analysis_comparisons`, for each pair that has any case to show."""
-        counts = count_by(self.pair * len(Change) + self.change + 1, len(self.pairs) * len(Change))
-        rows = []
-        for (run, other, compared_to), judged_alike, tally in zip(
-            self.pairs, self.judged_alike, counts.reshape(-1, len(Change))[:, 1:].tolist(), strict=True
-        ):
-            if not any(tally):
+        tallies = np.zeros((len(self.pairs), len(Change)), np.int64)
+        np.add.at(tallies, (self.pair, self.change), 1)
+        for pair, alignment, tally in zip(self.pairs, self._alignments, tallies.tolist(), strict=True):
+            unchanged, fixed, regressed, added, removed, redefined, left_out = tally
+            if left_out == sum(tally):
                 continue
-            unchanged, fixed, regressed, added, removed, redefined = tally
             paired, p_value = unchanged + fixed + regressed, paired_p_value(regressed, fixed)
-            if not (paired and judged_alike and run.strict == other.strict):
+            if not (paired and alignment.is_judged_alike and pair.run.strict == pair.other.strict):
                 verdict = "not_comparable"
-            elif p_value >= _SIGNIFICANT:
+            elif p_value >= SIGNIFICANT:
                 verdict = "inconclusive"
             else:
                 verdict = "improved" if fixed > regressed else "regressed"
-            rows.append(
-                {
-                    "run_id": run.run_id,
-                    "compared_to": compared_to,
-                    "other_run_id": other.run_id,
-                    "paired_cases": paired,
-                    "fixed": fixed,
-                    "regressed": regressed,
-                    "added": added,
-                    "removed": removed,
-                    "redefined": redefined,
-                    "p_value": p_value,
-                    "verdict": verdict,
-                }
-            )
-        return rows
-
-
-def _side_by_side(pairs: Sequence[Pair], results: Results) -> tuple[Ints, Ints, Ints]:
-    """Most runs have the same cases as many others, so each two lineups are matched once."""
-    alignments: dict[tuple[bytes, bytes], tuple[Ints, Ints]] = {}
-    with_gap = [np.append(positions, NONE) for positions in results.of_run]
-    here, there = [ints([])], [ints([])]
-    for run, other, _ in pairs:
-        lineups = results.lineups[run.run_number], results.lineups[other.run_number]
-        if lineups not in alignments:
-            alignments[lineups] = _align(results, run, other)
-        these, those = alignments[lineups]
-        here.append(with_gap[run.run_number][these])
-        there.append(with_gap[other.run_number][those])
-    pair = np.repeat(np.arange(len(pairs)), ints(map(len, here[1:])))
-    return pair, np.concatenate(here), np.concatenate(there)
-
-
-def _align(results: Results, run: Run, other: Run) -> tuple[Ints, Ints]:
-    """The run's cases with their matches, and then the cases that only the other run has."""
-    others = results.labels(other.run_number)
-    found = match(results.labels(run.run_number), others)
-    removed = sorted(set(range(len(others))).difference(found))
-    these = [*range(len(found)), *[NONE] * len(removed)]
-    return ints(these), ints(NONE if position is None else position for position in (*found, *removed))
+            row = {
+                "run_id": pair.run.run_id,
+                "compared_to": pair.compared_to,
+                "suite_id": pair.run.suite_id,
+                "other_run_id": pair.other.run_id,
+                "paired_cases": paired,
+                "fixed": fixed,
+                "regressed": regressed,
+                "added": added,
+                "removed": removed,
+                "redefined": redefined,
+                "p_value": p_value,
+                "verdict": verdict,
+            }
+            yield pair, row

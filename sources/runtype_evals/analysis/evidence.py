@@ -11,12 +11,10 @@ from math import comb, exp, log
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.integer]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from .arrays import Floats, Ints, Mask
 
+SIGNIFICANT = 0.05
 RECORD_LENGTH = 20
 LONGEST_WINDOW = 10
 
@@ -32,10 +30,10 @@ _TABLE_SHAPE = (LONGEST_WINDOW + 1, LONGEST_WINDOW + 1, RECORD_LENGTH + 1, RECOR
 class Counts(NamedTuple):
     """Results in a window of runs, and in the record before it. The last axis has the cases."""
 
-    results: Integers
-    failures: Integers
-    results_before: Integers
-    failures_before: Integers
+    results: Ints
+    failures: Ints
+    results_before: Ints
+    failures_before: Ints
 
     def at(self, index: int) -> "Counts":
         return Counts(*(counts[index] for counts in self))
@@ -97,10 +95,10 @@ def diffuse_evidence(counts: Counts) -> float:
 
 
 def _log_evidence_by_way(counts: Counts, excused: Mask | None = None) -> Floats:
-    ratios = _tables().ratios.take(_table_index(counts), axis=1)
+    ratios = _tables()[0].take(np.ravel_multi_index(counts, _TABLE_SHAPE), axis=1)
     if excused is not None:
         ratios = np.where(excused, np.minimum(ratios, 1), ratios)
-    cases = np.count_nonzero(counts.results, axis=-1).max()
+    cases = int(np.count_nonzero(np.atleast_2d(counts.results)[-1]))  # the longest window has them all
     shares = np.array([min(_FEW_CASES / max(cases, 1), 0.5), _SHARE_OF_MANY, 1.0])
     shares = shares.reshape(-1, *[1] * counts.results.ndim)
     logs: Floats = np.log(1 - shares + shares * ratios).sum(axis=-1)
@@ -109,7 +107,7 @@ def _log_evidence_by_way(counts: Counts, excused: Mask | None = None) -> Floats:
 
 def chance_of_failures(counts: Counts) -> Floats:
     """For each case, the chance of so many failures in the window if nothing changed: Fisher's exact test."""
-    return _tables().chances.take(_table_index(counts))
+    return _tables()[1].take(np.ravel_multi_index(counts, _TABLE_SHAPE))
 
 
 def stands_out(counts: Counts) -> Mask:
@@ -134,23 +132,14 @@ def paired_p_value(broke: int, fixed: int) -> float:
     return min(2 * ways / (1 << flips), 1.0)
 
 
-def is_paired_drop(broke: Mask, fixed: Mask, level: float) -> bool:
+def is_paired_drop(broke: Mask, fixed: Mask, level: float = SIGNIFICANT) -> bool:
     broken_cases, fixed_cases = int(np.count_nonzero(broke)), int(np.count_nonzero(fixed))
     return broken_cases > fixed_cases and paired_p_value(broken_cases, fixed_cases) < level
 
 
-class _Tables(NamedTuple):
-    ratios: Floats  # a row for each way to break
-    chances: Floats
-
-
-def _table_index(counts: Counts) -> NDArray[np.intp]:
-    return np.ravel_multi_index(counts, _TABLE_SHAPE)
-
-
 @cache
-def _tables() -> _Tables:
-    """The likelihood ratios and the chance for all possible counts, since looking them up is much quicker."""
+def _tables() -> tuple[Floats, Floats]:
+    """For all possible counts, the likelihood ratio of each way to break, and the chance. It is for speed."""
     results, failures, results_before, failures_before = np.indices(_TABLE_SHAPE).reshape(4, -1)
     sizes = range(RECORD_LENGTH + LONGEST_WINDOW + 1)
     choose = np.array([[comb(size, chosen) for chosen in sizes] for size in sizes], dtype=float)
@@ -163,4 +152,4 @@ def _tables() -> _Tables:
     unchanged = ways / ways.sum(axis=0)
 
     ratios = [growth**failures / (unchanged * growth**inside).sum(axis=0) for growth in _ODDS_GROWTH]
-    return _Tables(np.array(ratios), (unchanged * (inside >= failures)).sum(axis=0))
+    return np.array(ratios), (unchanged * (inside >= failures)).sum(axis=0)

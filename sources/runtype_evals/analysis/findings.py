@@ -1,15 +1,15 @@
 """What needs attention in a suite, in words. The view adds `stale` and Runtype's own warnings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ..api.run_models import IN_FLIGHT
-from .records import Incident, Rise, ScoredRun
-from .runs import MAIN
+from .incident import Incident
+from .runs import MAIN, Run
 from .standing import Standing
 from .suite import Analysis
-from .trends import FEWEST_RUNS_FOR_A_RISE, cost_rise, latency_rise, overdue_after
+from .trends import FEWEST_RUNS_FOR_A_RISE, Rise, cost_rise, latency_rise, overdue_after
 from .version_runs import doubt_about_live_version
 
 _LONGEST_FLIGHT = timedelta(days=1)
@@ -29,7 +29,7 @@ _URGENCY = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finding:
     """A row of `_analysis_findings`."""
 
@@ -58,14 +58,14 @@ def findings_of(analysis: Analysis, standing: Standing) -> list[Finding]:
     ]
     if standing.latest is None:
         lesser.append(Finding("never_ran", "This suite has never run.", None, suite["created_at"], "info"))
-    findings = list(_of_incidents(analysis))
     for found in lesser:
-        is_alerted = found.is_alerted or found.finding in _WARNINGS_ALERTED
-        findings.append(replace(found, urgency=_URGENCY[found.finding], is_alerted=is_alerted))
-    if analysis.followed_track == MAIN:
-        return findings
-    note = f" The track {analysis.followed_track} stands in for main."
-    return [replace(finding, message=finding.message + note) for finding in findings]
+        found.urgency = _URGENCY[found.finding]
+        found.is_alerted |= found.finding in _WARNINGS_ALERTED
+    findings = [*_of_incidents(analysis), *lesser]
+    if analysis.followed_track != MAIN:
+        for found in findings:
+            found.message += f" The track {analysis.followed_track} stands in for main."
+    return findings
 
 
 def _of_incidents(analysis: Analysis) -> Iterator[Finding]:
@@ -102,7 +102,7 @@ def _what_broke(incident: Incident) -> str:
     return f"{broke}, and {failing} still {'fails' if failing == 1 else 'fail'}."
 
 
-def _model_change(before: ScoredRun, after: ScoredRun) -> str:
+def _model_change(before: Run, after: Run) -> str:
     if before.models and after.models and before.models != after.models:
         return f" The model changed from {before.models} to {after.models}."
     return ""
@@ -140,20 +140,20 @@ def _run_failed(analysis: Analysis, standing: Standing) -> Iterator[Finding]:
 
 def _overdue(analysis: Analysis, standing: Standing) -> list[Finding]:
     """At most one: that which is due first."""
-    due: dict[datetime, Finding] = {}
-    timed = [run for run in analysis.followed_runs if run.run_at]
-    if moment := overdue_after([run.run_at for run in timed if run.run_at]):
-        last = timed[-1]
-        message = (
-            f"It has had no scored run on {last.track} since {last.run_at:%Y-%m-%d}, "
-            "far longer than its usual gap."
-        )
-        due[moment] = Finding("overdue", message, last.run_id, last.run_at)
+    due: dict[datetime, tuple[str, Run]] = {}
+    timed = {run.run_at: run for run in analysis.followed_runs if run.run_at}
+    if moment := overdue_after(list(timed)):
+        last = timed[max(timed)]
+        gap = f"since {last.run_at:%Y-%m-%d}, far longer than its usual gap"
+        due[moment] = f"It has had no scored run on {last.track} {gap}.", last
     for run in (standing.last, standing.latest):
         if run and run.status in IN_FLIGHT and run.run_at:
             message = f"The latest run began on {run.run_at:%Y-%m-%d} and is still {run.status}."
-            due[run.run_at + _LONGEST_FLIGHT] = Finding("overdue", message, run.run_id, run.run_at)
-    return [replace(due[moment], shows_from=moment) for moment in sorted(due)[:1]]
+            due[run.run_at + _LONGEST_FLIGHT] = message, run
+    if not due:
+        return []
+    message, run = due[min(due)]
+    return [Finding("overdue", message, run.run_id, run.run_at, shows_from=min(due))]
 
 
 def _untested(analysis: Analysis) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from math import comb
 
 import numpy as np
 
-from .evidence import Counts, Floats, Mask
+from .arrays import Floats, Mask
+from .evidence import SIGNIFICANT, Counts
 from .records import History, Outcome
 
 POOLED_RUNS = 20
 
-_SIGNIFICANT = 0.05
 _SIGNIFICANT_FOR_ANY_CASE = 0.01
 
 
@@ -48,7 +48,7 @@ def compare_pooled(history: History, other: History) -> Pooled:
     is_sure = case_p_values <= _SIGNIFICANT_FOR_ANY_CASE / max(varies.sum(), 1)
     if not is_paired.any():
         verdict = "not_comparable"
-    elif p_value < _SIGNIFICANT:
+    elif p_value < SIGNIFICANT:
         verdict = "regressed" if observed > total @ np.arange(len(total)) else "improved"
     elif len(directions := set((growth[is_sure] > 0).tolist())) == 1:
         # In a large suite the noise of all the others can drown a single case.

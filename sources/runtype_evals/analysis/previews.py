@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .breaks import is_collapse, is_plain_drop
-from .evidence import LONGEST_WINDOW, Counts, Mask, evidence, stands_out
-from .incidents import Watch
-from .records import Finding, History, Outcome
+from .arrays import Mask
+from .breaks import BreakKind, is_collapse, is_plain_drop
+from .detector import Detector
+from .evidence import LONGEST_WINDOW, Counts, evidence, stands_out
+from .records import History, Outcome
 
 # Lower than for an incident: a preview has few runs, and a false alarm costs only another one.
 _STOPS_AT = 10
@@ -15,7 +16,7 @@ _STOPS_AT = 10
 
 @dataclass(frozen=True)
 class Preview:
-    finding: Finding | None
+    finding: BreakKind | None
     counts: Counts  # its results, and the records on `main`
     broken: Mask  # the cases behind the finding, and any dependable ones that fail
     failing_on_main: Mask  # the cases that it fails, but so does `main`
@@ -30,22 +31,20 @@ class CostRatio:
 def judge_preview(main: History, preview: History) -> Preview:
     """Both have the same columns. The runs of `preview` have one `strict`, and the latest ten count."""
     preview = preview.select(range(len(preview.runs))[-LONGEST_WINDOW:]).without_outages()
-    records = Watch(main).records[preview.runs[-1].strict]
+    records = Detector(main).records[preview.runs[-1].strict]
     alike = main.select(records.rows)
-    excused = (alike.latest(alike.outcomes) > Outcome.PASSED) | (main.outcomes[-1:] > Outcome.PASSED).any(
-        axis=0
-    )
+    excused = alike.latest(alike.outcomes) > Outcome.PASSED
+    excused |= (main.outcomes[-1:] > Outcome.PASSED).any(axis=0)
     latest = preview.latest(preview.outcomes)
-    passed, failing_on_main = latest == Outcome.PASSED, (latest > Outcome.PASSED) & excused
-    failed = (
-        (latest > Outcome.PASSED) & ~excused & (preview.latest(preview.definitions) == records.definitions)
-    )
+    passed, failed = latest == Outcome.PASSED, latest > Outcome.PASSED
+    failing_on_main = failed & excused
+    failed &= ~excused & (preview.latest(preview.definitions) == records.definitions)
 
     counts = Counts(*preview.tally(records.definitions), *records.whole(across_gradings=True))
     own = counts.without(failing_on_main)
     if is_collapse(own, passed, failed & counts.is_judged):
         broken = failed & counts.is_judged & (counts.was_dependable | stands_out(own))
-        return Preview(Finding.COLLAPSED, counts, broken, failing_on_main)
+        return Preview(BreakKind.COLLAPSED, counts, broken, failing_on_main)
 
     counts = Counts(*preview.tally(records.definitions, records.gradings), *records.whole())
     failed &= counts.is_judged & (preview.latest(preview.gradings) == records.gradings)
@@ -56,7 +55,7 @@ def judge_preview(main: History, preview: History) -> Preview:
         broken = failed
     else:
         return Preview(None, counts, dependable, failing_on_main)
-    return Preview(Finding.REGRESSED if broken.any() else None, counts, broken, failing_on_main)
+    return Preview(BreakKind.REGRESSED if broken.any() else None, counts, broken, failing_on_main)
 
 
 def cost_ratio(main: History, preview: History) -> CostRatio:
@@ -65,7 +64,8 @@ def cost_ratio(main: History, preview: History) -> CostRatio:
     main = replace(main, outcomes=main.outcomes * (main.outcomes != Outcome.ERRORED))
     is_shared = np.isin(preview.outcomes, (Outcome.PASSED, Outcome.FAILED))
     is_shared &= (main.latest(main.outcomes) > 0) & (preview.definitions == main.latest(main.definitions))
-    usual, is_priced = main.latest(main.costs), is_shared & ~np.isnan(preview.costs)
+    usual = main.latest(np.where(main.has_unpriced_steps, np.nan, main.costs))
+    is_priced = is_shared & ~np.isnan(preview.costs) & ~preview.has_unpriced_steps
     shared = is_shared.any(axis=0)
     priced = is_priced.any(axis=0) & ~np.isnan(usual)
     if not usual[priced].sum():

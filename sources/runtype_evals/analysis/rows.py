@@ -1,17 +1,20 @@
-"""An analysis as the rows of its tables, less `suite_id` and the checksum."""
+"""Analyses as the rows of their tables."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from ..tables import analysis as tables
 from ..tables.columns import Row, Table
-from .arrays import NONE, Floats, Ints, ints, join, pick, texts_at
+from .arrays import NONE, Ints, ints, nullable, pick
 from .comparisons import Change, Comparisons, usual_pairs
 from .findings import findings_of
-from .records import Ending, Incident, Outcome
-from .results import best_misses
+from .incident import Ending, Incident
+from .lineups import Definition, Lineup
+from .records import Outcome
+from .results import Results
 from .runs import Run
 from .stability import case_rows
 from .standing import Standing, standing_of
@@ -21,84 +24,73 @@ _OUTCOMES = ["aborted" if outcome is Outcome.ABSENT else outcome.name.lower() fo
 _CHANGES = [change.name.lower() for change in Change if change is not Change.LEFT_OUT]
 
 
-def rows_of(analysis: Analysis) -> dict[Table, list[Row] | pa.Table]:
-    """The tables that grow with each result come as Arrow. Those with nothing to say may be left out."""
-    standing, incidents = standing_of(analysis), analysis.detection.incidents
-    rows: dict[Table, list[Row] | pa.Table] = {
-        tables.ANALYSIS_SUITES: [_suite_row(analysis, standing)],
-        tables.ANALYSIS_FINDINGS: [vars(finding) for finding in findings_of(analysis, standing)],
-        tables.ANALYSIS_CASES: case_rows(analysis),
-        tables.INCIDENTS: [_incident_row(incident, analysis.followed_track) for incident in incidents],
-        tables.INCIDENT_CASES: list(_incident_case_rows(analysis)),
-        tables.ANALYSIS_RUNS: [_run_row(run) for run in analysis.runs],
-    }
-    if not analysis.runs:
-        return rows
-    missed = best_misses(analysis.results, analysis.history.misses)
-    rows[tables.ANALYSIS_RESULTS] = _result_rows(analysis, missed)
-    if pairs := list(usual_pairs(analysis.runs)):
-        comparisons = analysis.compare(pairs)
-        rows[tables.ANALYSIS_COMPARISONS] = comparisons.totals()
-        rows[tables.ANALYSIS_CHANGES] = _change_rows(analysis, comparisons, missed)
-    return rows
-
-
-def _counts(run: Run) -> Row:
-    low, high = run.interval
+def rows_of(analyses: Sequence[Analysis]) -> dict[Table, list[Row] | pa.Table]:
+    """Of one call of `analyse`, and without checksums. The tables that grow with each result are Arrow."""
+    results, rows = analyses[0].results, defaultdict[Table, list[Row]](list)
+    for analysis in analyses:
+        for table, row in _rows_of_suite(analysis):
+            rows[table].append({"suite_id": analysis.suite_id, **row})
+    pairs = [pair for analysis in analyses for pair in usual_pairs(analysis.runs)]
+    lineup_of = {run: lineup for analysis in analyses for run, lineup in analysis.lineup_of.items()}
+    comparisons = Comparisons(pairs, results, lineup_of)
     return {
-        "score_low": low,
-        "score_high": high,
-        "scored_cases": run.scored_cases,
-        "aborted_cases": run.aborted_cases,
-        "errored_cases": run.errored_cases,
+        **{table: rows[table] for table in tables.ANALYSIS_TABLES},
+        tables.ANALYSIS_COMPARISONS: [row for _, row in comparisons.totals()],
+        tables.ANALYSIS_CHANGES: _change_rows(results, comparisons),
+        tables.ANALYSIS_RESULTS: _result_rows(results, [own for suite in analyses for own in suite.lineups]),
     }
+
+
+def _rows_of_suite(analysis: Analysis) -> Iterator[tuple[Table, Row]]:
+    standing = standing_of(analysis)
+    yield tables.ANALYSIS_SUITES, _suite_row(analysis, standing)
+    for finding in findings_of(analysis, standing):
+        yield tables.ANALYSIS_FINDINGS, vars(finding)
+    for row in case_rows(analysis):
+        yield tables.ANALYSIS_CASES, row
+    for run in analysis.runs:
+        yield tables.ANALYSIS_RUNS, analysis.results.spending_of_run[run] | _run_row(run)
+    for incident in analysis.detection.incidents:
+        yield tables.INCIDENTS, _incident_row(incident) | {"track": analysis.followed_track}
+        for member in incident.cases:
+            row = _columns(analysis.recorded_cases[member.column], "case_key case_id tenant_id")
+            row |= _columns(member, "runs_before passes_before is_failing")
+            row |= {"incident_id": incident.incident_id, "fixed_at": member.fixed and member.fixed.run_at}
+            yield tables.INCIDENT_CASES, row
+
+
+def _columns(source: object, names: str) -> Row:
+    """Those that it has as attributes of the same names."""
+    return {name: getattr(source, name) for name in names.split()}
 
 
 def _suite_row(analysis: Analysis, standing: Standing) -> Row:
-    row: Row = {
-        **analysis.last_seen,
-        "suite_name": analysis.suite_name,
-        "followed_track": analysis.followed_track,
-        "is_lagging": standing.is_lagging,
-    }
+    row = {name: analysis.last_seen.get(name) for name in ("target_type", "target_id", "target_name")}
+    row |= _columns(analysis, "suite_name followed_track") | _columns(standing, "is_lagging")
     if run := standing.scored:
-        row |= {
-            **_counts(run),
+        row |= _counts(run) | _columns(run, "score passed_cases agent_version_id")
+        row |= _columns(standing, "track newer_runs") | {
             "scored_run_id": run.run_id,
             "scored_at": run.ended_at,
-            "score": run.score,
-            "passed_cases": run.passed_cases,
-            "track": standing.track,
-            "newer_runs": standing.newer_runs,
-            "agent_version_id": run.agent_version_id,
         }
     return row
 
 
 def _run_row(run: Run) -> Row:
-    return {
-        "run_id": run.run_id,
-        "run_number": run.run_number,
-        "run_at": run.run_at,
-        "track": run.track,
-        "is_scored": run.is_scored,
-        "is_followed": run.is_followed,
-        "is_latest_run": run.is_latest_run,
-        "is_baseline": run.is_baseline,
-        "is_incomplete": run.is_incomplete,
-        "superseded_at": run.superseded_at,
-        "models": run.models,
-        **_counts(run),
-        **run.spending,
-    }
+    flags = _columns(run, "is_scored is_followed is_latest_run is_baseline is_incomplete")
+    return _columns(run, "run_id run_number run_at track superseded_at models") | flags | _counts(run)
 
 
-def _incident_row(incident: Incident, track: str) -> Row:
+def _counts(run: Run) -> Row:
+    low, high = run.interval
+    return {"score_low": low, "score_high": high, **_columns(run, "scored_cases aborted_cases errored_cases")}
+
+
+def _incident_row(incident: Incident) -> Row:
     started, ended = incident.started, incident.ended
     is_recovered = incident.ending is Ending.RECOVERED
     return {
-        "incident_id": incident.incident_id,
-        "finding": incident.finding.value,
+        **_columns(incident, "incident_id finding errored_cases failing_cases ending"),
         "started_run_id": started.run_id,
         "started_at": started.run_at,
         "last_good_run_id": incident.last_good.run_id,
@@ -109,86 +101,70 @@ def _incident_row(incident: Incident, track: str) -> Row:
         "models": started.models,
         "previous_models": incident.last_good.models,
         "cases": len(incident.cases),
-        "errored_cases": incident.errored_cases,
-        "failing_cases": incident.failing_cases,
-        "ending": incident.ending and incident.ending.value,
         "ended_run_id": ended and ended.run_id,
         "ended_at": ended and ended.run_at,
         "fixed_agent_version_id": ended.agent_version_id if ended and is_recovered else None,
-        "track": track,
     }
 
 
-def _incident_case_rows(analysis: Analysis) -> Iterator[Row]:
-    for incident in analysis.detection.incidents:
-        for member in incident.cases:
-            case = analysis.recorded_cases[member.column]
-            yield {
-                "incident_id": incident.incident_id,
-                "case_id": case.case_id,
-                "tenant_id": case.tenant_id,
-                "runs_before": member.runs_before,
-                "passes_before": member.passes_before,
-                "is_failing": member.is_failing,
-                "fixed_at": member.fixed and member.fixed.run_at,
-                "case_key": case.case_key,
-            }
+def _result_rows(results: Results, lineups: Sequence[Lineup]) -> pa.Table:
+    definitions, places = list[Definition](), np.full(len(results.run), NONE)
+    for lineup in lineups:
+        for run in lineup.runs:
+            places[results.of_run[run]] = len(definitions) + np.arange(len(lineup.definitions))
+        definitions += lineup.definitions
+    places = places[results.stand_in]  # of each result's definition
+    columns = {
+        "run_id": _texts_at([run.run_id for run in results.runs], results.run),
+        "suite_id": _texts_at([run.suite_id for run in results.runs], results.run),
+        "result_index": results.index,
+        "case_key": nullable(ints(own.case.case_key if own.case else NONE for own in definitions)[places]),
+        "outcome": _texts_at(_OUTCOMES, results.outcome),
+        "passed": pa.array(results.passed, mask=~results.is_scored),
+        "case_version_id": _version_ids([own.version for own in definitions], places),
+        "graders_version_id": _version_ids([own.graders_version for own in definitions], places),
+        "missed_score_id": results.missed_score_id,
+    }
+    return pa.table(columns | {name: results.spending[name] for name in results.spending.column_names})
 
 
-def _result_rows(analysis: Analysis, missed: Ints) -> pa.Table:
-    results, spending, definitions = analysis.results, analysis.spending, analysis.definitions
-    misses, version_ids = analysis.history.misses, pa.array(definitions.version_ids, pa.string())
-    return pa.table(
-        {
-            "run_id": texts_at(results.run_ids, results.run),
-            "result_index": results.index,
-            "case_key": _nullable(analysis.keys),
-            "outcome": texts_at(_OUTCOMES, results.outcome.astype(np.int64)),
-            "passed": pa.array(results.passed, mask=~results.is_scored),
-            "case_version_id": version_ids.take(_nullable(definitions.version)),
-            "missed_score_id": misses["score_id"].take(_nullable(missed)),
-            "graders_version_id": version_ids.take(_nullable(definitions.graders_versions())),
-            "cost": _amounts(spending.cost),
-            "duration_ms": _amounts(spending.duration).cast(pa.int64(), safe=False),
-            "models": spending.models,
-            "unpriced_steps": _amounts(spending.unpriced_steps).cast(pa.int64()),
-        }
-    )
-
-
-def _change_rows(analysis: Analysis, comparisons: Comparisons, missed: Ints) -> pa.Table:
+def _change_rows(results: Results, comparisons: Comparisons) -> pa.Table:
     """Only the exceptions. The view takes any other result for a clean pass, as before and in that place."""
-    results, pairs = analysis.results, comparisons.pairs
     pair, here, there, change = comparisons.pair, comparisons.here, comparisons.there, comparisons.change
-    is_usual = (change == Change.UNCHANGED) & (pick(results.index, here) == pick(results.index, there))
-    is_usual &= pick(results.passed & (missed == NONE), here, False)
+    is_clean_pass = results.passed & results.missed_score_id.is_null().to_numpy()
+    is_usual = (
+        (change == Change.UNCHANGED) & (results.index[here] == results.index[there]) & is_clean_pass[here]
+    )
     is_stored = ~is_usual & ((change != Change.LEFT_OUT) | (here != NONE))
-    pair, here, there, change = pair[is_stored], here[is_stored], there[is_stored], change[is_stored]
 
     # Where a run repeats a case, all but the worst result are left out.
-    run_numbers = ints(run.run_number for run, *_ in pairs)
-    repeats = np.flatnonzero(results.stand_in != np.arange(len(results)))
-    their_pairs, their_repeats = join(run_numbers, results.run[repeats])
-    nothing = np.full(len(their_pairs), NONE)
-    pair, here = np.append(pair, their_pairs), np.append(here, repeats[their_repeats])
-    there, change = np.append(there, nothing), np.append(change, nothing)
-    return pa.table(
-        {
-            "run_id": texts_at(results.run_ids, run_numbers[pair]),
-            "compared_to": texts_at([compared_to for *_, compared_to in pairs], pair),
-            "result_index": _nullable(pick(results.index, here)),
-            "other_result_index": _nullable(pick(results.index, there)),
-            "change": texts_at(_CHANGES, change),
-            "passed": pa.array(pick(results.passed, here, False), mask=here == NONE),
-            "missed_score_id": analysis.history.misses["score_id"].take(_nullable(pick(missed, here))),
-            "other_passed": pa.array(pick(results.passed, there, False), mask=there == NONE),
-        }
-    )
+    pairs_of_run = defaultdict(list)
+    for number, (run, _, _) in enumerate(comparisons.pairs):
+        pairs_of_run[run].append(number)
+    repeats = [
+        (number, position, NONE, Change.LEFT_OUT)
+        for position in np.flatnonzero(results.is_repeat).tolist()
+        for number in pairs_of_run[results.runs[results.run[position]]]
+    ]
+    stored = np.column_stack([column[is_stored] for column in (pair, here, there, change)])
+    pair, here, there, change = np.vstack([stored, *map(ints, repeats)]).T
+    columns = {
+        "run_id": _texts_at([run.run_id for run, _, _ in comparisons.pairs], pair),
+        "suite_id": _texts_at([run.suite_id for run, _, _ in comparisons.pairs], pair),
+        "compared_to": _texts_at([compared_to for _, _, compared_to in comparisons.pairs], pair),
+        "result_index": nullable(pick(results.index, here)),
+        "other_result_index": nullable(pick(results.index, there)),
+        "change": _texts_at(_CHANGES, change),
+        "passed": pa.array(results.passed[here], mask=here == NONE),
+        "other_passed": pa.array(results.passed[there], mask=there == NONE),
+        "missed_score_id": results.missed_score_id.take(nullable(here)),
+    }
+    return pa.table(columns)
 
 
-def _nullable(values: Ints) -> pa.Array:
-    return pa.array(values, mask=values == NONE)
+def _version_ids(versions: list[Row | None], positions: Ints) -> pa.Array:
+    return _texts_at([version["version_id"] if version else None for version in versions], positions)
 
 
-def _amounts(values: Floats) -> pa.Array:
-    return pa.array(values, mask=np.isnan(values))
+def _texts_at(texts: Sequence[str | None], positions: Ints) -> pa.Array:
+    return pa.array(texts, pa.string()).take(nullable(positions))

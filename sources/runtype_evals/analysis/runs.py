@@ -1,7 +1,7 @@
 """A suite's runs in order, each with its counts and its track."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from math import sqrt
 
@@ -14,70 +14,55 @@ _LONG_AGO, _FAR_AHEAD = datetime.min.replace(tzinfo=UTC), datetime.max.replace(t
 _Z = 1.959963984540054  # for an interval of 95%
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(eq=False, slots=True)
 class Run:
-    """Its row in `runs`, and the columns of `_analysis_runs`, which analysis/suite.py fills in."""
-
+    # As in `runs`.
     run_id: str
-    status: str | None
-    started_at: datetime | None
-    completed_at: datetime | None
-    score: float | None
-    passed_cases: int | None
-    total_cases: int | None
-    scored_cases: int | None
-    aborted_cases: int | None
-    strict: bool
-    agent_version_id: str | None
-    agent_target_alias: str | None
-    agent_target_resolution: str | None
-    has_overrides: bool
-    override_model: str | None
-    models: str | None
-    case_manifest_hash: str | None
-    evaluator_fingerprint: str | None
-    load_id: str
+    suite_id: str = ""
+    status: str | None = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    score: float | None = None
+    passed_cases: int | None = None
+    total_cases: int | None = None
+    strict: bool = False
+    agent_version_id: str | None = None
+    agent_target_alias: str | None = None
+    agent_target_resolution: str | None = None
+    has_overrides: bool = False
+    override_model: str | None = None
+    models: str | None = None
+    case_manifest_hash: str | None = None
+    evaluator_fingerprint: str | None = None
+    load_id: str = ""
 
+    # What the analysis adds.
+    scored_cases: int | None = None
+    aborted_cases: int | None = None
+    errored_cases: int | None = None  # None until its results are loaded
+    expected_cases: int = 0  # the cases that it should have scored
     run_number: int = 0
     sorts_at: datetime = _LONG_AGO  # `run_at`, or what stands in for it
     track: str = MAIN
-    errored_cases: int | None = None  # None until its results are loaded
-    expected_cases: int = 0  # the cases that it should have scored
     is_followed: bool = False
     is_latest_run: bool = False
     is_baseline: bool = False
     superseded_at: datetime | None = None
-    spending: Row = field(default_factory=dict)
 
     @classmethod
     def of(cls, row: Row) -> "Run":
-        """From a row of `runs` or `latest_runs`."""
-        passed, total, scored, aborted = row["passed_cases"], row["total_cases"], None, None
-        if passed is not None and total is not None:
-            scored = scored_cases(row, passed, total)
+        """From a row of `runs` or `latest_runs`. A null leaves the default."""
+        given = {name: value for name, value in row.items() if name in _FIELDS and value is not None}
+        run = cls(**given, load_id=row.get(LOAD_ID.name) or "")
+        if run.passed_cases is not None and run.total_cases is not None:
+            run.scored_cases = scored_cases(row, run.passed_cases, run.total_cases)
             # Aborted cases may be missing from the scores and from their total, but not from `totalRecords`.
-            aborted = max(total, row.get("total_records") or 0) - scored
-        return cls(
-            run_id=row["run_id"],
-            status=row["status"],
-            started_at=row["started_at"],
-            completed_at=row["completed_at"],
-            score=row["score"],
-            passed_cases=passed,
-            total_cases=total,
-            scored_cases=scored,
-            aborted_cases=aborted,
-            strict=bool(row.get("strict")),
-            agent_version_id=row.get("agent_version_id"),
-            agent_target_alias=row.get("agent_target_alias"),
-            agent_target_resolution=row.get("agent_target_resolution"),
-            has_overrides=bool(row.get("has_overrides")),
-            override_model=row.get("override_model"),
-            models=row.get("models"),
-            case_manifest_hash=row.get("case_manifest_hash"),
-            evaluator_fingerprint=row.get("evaluator_fingerprint"),
-            load_id=row.get(LOAD_ID.name) or "",
-        )
+            run.aborted_cases = max(run.total_cases, row.get("total_records") or 0) - run.scored_cases
+        return run
+
+    @property
+    def agent(self) -> tuple[str | None, str | None]:
+        return self.agent_version_id, self.models
 
     @property
     def run_at(self) -> datetime | None:
@@ -112,6 +97,9 @@ class Run:
         centre = (passed + _Z * _Z / 2) / (count + _Z * _Z)
         margin = _Z * sqrt(passed * (count - passed) / count + _Z * _Z / 4) / (count + _Z * _Z)
         return 0 if passed == 0 else centre - margin, 1 if passed == count else centre + margin
+
+
+_FIELDS = {field.name for field in fields(Run)}
 
 
 def in_order(rows: Sequence[Row], latest: Row | None) -> list[Run]:

@@ -3,51 +3,54 @@
 import numpy as np
 
 from ..tables.columns import Row
-from .arrays import NONE, count_by, starts_group
-from .records import CaseStatus
+from .arrays import NONE
+from .detector import CaseStatus
+from .records import Outcome
 from .suite import Analysis
 
 
 def case_rows(analysis: Analysis) -> list[Row]:
     """The rows of `_analysis_cases`."""
-    results, size = analysis.results, len(analysis.cases)
-    positions = analysis.by_case(analysis.followed_runs)
-    keys, run_numbers, passed = analysis.keys[positions], results.run[positions], results.passed[positions]
+    size, results = len(analysis.cases) + 1, analysis.results  # the last item is for results of no case
+    passes, failures, flips = np.zeros((3, size), np.int64)
+    last_run = np.full(size, NONE)
+    # These have a row for ordinary runs and one for strict ones, in which a soft miss fails too.
+    last_passed, streak_start = np.full((2, 2, size), NONE)
+    for run in analysis.followed_runs:
+        keys, outcomes = analysis.lineup_of[run].case_keys, results.outcome[results.of_run[run]]
+        passed, failed = keys[outcomes == Outcome.PASSED.value], keys[outcomes > Outcome.PASSED.value]
+        passes[passed] += 1
+        failures[failed] += 1
+        last_run[passed] = last_run[failed] = run.run_number
+        # A flip is between two results with the same `strict`.
+        before = last_passed[int(run.strict)]
+        flips[passed] += before[passed] == 0
+        flips[failed] += before[failed] == 1
+        before[passed], before[failed] = 1, 0
+        # A pass in an ordinary run doesn't end a streak of strict failures.
+        streak_start[: 1 + run.strict, passed] = NONE
+        starts = streak_start[:, failed]
+        streak_start[:, failed] = np.where(starts == NONE, run.run_number, starts)
 
-    # A flip is between two results with the same `strict`.
-    strict_runs = np.array([run.strict for run in analysis.runs], np.bool_)
-    is_strict = strict_runs[run_numbers]
-    order = np.argsort(is_strict, kind="stable")
-    is_flip = starts_group(passed[order]) & ~starts_group((keys * 2 + is_strict)[order])
-    flips = count_by(keys[order][is_flip], size).tolist()
-
-    last_runs, streak_starts, last_passes = np.full((3, size), NONE)
-    np.maximum.at(last_runs, keys, run_numbers)
-    np.maximum.at(last_passes, keys[passed], run_numbers[passed])
-    is_failing = (last_runs > last_passes).tolist()
-
-    # A soft miss fails only in a strict run, so a pass in an ordinary one doesn't end a strict streak.
-    counts_in_streak = is_strict | ~passed | ~strict_runs[last_runs[keys]]
-    streak_keys, streak_runs = keys[counts_in_streak], run_numbers[counts_in_streak]
-    starts_streak = starts_group(streak_keys * 2 + passed[counts_in_streak])
-    np.maximum.at(streak_starts, streak_keys[starts_streak], streak_runs[starts_streak])
-
-    counts, passes = count_by(keys, size).tolist(), count_by(keys[passed], size).tolist()
-    recorded_keys = (case.case_key for case in analysis.recorded_cases)
-    statuses = dict(zip(recorded_keys, analysis.detection.statuses, strict=True))
-    return [
-        {
-            "case_key": key,
+    statuses = dict(zip(analysis.recorded_cases, analysis.detection.statuses, strict=True))
+    columns = (column.tolist() for column in (passes, failures, flips, last_run, streak_start.T))
+    rows = []
+    for case, passed, failed, flipped, last_number, starts in zip(analysis.cases, *columns, strict=False):
+        last = None if last_number == NONE else analysis.runs[last_number]
+        start = starts[last.strict] if last else NONE
+        row = {
+            "suite_id": analysis.suite_id,
+            "case_key": case.case_key,
             "case_id": case.case_id,
             "tenant_id": case.tenant_id,
             "is_current": case.is_current,
-            "runs": counts[key],
-            "passes": passes[key],
-            "flips": flips[key],
-            "is_failing": is_failing[key],
-            "failing_since": analysis.runs[streak_starts[key]].run_at if is_failing[key] else None,
-            "last_run_at": analysis.runs[last_runs[key]].run_at if counts[key] else None,
-            "status": statuses.get(key, CaseStatus.NEW).value,
+            "runs": passed + failed,
+            "passes": passed,
+            "flips": flipped,
+            "is_failing": start != NONE,
+            "failing_since": None if start == NONE else analysis.runs[start].run_at,
+            "last_run_at": last.run_at if last else None,
+            "status": statuses.get(case, CaseStatus.NEW),
         }
-        for key, case in enumerate(analysis.cases)
-    ]
+        rows.append(row)
+    return rows

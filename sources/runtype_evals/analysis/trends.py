@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from .evidence import RECORD_LENGTH, Floats
-from .records import History, Outcome, Rise
+from .arrays import Floats, Mask
+from .evidence import RECORD_LENGTH
+from .records import History, Outcome
+from .runs import Run
 
 _FACTOR = 1.5
 _RUNS_IN_A_ROW = 3
@@ -18,12 +21,21 @@ _SPIKE = 3  # times the usual. One such run would raise the usual enough to hide
 _FEWEST_DAYS = 5
 
 
+class Rise(NamedTuple):
+    """A cost or a latency that is well above the usual. Both figures are for one case, on average."""
+
+    started: Run
+    last_usual: Run
+    usual: float
+    now: float
+
+
 def cost_rise(history: History) -> Rise | None:
-    return _rise(history, history.costs)
+    return _rise(history, history.costs, history.has_unpriced_steps)
 
 
 def latency_rise(history: History) -> Rise | None:
-    return _rise(history, history.durations)
+    return _rise(history, history.durations, np.zeros_like(history.has_unpriced_steps))
 
 
 def overdue_after(times: Sequence[datetime]) -> datetime | None:
@@ -36,24 +48,31 @@ def overdue_after(times: Sequence[datetime]) -> datetime | None:
     return times[-1] + timedelta(days=max(7, 3 * median(gaps)))
 
 
-def _rise(history: History, amounts: Floats) -> Rise | None:
-    """The rise that stands at the last run. Like an incident it doesn't end by age, but a pin accepts it."""
+def _rise(history: History, amounts: Floats, is_partial: Mask) -> Rise | None:
+    """The rise that stands at the last run. Like an incident it doesn't end by age, but a pin accepts it.
+
+    An amount that `is_partial` is too low by an unknown part.
+    """
     # A case that errored stopped early, so it says nothing of what the case takes.
     has_run = (history.outcomes == Outcome.PASSED) | (history.outcomes == Outcome.FAILED)
     is_known = has_run & ~np.isnan(amounts)
-    amounts = np.where(is_known, amounts, 0)
+    amounts, has_partial = np.where(is_known, amounts, 0), is_partial.any()
     usual_rows: list[int] = []
     high: list[tuple[int, float, float]] = []  # the runs in a row that are high: row, usual, now
 
     for row in np.flatnonzero(is_known.any(axis=1)).tolist():
         record = usual_rows[-RECORD_LENGTH:]
         alike = is_known[record] & (history.definitions[record] == history.definitions[row])
+        if has_partial:  # a price that becomes known is no rise
+            alike &= is_partial[row] | ~is_partial[record]
         results = alike.sum(axis=0)
         cases = is_known[row] & (results >= _FEWEST_USUAL_RUNS)
         usual = ((amounts[record] * alike).sum(axis=0)[cases] / results[cases]).sum()
         now = amounts[row, cases].sum()
         if usual > 0 and now >= _FACTOR * usual * (1 - 1e-9):
             high.append((row, usual / cases.sum(), now / cases.sum()))
+        elif high and 5 * (is_partial[row] & ~is_partial[record].any(axis=0)).sum() > cases.sum():
+            continue  # and with so many prices lost, a lower sum is no fall
         else:
             if len(high) < _RUNS_IN_A_ROW:  # it was noise, which is part of the usual
                 usual_rows += [high_row for high_row, usual, now in high if now < _SPIKE * usual]

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..analysis.breaks import BreakKind
 from ..analysis.comparisons import Pair
+from ..analysis.detector import detect
 from ..analysis.findings import describe_incident
-from ..analysis.incidents import detect
+from ..analysis.incident import Ending
 from ..analysis.pairs import compare_runs
 from ..analysis.previews import CostRatio, Preview, cost_ratio, judge_preview
-from ..analysis.records import Ending, Finding
 from ..analysis.runs import MAIN, Run
 from ..analysis.suite import Analysis
 from ..analysis.version_runs import sides, stopped_with_other_strict
@@ -23,11 +24,10 @@ def judge_live(
     """Fails on the incidents that are open after these runs. With `version`, only on those that it began."""
     if analysis.followed_track != MAIN:
         verdict.notes.append(f"The track {analysis.followed_track} stands in for main.")
-    by_id = {run.run_id: run for run in runs}
     detection = analysis.detection if runs is analysis.followed_runs else detect(analysis.records(runs))
     for incident in detection.incidents:
         if incident.ending in (None, Ending.DELETED) and version in (None, incident.started.agent_version_id):
-            pair = Pair(by_id[incident.started.run_id], by_id[incident.last_good.run_id], "reference")
+            pair = Pair(incident.started, incident.last_good, "reference")
             failing = [case for case in incident.cases if case.is_failing]
             cases = [_case(analysis, case.column, case.runs_before, case.passes_before) for case in failing]
             _add_comparison(verdict, analysis, pair, incident.finding, describe_incident(incident), cases)
@@ -76,7 +76,7 @@ def _add_preview(verdict: SuiteVerdict, analysis: Analysis, pair: Pair, preview:
         notes.append(f"{len(cases)} dependable case(s) failed, which can be chance. Another run would tell.")
     if compared and (left_out := (pair.run.scored_cases or 0) - compared) > 0:
         notes.append(f"{left_out} case(s) are new or edited, and have no record to be held to.")
-    if preview.finding and analysis.definitions.were_replaced_unseen(pair.run, pair.other):
+    if preview.finding and analysis.were_replaced_unseen(pair.run, pair.other):
         notes.append(
             f"No sync saw the cases that {main} ran, so one that you edited counts as broken. "
             "A warehouse that is kept between jobs can tell."
@@ -105,7 +105,12 @@ def _case(analysis: Analysis, column: int, runs_before: int, passes_before: int)
 
 
 def _add_comparison(
-    verdict: SuiteVerdict, analysis: Analysis, pair: Pair, finding: Finding | None, why: str, cases: list[Row]
+    verdict: SuiteVerdict,
+    analysis: Analysis,
+    pair: Pair,
+    finding: BreakKind | None,
+    why: str,
+    cases: list[Row],
 ) -> None:
     if finding:
         verdict.reasons.append(Reason("failed", finding.value, why, pair.run.run_id, pair.other.run_id))

@@ -54,7 +54,7 @@ def judge_suite(suite: SuiteFacts, question: Question) -> SuiteVerdict:
         message = f"The score {verdict.score:.10g} is below --min-score {question.min_score:.10g}."
         reasons.append(Reason("failed", "low_score", message, verdict.run_id))
 
-    is_flow = analysis.last_seen["target_type"] == "flow"  # it has no aliases or versions, however stale
+    is_flow = analysis.last_seen.get("target_type") == "flow"  # it has no aliases or versions, however stale
     if not (is_flow and (question.alias or question.agent_version_id)):
         explained = {reason.run_id for reason in reasons if reason.outcome == "unknown"}
         reasons += [Reason("unknown", "stale", row["message"], row["run_id"]) for row in suite.stale]

@@ -1,16 +1,15 @@
 """Brings the stored analysis up to date, and gives the commands a suite's analysis as it stands."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 
-import numpy as np
 import pyarrow as pa
 
 from ..analysis.arrays import positions_in
 from ..analysis.checksums import checksums
-from ..analysis.history import SuiteHistory
+from ..analysis.history import Histories
 from ..analysis.rows import rows_of
 from ..analysis.runs import same_alias
-from ..analysis.suite import Analysis
+from ..analysis.suite import Analysis, analyse
 from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM, DERIVED_TABLES
 from ..tables.columns import Row, Table
 from ..tables.deployments import ALIAS_PERIODS, DEPLOYMENTS
@@ -18,7 +17,7 @@ from ..tables.history import RUNS
 from ..text import shortened
 from .adapters.base import Lock
 from .analysis_receipts import SuiteState, Tally, read_receipts, read_states
-from .batch import Batch, arrow_schema, to_arrow
+from .batch import Batch, to_arrow
 from .connection import SqlClient
 from .dataset import Dataset
 from .history import read_histories, read_live_versions
@@ -73,7 +72,7 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
         if batch.is_full():
             yield batch
             batch = Batch()
-        for table, rows in _analyse(histories, live_alias).items():
+        for table, rows in _analyse(histories, live_alias):
             for suite_id, tally in _tallies(rows, "suite_id").items():
                 outdated[suite_id].stored[table.name] = tally
             _add_changes(batch, table, rows, stored[table])
@@ -96,8 +95,7 @@ def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Anal
         live_versions = read_live_versions(dataset, sql, live_alias)
     sizes = {suite_id: sizes.get(suite_id, 0) for suite_id in suite_ids}
     for histories in read_histories(dataset, sizes, live_versions):
-        for history in histories:
-            yield Analysis(history, live_alias)
+        yield from analyse(histories, live_alias)
 
 
 def stored_live_alias(dataset: Dataset, sql: SqlClient, default: str = _DEFAULT_ALIAS) -> str:
@@ -128,23 +126,11 @@ def doubt_about_live_alias(dataset: Dataset, sql: SqlClient, live_alias: str) ->
     )
 
 
-def _analyse(histories: Sequence[SuiteHistory], live_alias: str) -> dict[Table, pa.Table]:
-    """The rows of all these suites together, since Arrow is slow on many small pieces."""
-    pieces = [rows_of(Analysis(history, live_alias)) for history in histories]
-    suite_ids = pa.array([history.suite_id for history in histories], pa.string())
-    tables = {}
-    for table in ANALYSIS_TABLES:
-        own = [piece.pop(table, []) for piece in pieces]
-        if as_arrow := [piece for piece in own if isinstance(piece, pa.Table)]:
-            rows = pa.concat_tables(as_arrow)
-        else:
-            rows = to_arrow(table, [row for piece in own for row in piece])
-            rows = rows.drop_columns(["suite_id", CHECKSUM.name])
-        owners = np.repeat(np.arange(len(own)), [len(piece) for piece in own])
-        rows = rows.append_column("suite_id", suite_ids.take(owners))
-        rows = rows.append_column(CHECKSUM.name, pa.array(checksums(rows)))
-        tables[table] = rows.select(arrow_schema(table).names)
-    return tables
+def _analyse(histories: Histories, live_alias: str) -> Iterator[tuple[Table, pa.Table]]:
+    for table, found in rows_of(analyse(histories, live_alias)).items():
+        rows = to_arrow(table, found) if isinstance(found, list) else found
+        rows = rows.select([column.name for column in table.columns if column is not CHECKSUM])
+        yield table, rows.append_column(CHECKSUM.name, pa.array(checksums(rows)))
 
 
 def _add_changes(batch: Batch, table: Table, rows: pa.Table, stored: dict[str, Tally]) -> None:

@@ -2,25 +2,22 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from ..analysis.live import LiveVersion
+from ..analysis.history import LiveVersion
 from ..reconcile.facts import fingerprint
 from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM
 from ..tables.bookkeeping import SYNC_RUNS
 from ..tables.columns import LOAD_ID, Row, Table
-from ..tables.history import CASE_RESULTS, GRADER_RESULTS, RUN_STEPS, RUNS
+from ..tables.history import GRADER_RESULTS, RUNS
 from .connection import SqlClient
 from .dataset import Dataset
-from .history import SOURCES
+from .history import PER_RESULT, SOURCES
 
 Tally = tuple[int, int]  # the number of some rows, and the sum of their checksums
 
-_LARGE = (CASE_RESULTS, GRADER_RESULTS, RUN_STEPS)
 _JUDGING_CODE = ("analysis/*.py", "tables/analysis.py", "tables/counts.py", "tables/matching.py")
 
 
@@ -72,7 +69,8 @@ def read_states(dataset: Dataset, sql: SqlClient, *, is_audited: bool) -> dict[s
     ]
     states: dict[str, SuiteState] = defaultdict(SuiteState)
     source_names = {table.name for table in SOURCES}
-    for name, suite_id, rows, load, checksum in _rows(sql, queries):
+    found = sql.execute_sql(" union all ".join(queries)) if queries else None
+    for name, suite_id, rows, load, checksum in found or ():
         if name not in source_names:
             states[suite_id].stored[name] = int(rows), int(checksum or 0)
         elif rows:
@@ -94,16 +92,12 @@ def _tally_query(dataset: Dataset, sql: SqlClient, table: Table, is_audited: boo
     source, figures = table, f"count(*) as row_count, max({LOAD_ID.name}) as load_id, 0 as total"
     if table in ANALYSIS_TABLES:
         figures = f"count(*) as row_count, '' as load_id, sum({CHECKSUM.name}) as total"
-    elif is_audited and table in _LARGE and dataset.has(SYNC_RUNS):
+    elif is_audited and table in PER_RESULT and dataset.has(SYNC_RUNS):
         source, figures = SYNC_RUNS, f"sum({table.name}_rows), max({table.name}_load), 0"
     return (
         f"select '{table.name}' as table_name, suite_id, {figures} from {dataset.name(sql, source)} "
         "where suite_id is not null group by suite_id"
     )
-
-
-def _rows(sql: SqlClient, queries: list[str]) -> Iterable[Any]:
-    return (sql.execute_sql(" union all ".join(queries)) or ()) if queries else ()
 
 
 @cache

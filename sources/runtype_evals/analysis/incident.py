@@ -1,43 +1,85 @@
 """An incident from the run that opens it to the run that ends it."""
 
-from dataclasses import replace
+from enum import StrEnum
 from hashlib import sha256
+from typing import NamedTuple
 
 import numpy as np
 
-from .breaks import TRUSTED_RECORD, Break
-from .evidence import Counts, Mask, diffuse_evidence, evidence, is_diffuse
-from .records import Ending, Finding, History, Incident, IncidentCase, Outcome
+from .arrays import Mask
+from .breaks import TRUSTED_RECORD, Break, BreakKind
+from .evidence import Counts, diffuse_evidence, evidence, is_diffuse
+from .records import History, Outcome
+from .runs import Run
 
 _SETTLED_RUNS = 5
 _STILL_WORSE_AT = 3
 
 
-class Course:
-    """One incident's cases, and how they have done since it was detected."""
+class Ending(StrEnum):
+    RECOVERED = "recovered"
+    BASELINE = "baseline"
+    REMOVED = "removed"
+    DELETED = "deleted"
+
+
+class IncidentCase(NamedTuple):
+    column: int
+    runs_before: int
+    passes_before: int
+    is_failing: bool  # now, or when the incident ended
+    fixed: Run | None  # the run since which it passes
+
+
+class Incident:
+    """Cases that broke together, and how they have done since. Each mask has an item for each case."""
 
     def __init__(self, history: History, found: Break, row: int) -> None:
-        self._history, self._found, self._detected_row = history, found, row
-        self._finding = found.finding
-        self._strict = history.runs[row].strict and history.runs[found.last_good_row].strict
-        self._errored = found.cases & (history.outcomes[row] == Outcome.ERRORED)
+        self._history, self._before = history, found.counts
+        self.finding, self.started_row, self._detected_row = found.finding, found.row, row
+        self.started, self.detected = history.runs[found.row], history.runs[row]
+        self.last_good = history.runs[found.last_good_row]
+        self.incident_id = "incident_" + sha256(self.started.run_id.encode()).hexdigest()[:20]
+        self.ending: Ending | None = None
+        self.ended: Run | None = None  # the run that recovered it, or else the last one while it was open
+
+        self._strict = self.detected.strict and self.last_good.strict
         self._rows: list[int] = []  # the later runs with the same `strict`
-        self.started_row = found.row
-        self.cases, self.failing = found.cases.copy(), found.cases.copy()
+        self._errored = found.cases & (history.outcomes[row] == Outcome.ERRORED)
+        self.errored_cases = int(self._errored.sum())
+        self.members, self.failing = found.cases.copy(), found.cases.copy()
         self._never_passed = found.cases.copy()
         # A collapse also fails cases that were too flaky to name. It is no part of their records either.
-        self.swept_along = (history.outcomes[row] > Outcome.PASSED) & (found.finding is Finding.COLLAPSED)
+        self.swept_along = (history.outcomes[row] > Outcome.PASSED) & (found.finding is BreakKind.COLLAPSED)
         self._failing_again = np.zeros_like(found.cases)  # whether its last failure followed another
         # Cases that were fixed some runs ago are watched again. If they break anew, that has its own cause.
         self._settled = np.zeros_like(found.cases)
         self._passes_in_a_row = np.zeros(len(found.cases), int)
         self._passing_since = np.zeros(len(found.cases), int)  # a row
-        self.ending: Ending | None = None
-        self._ended_row = row
+
+    @property
+    def cases(self) -> list[IncidentCase]:
+        runs_before, failures_before = self._before.results_before, self._before.failures_before
+        # While it is open, a case that is deleted or disabled neither fails nor is fixed.
+        failing = self.failing if self.ending else self.failing & self._history.is_active
+        return [
+            IncidentCase(
+                column,
+                runs_before=int(runs_before[column]),
+                passes_before=int(runs_before[column] - failures_before[column]),
+                is_failing=bool(failing[column]),
+                fixed=None if self.failing[column] else self._history.runs[self._passing_since[column]],
+            )
+            for column in np.flatnonzero(self.members).tolist()
+        ]
+
+    @property
+    def failing_cases(self) -> int:
+        return sum(case.is_failing for case in self.cases)
 
     @property
     def unwatched(self) -> Mask:
-        unwatched: Mask = (self.cases & ~self._settled) | self.swept_along
+        unwatched: Mask = (self.members & ~self._settled) | self.swept_along
         return unwatched
 
     def explains(self, found: Break, row: int) -> bool:
@@ -47,20 +89,20 @@ class Course:
         if (failed_then & (outcomes != Outcome.PASSED).all(axis=0)).mean() > 0.5:
             return True
         # A model that is a little worse everywhere shows in a few more cases every few runs.
-        is_same_agent = self._history.runs[self.started_row].agent == self._history.runs[row].agent
+        is_same_agent = self.started.agent == self._history.runs[row].agent
         return is_same_agent and bool(found.counts.was_mixed.any()) and is_diffuse(found.counts)
 
     def extend(self, found: Break) -> None:
         """Takes in cases that broke with the others, but took longer to show it."""
-        self.cases |= found.cases
+        self.members |= found.cases
         self.failing |= found.cases
         self._never_passed |= found.cases
         self._settled &= ~found.cases
         self._passes_in_a_row[found.cases] = 0
-        counts = (np.where(found.cases, *pair) for pair in zip(found.counts, self._found.counts, strict=True))
-        self._found = replace(self._found, counts=Counts(*counts))
-        if found.finding is Finding.COLLAPSED:
-            self._finding = found.finding
+        counts = (np.where(found.cases, *pair) for pair in zip(found.counts, self._before, strict=True))
+        self._before = Counts(*counts)
+        if found.finding is BreakKind.COLLAPSED:
+            self.finding = found.finding
 
     def observe(self, row: int, passed: Mask, failed: Mask) -> None:
         # A strict run is the harder one: its passes would pass any run, and only its failures might not.
@@ -72,10 +114,10 @@ class Course:
         self._never_passed &= ~passed
         self.swept_along &= ~passed
         self._passes_in_a_row += passed
-        self._settled |= self.cases & (self._passes_in_a_row >= _SETTLED_RUNS)
+        self._settled |= self.members & (self._passes_in_a_row >= _SETTLED_RUNS)
         if strict <= self._strict:
             self._failing_again[failed] = self.failing[failed]
-            self.failing |= self.cases & failed
+            self.failing |= self.members & failed
             self._passes_in_a_row[failed] = 0
         if strict == self._strict:
             self._rows.append(row)
@@ -91,31 +133,31 @@ class Course:
         return None
 
     def end(self, ending: Ending, row: int) -> None:
-        self.ending, self._ended_row = ending, row
+        self.ending, self.ended = ending, self._history.runs[row]
         if ending is Ending.RECOVERED:
             self.failing[:] = False  # what fails now, fails as it used to
 
     def _is_back_to_usual(self, failing: Mask, in_incidents: Mask) -> bool:
-        before = self._found.counts
+        before = self._before
         # Among hundreds of dependable cases a few fail in any run, but none of them twice in a row.
         strays = failing & before.was_dependable & (before.results_before >= TRUSTED_RECORD)
-        if (strays & self._failing_again).any() or strays.sum() > before.stray_rates[self.cases].sum():
+        if (strays & self._failing_again).any() or strays.sum() > before.stray_rates[self.members].sum():
             return False
         if self._are_others_still_worse(in_incidents):
             return False
         usual_rates = np.where(before.was_dependable, before.stray_rates, before.failure_rate_before)
-        if failing.sum() <= round(usual_rates[self.cases].sum()):
+        if failing.sum() <= round(usual_rates[self.members].sum()):
             return True
         # Flaky cases are named for having had a lucky record, which they may never match again. Luck
         # evens out over the whole suite, so it is enough that its latest runs look as they used to.
-        suite = self._lately(_SETTLED_RUNS).without(in_incidents & ~self.cases)
+        suite = self._lately(_SETTLED_RUNS).without(in_incidents & ~self.members)
         return len(self._rows) >= _SETTLED_RUNS and bool(evidence(suite) < 1)
 
     def _are_others_still_worse(self, in_incidents: Mask) -> bool:
         """A model that is worse everywhere lets the few named cases pass now and then, but not for long."""
-        if self._finding is Finding.COLLAPSED or self._passes_in_a_row[self.cases].min() >= _SETTLED_RUNS:
+        if self.finding is BreakKind.COLLAPSED or self._passes_in_a_row[self.members].min() >= _SETTLED_RUNS:
             return False
-        now, lately = (self._lately(runs).without(in_incidents | self.cases) for runs in (1, 3))
+        now, lately = (self._lately(runs).without(in_incidents | self.members) for runs in (1, 3))
         fail_more_now = now.failures[now.is_judged].sum() > now.failure_rate_before[now.is_judged].sum()
         return bool(fail_more_now) and diffuse_evidence(lately) >= _STILL_WORSE_AT
 
@@ -125,31 +167,4 @@ class Course:
         results, failures = history.select(self._rows[-runs:]).tally(
             history.definitions[row], history.gradings[row]
         )
-        return self._found.counts._replace(results=results, failures=failures)
-
-    def as_incident(self) -> Incident:
-        runs, before = self._history.runs, self._found.counts
-        started = runs[self.started_row]
-        # While it is open, a case that is deleted or disabled neither fails nor is fixed.
-        failing = self.failing if self.ending else self.failing & self._history.is_active
-        cases = [
-            IncidentCase(
-                column=column,
-                runs_before=int(before.results_before[column]),
-                passes_before=int(before.results_before[column] - before.failures_before[column]),
-                is_failing=bool(failing[column]),
-                fixed=None if self.failing[column] else runs[self._passing_since[column]],
-            )
-            for column in np.flatnonzero(self.cases).tolist()
-        ]
-        return Incident(
-            incident_id="incident_" + sha256(started.run_id.encode()).hexdigest()[:20],
-            finding=self._finding,
-            started=started,
-            last_good=runs[self._found.last_good_row],
-            detected=runs[self._detected_row],
-            cases=cases,
-            errored_cases=int(self._errored.sum()),
-            ending=self.ending,
-            ended=runs[self._ended_row] if self.ending else None,
-        )
+        return self._before._replace(results=results, failures=failures)

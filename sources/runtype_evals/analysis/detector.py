@@ -1,29 +1,43 @@
 """Walks through a suite's runs in order, opening and ending incidents."""
 
 from dataclasses import replace
+from enum import StrEnum
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from .arrays import Floats, Mask, pick
 from .breaks import Break, LatestRun, find_break, find_first_collapse
 from .case_records import CaseRecords
-from .evidence import LONGEST_WINDOW, RECORD_LENGTH, Floats, Mask
-from .records import CaseStatus, Detection, Ending, History, Outcome
-from .recovery import Course
+from .evidence import LONGEST_WINDOW, RECORD_LENGTH
+from .incident import Ending, Incident
+from .records import History, Outcome
 
 # How much likelier a break is to start with a new version or model, or where other cases broke.
 _SUSPICION = 10
 _NEW_CASE_RESULTS = 3
 
 
+class CaseStatus(StrEnum):
+    BROKEN = "broken"
+    ALWAYS_FAILS = "always_fails"
+    FLAKY = "flaky"
+    STABLE = "stable"
+    NEW = "new"
+
+
+class Detection(NamedTuple):
+    incidents: list[Incident]  # oldest first
+    statuses: list[str]  # a `CaseStatus` for each column
+
+
 def detect(history: History) -> Detection:
-    watch = Watch(history)
-    courses = sorted(watch.courses, key=lambda course: course.started_row)
-    statuses = [watch.status(column) for column in range(history.outcomes.shape[1])]
-    return Detection([course.as_incident() for course in courses], statuses)
+    detector = Detector(history)
+    return Detection(sorted(detector.incidents, key=lambda found: found.started_row), detector.statuses())
 
 
-class Watch:
+class Detector:
     """The cases' records and the incidents, as they stand after the history's last run."""
 
     def __init__(self, history: History) -> None:
@@ -32,28 +46,28 @@ class Watch:
         self._present = self._passed | self._failed
         self._scores = (self._passed.sum(axis=1) / np.maximum(self._present.sum(axis=1), 1)).tolist()
         self._suspicion = _suspicion(history)
-        self._gone_from = _gone_from(history, self._present)
+        self._gone_from = _gone_from(history)
         self.records = {strict: CaseRecords(history, strict) for strict in (False, True)}
-        self.courses: list[Course] = []
-        self._open: list[Course] = []
+        self.incidents: list[Incident] = []
+        self._open: list[Incident] = []
 
         for row in range(len(history.runs)):
             # The run that frees a case was picked for its pass, so it stays out of the record too.
             watched = self._present[row] & ~self._unwatched()
-            for course in self._open:
-                course.observe(row, self._passed[row], self._failed[row])
+            for incident in self._open:
+                incident.observe(row, self._passed[row], self._failed[row])
             self._end_incidents(row)
             if found := self._look_for_break(row, watched):
                 self._open_incident(found, row)
                 self._end_incidents(row)
         if history.is_deleted:
-            for course in self._open:
-                course.end(Ending.DELETED, len(history.runs) - 1)
+            for incident in self._open:
+                incident.end(Ending.DELETED, len(history.runs) - 1)
 
     def _unwatched(self) -> Mask:
         unwatched = np.zeros(self._history.outcomes.shape[1], bool)
-        for course in self._open:
-            unwatched |= course.unwatched
+        for incident in self._open:
+            unwatched |= incident.unwatched
         return unwatched
 
     def _look_for_break(self, row: int, watched: Mask) -> Break | None:
@@ -72,57 +86,61 @@ class Watch:
         if baseline is not None and found.row <= baseline < row:
             # The pin accepts only what had failed by then. Other cases are still watched.
             found = replace(found, cases=found.cases & self._failed[found.row : baseline + 1].any(axis=0))
-        course = self._course_of(found, row)
-        if course:
-            course.extend(found)
+        incident = self._incident_of(found, row)
+        if incident:
+            incident.extend(found)
         else:
-            course = Course(self._history, found, row)
-            self.courses.append(course)
-            self._open.append(course)
+            incident = Incident(self._history, found, row)
+            self.incidents.append(incident)
+            self._open.append(incident)
             self._suspicion[found.row] = _SUSPICION**2
         # Where stray failures are common, some were just named too. Taking out only those would leave records
         # that look spotless, and each run's noise would open another incident. So all cases lose these runs.
         counts = found.counts
         may_name_noise = counts.usual_record_length < RECORD_LENGTH / 2 or counts.stray_rates.sum() >= 2
         for records in self.records.values():
-            records.drop_since(found.row, found.cases | course.unwatched | may_name_noise)
+            records.drop_since(found.row, found.cases | incident.unwatched | may_name_noise)
 
-    def _course_of(self, found: Break, row: int) -> Course | None:
+    def _incident_of(self, found: Break, row: int) -> Incident | None:
         """The open incident that these cases belong to, although they took longer to show it."""
-        same_start = [course for course in self._open if course.started_row == found.row]
-        explaining = (course for course in reversed(self._open) if course.explains(found, row))
+        same_start = [incident for incident in self._open if incident.started_row == found.row]
+        explaining = (incident for incident in reversed(self._open) if incident.explains(found, row))
         return next(chain(same_start, explaining), None)
 
     def _end_incidents(self, row: int) -> None:
         baseline = self._history.baseline
-        for course in list(self._open):
-            is_accepted = not (course.failing & self._history.unaccepted).any()
-            if ending := course.ending_now(self._gone_from <= row, self._unwatched()):
-                course.end(ending, row)
-            elif baseline is not None and course.started_row <= baseline <= row and is_accepted:
-                course.end(Ending.BASELINE, baseline)
+        for incident in list(self._open):
+            is_accepted = not (incident.failing & self._history.unaccepted).any()
+            if ending := incident.ending_now(self._gone_from <= row, self._unwatched()):
+                incident.end(ending, row)
+            elif baseline is not None and incident.started_row <= baseline <= row and is_accepted:
+                incident.end(Ending.BASELINE, baseline)
                 for records in self.records.values():
-                    records.restart(course.failing | course.swept_along)
+                    records.restart(incident.failing | incident.swept_along)
             else:
                 continue
-            self._open.remove(course)
-            self._suspicion[course.started_row] = 0  # an incident's first run is its id, so none shares it
+            self._open.remove(incident)
+            self._suspicion[incident.started_row] = 0  # an incident's first run is its id, so none shares it
 
-    def status(self, column: int) -> CaseStatus:
-        if any(course.failing[column] for course in self._open):
-            return CaseStatus.BROKEN
-        rows = np.flatnonzero(self._present[:, column])
-        definitions = self._history.definitions[rows[-_NEW_CASE_RESULTS:], column].tolist()
-        if len(rows) < _NEW_CASE_RESULTS or len(set(definitions)) > 1:
-            return CaseStatus.NEW
-        last = rows[-1]
-        records = self.records[self._history.runs[last].strict]
-        failures = records.of_case(column) or [self._failed[last, column]]
-        if all(failures):
-            return CaseStatus.ALWAYS_FAILS
-        # A case that failed at first and has passed ever since was fixed.
-        has_relapsed = any(failed and not failed_before for failed_before, failed in pairwise(failures))
-        return CaseStatus.FLAKY if has_relapsed else CaseStatus.STABLE
+    def statuses(self) -> list[str]:
+        history, present = self._history, self._present
+        is_broken = np.zeros(present.shape[1], bool)
+        for incident in self._open:
+            is_broken |= incident.failing
+        is_recent = present & (np.cumsum(present[::-1], axis=0)[::-1] <= _NEW_CASE_RESULTS)
+        is_as_now = history.definitions == history.latest(history.definitions)
+
+        # A case is judged by its record under the `strict` of its last result.
+        is_strict = pick(np.array([run.strict for run in history.runs], bool), history.last_rows, False)
+        ordinary, strict = ((*own.whole(), own.has_relapsed()) for own in self.records.values())
+        results, failures, has_relapsed = np.where(is_strict, strict, ordinary)
+        rules = {
+            CaseStatus.BROKEN: is_broken,
+            CaseStatus.NEW: (is_recent & is_as_now).sum(axis=0) < _NEW_CASE_RESULTS,
+            CaseStatus.ALWAYS_FAILS: np.where(results, failures == results, history.latest(self._failed)),
+            CaseStatus.FLAKY: has_relapsed > 0,  # one that failed at first and has passed since was fixed
+        }
+        return list(np.select(list(rules.values()), list(rules), CaseStatus.STABLE).tolist())
 
 
 def _suspicion(history: History) -> Floats:
@@ -130,10 +148,9 @@ def _suspicion(history: History) -> Floats:
     return np.array([1.0, *(_SUSPICION if before != after else 1.0 for before, after in pairwise(agents))])
 
 
-def _gone_from(history: History, present: Mask) -> Floats:
+def _gone_from(history: History) -> Floats:
     """For each case that is deleted or disabled, the row of its last result. Infinite for the others."""
-    rows = np.arange(len(present))[:, None]
-    last_rows = (rows * present).max(axis=0, initial=0)
+    last_rows = history.last_rows
     # A deleted suite has no cases now, so those of its last run stand in.
-    is_active = last_rows == len(present) - 1 if history.is_deleted else history.is_active
+    is_active = last_rows == len(history.runs) - 1 if history.is_deleted else history.is_active
     return np.where(is_active, np.inf, last_rows)

@@ -1,0 +1,189 @@
+"""Which cases a suite's runs took, and under which stored definitions.
+
+Most runs take just what the run before them took. They share a lineup, which is worked out once.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+
+from ..tables.columns import LOAD_ID, Row
+from ..tables.matching import CaseLabel
+from .arrays import NONE, Ints, ints
+from .cases import Case, identify
+from .history import SuiteHistory
+from .results import Results
+from .runs import Run
+
+
+@dataclass(slots=True)
+class Definition:
+    """What is known of one case in a lineup. A version is a row of `case_versions` or `suite_versions`."""
+
+    case: Case | None
+    case_id: str | None
+    run: Run  # the lineup's first
+    roster: int  # a hash of the ids and names of all the lineup's cases
+    suite_version: Row | None
+    dated_version: Row | None  # the one that was in force, going by the times alone
+    version: Row | None  # that, unless a run with the same manifest tells better
+    content_hash: str | None
+    graders_version: Row | None  # the one that lists its graders
+    known_since: datetime | None  # the time of the case's oldest version
+    is_edited_later: bool
+
+
+@dataclass(eq=False)
+class Lineup:
+    """Its lists have an item for each of `Results.of_run`, in any of its runs."""
+
+    runs: list[Run]
+    labels: list[CaseLabel]
+    definitions: list[Definition]
+
+    @cached_property
+    def case_keys(self) -> Ints:
+        return ints(entry.case.case_key if entry.case else NONE for entry in self.definitions)
+
+
+def line_up(history: SuiteHistory, runs: Sequence[Run], results: Results) -> tuple[list[Case], list[Lineup]]:
+    """The suite's cases, and the lineups of the runs that have results, oldest first."""
+    runs = [run for run in runs if run.has_results]
+    versions = _Versions(history, runs, results)
+
+    def setup(run: Run) -> tuple[object, ...]:
+        return results.labels(run), run.case_manifest_hash, run.evaluator_fingerprint, versions.state_at(run)
+
+    stretches = [list(alike) for _, alike in groupby(runs, setup)]
+    cases, taken = identify(history.cases, stretches, results)
+    lineups = []
+    for alike, its_cases in zip(stretches, taken, strict=True):
+        labels = results.labels(alike[0])
+        lineups.append(Lineup(alike, labels, versions.definitions_in(alike[0], labels, its_cases)))
+
+    by_case = defaultdict(list)
+    for lineup in lineups:
+        for definition in lineup.definitions:
+            by_case[definition.case].append(definition)
+    for case, definitions in by_case.items():
+        if case and len(definitions) > 1:
+            _agree_on_manifests(definitions)
+            _bridge_gaps(definitions)
+    return cases, lineups
+
+
+class _Versions:
+    def __init__(self, history: SuiteHistory, runs: Sequence[Run], results: Results) -> None:
+        self._load_of_results = results.load_of_run
+        self._of_case: dict[str | None, list[Row]] = {}
+        for version in _oldest_first(history.case_versions):
+            self._of_case.setdefault(version["case_id"], []).append(version)
+        self._of_case.pop(None, None)
+        self._times = sorted(row["updated_at"] for row in history.case_versions if row["updated_at"])
+        self._loads = sorted(map(_load, history.case_versions))
+        of_suite = _oldest_first(history.suite_versions)
+        self._of_suite = {run: _in_force(of_suite, run.sorts_at, run.load_id) for run in runs}
+        self._trusted = _trusted(self._of_suite)
+
+    def state_at(self, run: Run) -> tuple[object, ...]:
+        """Equal for two runs only if the same versions were in force."""
+        edits = bisect_right(self._times, run.sorts_at), bisect_right(self._loads, self._load_of_results[run])
+        return edits, self._of_suite[run], self._trusted[run]
+
+    def definitions_in(self, run: Run, labels: list[CaseLabel], cases: list[Case | None]) -> list[Definition]:
+        definitions, roster = [], hash(frozenset(labels))
+        for (case_id, _), case in zip(labels, cases, strict=True):
+            stored = self._of_case.get(case_id, [])
+            version = _in_force(stored, run.sorts_at, self._load_of_results[run])
+            definition = Definition(
+                case,
+                case_id,
+                run,
+                roster,
+                suite_version=self._of_suite[run],
+                dated_version=version,
+                version=version,
+                content_hash=version["content_hash"] if version else None,
+                graders_version=self._trusted[run] if version and version["graders"] is None else version,
+                known_since=stored[0]["updated_at"] if version else None,
+                is_edited_later=bool(stored) and stored[-1]["updated_at"] > run.sorts_at,
+            )
+            definitions.append(definition)
+        return definitions
+
+
+def _oldest_first(versions: Sequence[Row]) -> list[Row]:
+    """A version without a time was in force for no run that we can name."""
+    dated = [version for version in versions if version["updated_at"]]
+    return sorted(dated, key=lambda version: (version["updated_at"], _load(version), version["version_id"]))
+
+
+def _in_force(versions: Sequence[Row], moment: datetime, load_id: str) -> Row | None:
+    """An edit that didn't move `updatedAt` counts from the load that brought it."""
+    found = None
+    for version in versions:
+        if version["updated_at"] > moment:
+            break
+        if not found or version["updated_at"] > found["updated_at"] or _load(version) <= load_id:
+            found = version
+    return found
+
+
+def _load(version: Row) -> str:
+    return version[LOAD_ID.name] or ""
+
+
+def _trusted(suite_versions: dict[Run, Row | None]) -> dict[Run, Row | None]:
+    """A suite's graders can change without moving its `updatedAt`.
+
+    So a version is trusted only for a run that was the newest when it was loaded, and for the runs that
+    share that run's evaluator fingerprint.
+    """
+    next_load: dict[str, str] = {}
+    trusted: dict[str, Row] = {}
+    for run, version in reversed(suite_versions.items()):
+        if version is None:
+            continue
+        version_id = version["version_id"]
+        was_newest = version_id not in next_load or run.load_id < next_load[version_id]
+        if was_newest or run.evaluator_fingerprint is None:
+            trusted[run.evaluator_fingerprint or run.run_id] = version
+        if was_newest:
+            next_load[version_id] = run.load_id
+    return {run: trusted.get(run.evaluator_fingerprint or run.run_id) for run in suite_versions}
+
+
+def _agree_on_manifests(of_one_case: list[Definition]) -> None:
+    """Runs with one manifest ran the same definitions, so the first that is known holds for them all."""
+    firsts = {own.run.case_manifest_hash: own for own in reversed(of_one_case) if own.version}
+    firsts.pop(None, None)
+    for own in of_one_case:
+        first = firsts.get(own.run.case_manifest_hash)
+        if first and (own.version is None or differ(own.content_hash, first.content_hash)):
+            own.version, own.content_hash, own.known_since = (
+                first.version,
+                first.content_hash,
+                first.known_since,
+            )
+
+
+def _bridge_gaps(of_one_case: list[Definition]) -> None:
+    """An unknown content counts as unchanged if the known ones before and after it are equal."""
+    last_known, gap = None, list[Definition]()
+    for definition in of_one_case:
+        if definition.content_hash is None:
+            gap.append(definition)
+            continue
+        if definition.content_hash == last_known:
+            for unknown in gap:
+                unknown.content_hash = last_known
+        last_known, gap = definition.content_hash, []
+
+
+def differ(this: str | None, other: str | None) -> bool:
+    """Both are known, and not equal."""
+    return this != other and this is not None and other is not None
