@@ -35,6 +35,9 @@ from runtype_evals.warehouse import opening  # noqa: E402
 from .support import destinations, warehouses  # noqa: E402
 from .support.api import Api  # noqa: E402
 from .support.empty_datasets import copy_instead_of_creating, make_empty_datasets  # noqa: E402
+from .support.tools import SCRATCH, run_command  # noqa: E402
+
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(SCRATCH))  # where `tmp_path` is
 
 ACCOUNT_START = datetime.now(UTC) - timedelta(days=2)  # older runs are waited for less eagerly
 
@@ -201,6 +204,16 @@ def story(tmp_path_factory):
     from .support.dashboard_story import Story  # needs the extra `dashboard`
 
     return Story(tmp_path_factory.mktemp("dashboard") / "story.duckdb")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """What `runtype-evals demo` printed, and the `file` that it wrote. Tests only read that."""
+    folder = tmp_path_factory.mktemp("demo")
+    result = run_command("demo", cwd=folder, env={"HOME": str(folder), "DLT_DATA_DIR": str(folder)})
+    assert result.returncode == 0, result.output
+    result.file = folder / "runtype_demo.duckdb"
+    return result
 
 
 @pytest.fixture

@@ -6,11 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from runtype_evals.cli.main import app
 from runtype_evals.commands.status import read_status
 from runtype_evals.configuration import load_settings
 
 from .support.changes import populate
+from .support.commands import invoke
 from .support.oracle import assert_up_to_date, snapshot
 from .support.tools import run_command
 
@@ -29,6 +32,7 @@ def test_sync_prints_plain_lines_with_rows_and_requests(api, account, db):
     assert_up_to_date(db, account)
 
 
+@pytest.mark.slow
 def test_sync_shows_progress_on_a_terminal(api, account):
     populate(account)
     api.on("/scores", lambda request: (api.closing.wait(0.5), api.respond_normally(request)))
@@ -71,10 +75,10 @@ def test_json_is_the_only_output_and_matches_the_log(api, account, db):
 )
 @pytest.mark.slow
 def test_a_mistake_gets_one_short_message_and_changes_nothing(
-    api, account, db, env, flags, status, exit_code, words
+    api, account, db, env, flags, status, exit_code, words, first_sync
 ):
     populate(account)
-    db.sync()
+    first_sync()
     before = snapshot(db)
     if status:
         api.reply(
@@ -90,6 +94,7 @@ def test_a_mistake_gets_one_short_message_and_changes_nothing(
     assert snapshot(db) == before
 
 
+@pytest.mark.slow
 def test_a_file_that_is_not_a_database_is_left_as_it_is(api):
     Path("notes.duckdb").write_text("my notes\n" * 2000)
 
@@ -125,20 +130,20 @@ class TestCheck:
         assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
 
     def test_it_leaves_postgres_untouched(self, api, postgres):
-        assert run_command("check", "--destination", "postgres").returncode == 0
+        invoke(postgres, "check")
         assert postgres.value("select count(*) from pg_namespace where nspname like 'runtype%'") == 0
 
     @pytest.mark.parametrize(
         ("pattern", "status", "exit_code"), [("", 401, 1), ("/suites", 403, 1), ("/scores", 403, 3)]
     )
-    def test_it_ends_as_a_sync_would(self, api, account, pattern, status, exit_code):
+    def test_it_ends_as_a_sync_would(self, api, account, db, pattern, status, exit_code):
         populate(account)
         api.reply(pattern, status, {"error": "No"})
 
-        result = run_command("check", "--json")
+        output = invoke(db, "check", "--json", exit_code=exit_code)
 
-        [failed] = [check for check in json.loads(result.stdout)["checks"] if check["result"] == "failed"]
-        assert (result.returncode, str(status) in failed["detail"]) == (exit_code, True)
+        [failed] = [check for check in json.loads(output)["checks"] if check["result"] == "failed"]
+        assert str(status) in failed["detail"]
 
 
 class TestStatus:
@@ -158,6 +163,7 @@ class TestStatus:
         assert [(row["name"], row["score"]) for row in data["suites"]] == [("Refunds", 1), ("Triage", None)]
         assert api.requests == []
 
+    @pytest.mark.slow
     def test_any_name_prints_in_any_encoding(self, api, account, db):
         account.add_suite("日本語 suite")
         db.sync()
@@ -173,7 +179,7 @@ class TestStatus:
         assert (status.last_sync["sync_id"], len(status.suites)) == (report.sync_id, 2)
 
     def test_before_any_sync_it_says_so_and_creates_nothing(self, db):
-        result = run_command("status")
+        result = CliRunner().invoke(app, ["status"])
 
-        assert (result.returncode, "Run `runtype-evals sync`" in result.stderr) == (1, True)
+        assert (result.exit_code, "Run `runtype-evals sync`" in result.stderr) == (1, True)
         assert not db.file.exists()

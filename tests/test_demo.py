@@ -1,30 +1,30 @@
 """`runtype-evals demo`, as a newcomer runs it."""
 
+import pytest
+
 from .support.tools import run_command
 from .support.warehouses import DuckDb
 
 
-def test_the_demo_syncs_twice_and_ends_with_the_revenue_table(tmp_path):
-    result = run_command("demo")
-
-    assert result.returncode == 0
-    assert result.stdout.count("ok: 6 suites checked") == 2
-    assert "gate: failed, exit code 4. Suites: 1 failed" in result.stdout
-    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+def test_the_demo_syncs_twice_and_ends_with_the_revenue_table(demo):
+    assert demo.stdout.count("ok: 6 suites checked") == 2
+    assert "gate: failed, exit code 4. Suites: 1 failed" in demo.stdout
+    lines = [" ".join(line.split()) for line in demo.stdout.splitlines()]
     for suite, end in (
         ("Billing questions 2 ", "version 3 open"),
         ("Refunds and cancellations 3 ", "version 2 fixed by version 3 after 15 days"),
         ("Refunds and cancellations 9 ", "version 4 open"),
     ):
         assert any(line.startswith(suite) and line.endswith(end) for line in lines), suite
-    heading, _, *rows = result.stdout.strip().split("\n\n")[-1].splitlines()
+    heading, _, *rows = demo.stdout.strip().split("\n\n")[-1].splitlines()
     revenues = [int(row.split("$")[1].split()[0].replace(",", "")) for row in rows]
     assert heading == f"Revenue behind failing cases: ${sum(revenues):,} of $1,797,400"
-    assert DuckDb(tmp_path / "runtype_demo.duckdb").query(
+    assert DuckDb(demo.file).query(
         "select distinct suite_name, regressed from run_comparisons where verdict = 'regressed'"
     ) == [("Refunds and cancellations", 9)]
 
 
+@pytest.mark.slow
 def test_the_demo_starts_afresh_and_ignores_the_users_settings(api, tmp_path):
     (tmp_path / "runtype_demo.duckdb").write_text("left over")
     settings = {

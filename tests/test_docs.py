@@ -1,6 +1,7 @@
 """The docs stay true to the code. test_docs_queries.py runs their SQL."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -15,7 +16,7 @@ from runtype_evals.tables.analysis import INCIDENT_TABLES
 
 from .support.changes import populate
 from .support.generated_docs import FILES, LINKS
-from .support.tools import ROOT, run_command
+from .support.tools import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -111,12 +112,11 @@ def test_the_readmes_pipeline_loads(api, account):
         assert connection.sql("select count(*) from runtype.runs").fetchall() == [(len(account.runs),)]
 
 
-@pytest.mark.slow
-def test_the_readme_shows_the_real_answer_to_its_query():
+def test_the_readme_shows_the_real_answer_to_its_query(demo):
     query, shown = re.search(
         r"```sh\npython (.*?)```\s+```text\n(.*?)```", read("README.md"), re.DOTALL
     ).groups()
-    run_command("demo")
+    shutil.copy(demo.file, ".")
 
     answer = subprocess.run(f"{sys.executable} {query}", shell=True, capture_output=True, encoding="utf-8")
 

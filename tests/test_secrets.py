@@ -80,6 +80,7 @@ def test_an_id_stays_one_path_segment(api, account, db):
     assert db.query("select suite_id from runs") == [(odd["id"],)]
 
 
+@pytest.mark.slow
 def test_names_cannot_inject_escapes_or_markup(api, account):
     hostile = "[bold]x[/oops] :smile: \x1b]0;title\x07\x9b2J\r\u202e"
     account.add_suite(hostile)
@@ -92,6 +93,7 @@ def test_names_cannot_inject_escapes_or_markup(api, account):
         assert not any(piece in output for piece in ("\x1b]0;", "\x07", "\x9b", "\u202e"))
 
 
+@pytest.mark.slow
 def test_a_password_in_bad_credentials_is_not_shown(api):
     for credentials in ("postgres//loader:hunter2@", "postgresql://loader:hunter2@127.0.0.1:1/none"):
         env = {"DESTINATION__POSTGRES__CREDENTIALS": credentials}

@@ -13,8 +13,9 @@ from runtype_evals.configuration import load_settings
 from runtype_evals.tables.counts import count_mismatch
 from runtype_evals.warehouse.formats.format_1 import facts_from_extra
 
+from .support.commands import answer_of, invoke
 from .support.stories import add_suite, numbered, run_all
-from .support.tools import ROOT, run_command
+from .support.tools import ROOT
 
 STALE = "select suite_name, message from suite_findings where finding = 'stale' order by suite_name"
 
@@ -48,8 +49,8 @@ def test_status_leads_with_the_findings(api, account, db):
     run_all(account, add_suite(account, 400, "Large", flowId="flow_1"), [1])
     db.sync()
 
-    lines = [" ".join(line.split()) for line in run_command("status").stdout.splitlines()]
-    data = json.loads(run_command("status", "--json").stdout)
+    lines = [" ".join(line.split()) for line in invoke(db, "status").splitlines()]
+    data = answer_of(db, "status")
 
     assert lines[1].startswith("critical regressed Refunds 8 cases broke")
     assert any(line.startswith("Refunds 60% 39% to 78% 12 of 20 main agentver_1") for line in lines)

@@ -231,8 +231,8 @@ def test_a_duckdb_file_can_be_renamed(suite, db):
 
 
 @pytest.mark.parametrize("name", ["run_summary", "incidents"])
-def test_a_users_table_of_the_same_name_is_left_alone(suite, db, name):
-    db.sync(history=False)
+def test_a_users_table_of_the_same_name_is_left_alone(suite, db, name, first_sync):
+    first_sync(history=False)
     db.query(f"create or replace table {name} as select 'mine' as note")
 
     with pytest.raises(DestinationError, match=name):
@@ -254,12 +254,12 @@ def test_a_users_view_of_the_same_name_is_left_alone(suite, warehouse):
     assert warehouse.sync().status == "ok"
 
 
-def test_the_plain_source_gets_the_views_too(suite, warehouse):
-    pipeline = dlt.pipeline("runtype_evals", destination=warehouse.kind, dataset_name="runtype")
+def test_the_plain_source_gets_the_views_too(suite, db):
+    pipeline = dlt.pipeline("runtype_evals", destination="duckdb", dataset_name="runtype")
     pipeline.run(runtype_evals_source(history=True))
     install_views(pipeline, live_alias="production")
 
-    assert warehouse.query(HEALTH) == [(0.75, 3, 4, "completed", "alias:live")]
+    assert db.query(HEALTH) == [(0.75, 3, 4, "completed", "alias:live")]
 
 
 def test_install_views_asks_for_a_load_first():

@@ -20,7 +20,7 @@ from pyarrow import parquet
 
 from runtype_evals.tables import ALL_TABLES
 
-from .tools import require
+from .tools import SCRATCH, require
 from .warehouses import Database, DuckDb, free_port
 
 _BIGQUERY = "dlt.destinations.impl.bigquery"
@@ -149,7 +149,7 @@ def mariadb_server():
     program = shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     require(program, "MariaDB")
     port = free_port()
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         Path(folder, "mysql").mkdir()
         options = ["--no-defaults", f"--datadir={folder}", f"--tmpdir={folder}", f"--socket={folder}/socket"]
         options += [

@@ -34,6 +34,25 @@ def programs(group):
     return folder / "bin"
 
 
+def older_duckdb(version):
+    """A folder for PYTHONPATH. Uses the package index the first time."""
+    require(UV, "uv")
+    folder = ROOT / f".venv-duckdb-{version}-{sys.implementation.cache_tag}"
+    install = [
+        UV,
+        "pip",
+        "install",
+        "-q",
+        "--python",
+        sys.executable,
+        "--target",
+        folder,
+        f"duckdb=={version}",
+    ]
+    subprocess.run([*install, "--no-compile-bytecode"], env=MACHINE, check=True)
+    return folder
+
+
 def run_in(group, program, *arguments, env=None):
     """Runs one of the environment's programs. The result's `stdout` holds its errors too."""
     result = subprocess.run(

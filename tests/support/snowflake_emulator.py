@@ -36,6 +36,32 @@ def _in_fakesnow_syntax(statement):
     return statement.replace(", ", " ") if statement.startswith(("PUT ", "COPY INTO ")) else statement
 
 
+_translate, _describe = FakeSnowflakeCursor._transform, FakeSnowflakeCursor._describe_last_sql
+_translations = {}
+
+
+def _translate_once(cursor, statement, params):
+    """fakesnow walks a statement a hundred times, and every sync sends the same ones."""
+    is_table_from_query = statement.args.get("kind") == "TABLE" and statement.expression
+    if (
+        params
+        or is_table_from_query
+        or statement.key not in ("select", "union", "create", "insert", "delete")
+    ):
+        return _translate(cursor, statement, params)  # these depend on more than their text
+    key = statement.sql("snowflake"), cursor._conn.database, cursor._conn.schema
+    if key not in _translations:
+        _translations[key] = _translate(cursor, statement, params)
+    return _translations[key]
+
+
+def _describe_once(cursor):
+    """fakesnow would parse and plan the query again at each look at `cursor.description`."""
+    if getattr(cursor, "described_query_id", "none") != cursor.sfqid:
+        cursor.described_query_id, cursor.columns = cursor.sfqid, _describe(cursor)
+    return cursor.columns
+
+
 class Emulator:
     """What reached the emulator, and the grants that it reports."""
 
@@ -100,6 +126,8 @@ def emulate_snowflake():
     with (
         mock.patch.object(FakeSnow, "connect", connect),
         mock.patch.object(FakeSnowflakeCursor, "execute", execute),
+        mock.patch.object(FakeSnowflakeCursor, "_transform", _translate_once),
+        mock.patch.object(FakeSnowflakeCursor, "_describe_last_sql", _describe_once),
         mock.patch.object(copy_into, "_inserts", inserts),
         fakesnow.patch(create_schema_on_connect=False),
     ):

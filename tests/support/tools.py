@@ -1,6 +1,7 @@
 """Programs that tests run."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("runtype-evals"))
+# dlt writes and DuckDB flushes hundreds of small files in a sync, which is quicker in memory.
+_MEMORY = Path("/dev/shm")
+SCRATCH = _MEMORY if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 4 * 2**30 else Path("/tmp")
 
 
 def require(is_present, what):

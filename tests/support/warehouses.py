@@ -24,7 +24,7 @@ from runtype_evals.commands.check import run_checks
 from runtype_evals.configuration import load_settings
 from runtype_evals.tables import ALL_TABLES
 
-from .tools import require
+from .tools import SCRATCH, require
 
 # For tests of many syncs, which take long on the emulator.
 ON_EACH_WAREHOUSE = pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def postgres_server():
     require(initdb, "Postgres")
     user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
     port = free_port()
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         if user:
             shutil.chown(folder, user)
 
