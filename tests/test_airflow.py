@@ -56,8 +56,6 @@ class Airflow:
         """The state in which the run ended."""
         if connections is not None:
             self.environment["AIRFLOW_VAR_RUNTYPE_CONNECTIONS"] = connections
-        if self.group == "airflow2":  # registers the Dataset, as a scheduler would
-            self.run("airflow", "dags", "reserialize")
         self.run("airflow", "dags", "test", "runtype_evals")
         [(state,)] = self.query("select state from dag_run where dag_id = 'runtype_evals'")
         return state
@@ -87,6 +85,10 @@ class Airflow:
 def migrated(request, tmp_path_factory):
     airflow = Airflow(request.param, tmp_path_factory.mktemp("airflow"))
     assert airflow.run("airflow", "db", "migrate") == 0
+    if airflow.group == "airflow2":  # registers the Dataset, as a scheduler would
+        (airflow.home / "dags").mkdir()
+        shutil.copy(DAG_FILE, airflow.home / "dags")
+        assert airflow.run("airflow", "dags", "reserialize") == 0
     return airflow
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from .support.environments import run_in
-from .support.tools import ROOT, run_command
+from .support.tools import ROOT
 from .support.warehouses import DuckDb
 
 pytestmark = pytest.mark.slow
@@ -37,8 +37,8 @@ PROJECT = {
 }
 
 
-def test_dbt_builds_on_the_sources_and_their_tests_pass():
-    assert run_command("demo").returncode == 0
+def test_dbt_builds_on_the_sources_and_their_tests_pass(demo):
+    shutil.copy(demo.file, ".")
     for name, text in PROJECT.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
@@ -51,5 +51,5 @@ def test_dbt_builds_on_the_sources_and_their_tests_pass():
     outcomes = json.loads(Path("target/run_results.json").read_text())["results"]
     passed = {outcome["unique_id"].split(".")[2] for outcome in outcomes if outcome["status"] == "pass"}
     assert {"every_column_exists", "source_unique_runtype_cases_case_id"} <= passed
-    demo = DuckDb(Path("runtype_demo.duckdb"))
-    assert demo.value("select sum(n) from marts.sizes") == demo.value("select count(*) from cases") > 0
+    built = DuckDb(Path("runtype_demo.duckdb"))
+    assert built.value("select sum(n) from marts.sizes") == built.value("select count(*) from cases") > 0

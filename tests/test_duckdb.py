@@ -17,9 +17,9 @@ from runtype_evals.demo.story import build_account
 from runtype_evals.errors import DestinationError, SettingsError
 
 from .support.changes import populate
-from .support.environments import MACHINE, UV
+from .support.environments import older_duckdb
 from .support.oracle import assert_mirrors
-from .support.tools import ROOT, require
+from .support.tools import ROOT
 
 pytestmark = pytest.mark.from_scratch
 
@@ -47,8 +47,6 @@ def read_everything(file, packages=""):
 
 @pytest.mark.slow
 def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
-    """Uses the package index."""
-    require(UV, "uv")
     api.account = build_account()
     db.sync()
     with tarfile.open(ROOT / "tests/stored/format_1.tar.xz") as archive:
@@ -62,9 +60,7 @@ def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
     expected = {file: read_everything(file)[1] for file in (db.file, converted)}
 
     for version in OLDER_CLIENTS:
-        packages = tmp_path / version
-        install = ["pip", "install", "-q", "--python", sys.executable, "--target", packages]
-        subprocess.run([UV, *install, f"duckdb=={version}"], env=MACHINE, check=True)
+        packages = older_duckdb(version)
         for file, counts in expected.items():
             assert read_everything(file, packages) == [version, counts]
 

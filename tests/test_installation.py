@@ -7,6 +7,7 @@ import sys
 import tomllib
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -54,6 +55,13 @@ def install(*requirements):
     return Path("venv/bin").absolute()
 
 
+@pytest.fixture
+def tmp_path():
+    """On the disk, where uv can link files from its cache and programs may run."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder).resolve()
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree as a git repository, so that uncommitted changes are tested too."""
@@ -95,26 +103,14 @@ def test_the_wheel_holds_the_package_with_its_data_files_and_nothing_else(wheel,
 
 
 @pytest.mark.slow
-def test_an_install_from_git_syncs(repository, api, account, db):
-    programs = install(f"git+{repository.as_uri()}")
-    populate(account)
-
-    run(programs / "runtype-evals", "sync")
-
-    assert_up_to_date(db, account)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "oldest dependencies"])
-def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, wheel, api, account, db):
-    requirements = {
-        "wheel": [wheel],
-        "oldest dependencies": [wheel, "-r", PACKAGE / "requirements.txt", "--resolution=lowest-direct"],
-    }
-    programs = install(*requirements[origin])
-    command = programs / "runtype-evals"
-    if origin == "oldest dependencies":
+@pytest.mark.parametrize("origin", ["git", "wheel with the oldest dependencies"])
+def test_sync_and_demo_run_and_a_missing_extra_is_named(origin, repository, wheel, api, account, db):
+    if origin == "git":
+        programs = install(f"git+{repository.as_uri()}")
+    else:
+        programs = install(wheel, "-r", PACKAGE / "requirements.txt", "--resolution=lowest-direct")
         assert list(programs.parent.glob("lib/*/site-packages/dlt-1.20.0.dist-info"))
+    command = programs / "runtype-evals"
     populate(account)
 
     assert "--suite" in run(command, "sync", "--help", env=os.environ | {"TERM": "dumb"})
