@@ -64,8 +64,9 @@ def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, 
     db.sync(export=tmp_path / "first")
     for module in (rows, import_):  # several pieces to a table, and several loads
         monkeypatch.setattr(module, "ROWS_AT_A_TIME", 10)
+    monkeypatch.setattr(rows, "CASES_AT_A_TIME", 10)
     monkeypatch.setattr(rows, "MAX_BYTES", 1000)
-    monkeypatch.setattr(batch, "MAX_BYTES", 30_000)
+    monkeypatch.setattr(batch, "MAX_BYTES", 15_000)
 
     answer_of(other, "import", tmp_path / "first")
     exported = answer_of(other, "export", tmp_path / "second")["rows"]
@@ -93,7 +94,7 @@ def test_an_open_connection_sees_each_sync_and_an_idle_one_leaves_the_history(ap
         db.sync(export=folder)
         rewritten = {name.split(".")[0] for name, _ in stamps(folder).items() - first.items()}
         assert {"syncs", "suite_findings"} <= rewritten
-        assert rewritten.isdisjoint([*(one.name for one in DATA_TABLES), "case_facts", "runtype_evals"])
+        assert rewritten.isdisjoint([*(table.name for table in DATA_TABLES), "case_facts", "runtype_evals"])
 
         account.run_suite(suite, failing=["late refund"])
         db.sync(export=folder, content=False, suite_ids=suite["id"])
@@ -152,6 +153,24 @@ def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db,
 def test_a_url_is_refused(api, db, tmp_path, arguments):
     assert "not a URL" in invoke(db, *arguments, "s3://bucket/path", exit_code=2)
     assert not (tmp_path / "s3:").exists()
+
+
+def test_a_folder_that_is_not_there_is_named(db, tmp_path):
+    assert "typo is not a folder" in invoke(db, "import", tmp_path / "typo", exit_code=1)
+
+
+@pytest.mark.slow
+def test_import_names_the_text_that_snowflake_takes_for_null(
+    api, account, db, tmp_path, request, tables_only
+):
+    suite = account.add_suite("Odd")
+    for number, notes in enumerate([r"\N", r"\N", r"\NN"]):
+        account.add_case(suite, f"odd {number}", notes=notes)
+    db.sync(export=tmp_path / "out", history=False)
+
+    said = invoke(request.getfixturevalue("snowflake"), "import", tmp_path / "out")
+
+    assert (said.count("warning:"), r"In 2 rows, `cases.notes` is \N" in said) == (1, True)
 
 
 def load_plainly(db):

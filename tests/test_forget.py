@@ -1,4 +1,4 @@
-"""What `forget` erases stays out, and nothing else is lost."""
+"""Each kind of rule erases what it names, holds through later syncs, and can be undone."""
 
 import json
 import shutil
@@ -7,68 +7,32 @@ from datetime import timedelta
 import dlt
 import duckdb
 import pytest
-from dlt.common.versioned_state import decompress_state
 from filelock import FileLock
 from pyarrow import parquet
 
 from runtype_evals import runtype_evals_source
-from runtype_evals.warehouse.adapters import duckdb_copy
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
 from .support.api import history_requests
 from .support.changes import add_suites, populate, review
 from .support.commands import answer_of, invoke
 from .support.oracle import CURRENT, HISTORY, assert_has_history, assert_up_to_date, snapshot
+from .support.people import (
+    ADA,
+    OTHERS,
+    THEIRS,
+    add_person,
+    everything,
+    forget,
+    others_text,
+    run_with_text,
+    scores,
+    shared_suite,
+)
 from .support.warehouses import ON_EACH_WAREHOUSE
-from .test_no_content import SECRET, fill_with_secrets
 from .test_stored_formats import unpack
 
-ADA = "ada's {id}, 100%s\\"  # an id is the user's own text
-THEIRS, OTHERS = "ADA-SAID", "BOB-SAID"
 RUN_TABLES = HISTORY[:6]
-CALL = {"toolExecutionId": "call", "toolName": "search", "status": "failed", "executionTimeMs": 1}
-CALL |= {"executedAt": "2026-01-05T09:00:00Z"}
-
-
-def add_person(account, suite, name, text, **identity):
-    fields = {"input": {"messages": [text], **identity}, "expected": {"text": text}, "notes": text}
-    graders = [{"kind": "ai", "criteria": text}]
-    return account.add_case(suite, name, **fields, graders=graders, novel=text)
-
-
-def run_with_text(account, suite):
-    """Each case's text turns up wherever a run can repeat it."""
-    run = account.run_suite(suite, failing=[case["name"] for case in suite["cases"]])
-    for case, result, [step] in zip(suite["cases"], run.cases, run.steps.values(), strict=True):
-        text = case["notes"]
-        result |= {"error": text, "outputExcerpt": text, "novel": text}
-        result["outcomes"][0] |= {"evidence": [text], "novel": text}
-        step |= {"errorMessage": text, "toolCalls": [CALL | {"errorMessage": text}]}
-    untied = step | {"stepResultId": f"untied_{run.id}", "recordName": "Record 7", "errorMessage": THEIRS}
-    run.steps["untied"] = [untied | {"toolCalls": [CALL | {"errorMessage": THEIRS}]}]
-    run.eval_config = {"prompt": THEIRS}
-    return run
-
-
-def everything(db):
-    """Every table of ours, those in staging and dlt's state."""
-    ours = {table.name for table in OUR_TABLES}
-    staged = [f"runtype_staging.{name}" for name in db.table_names("runtype_staging") & ours]
-    stored = (
-        db.query("select state from _dlt_pipeline_state") if "_dlt_pipeline_state" in db.table_names() else []
-    )
-    states = [decompress_state(state) for (state,) in stored]
-    return str([snapshot(db, [*db.table_names() & ours, *staged]), states])
-
-
-def others_text(db):
-    tables = snapshot(db)
-    tables["runs"] = [row["case_errors"] for row in tables["runs"]]  # whose error is the first can change
-    return {table: str(rows).count(OTHERS) for table, rows in tables.items()}
-
-
-def scores(db):
-    return db.query("select run_id, result_index, case_id, passed from case_results order by 1, 2")
 
 
 @ON_EACH_WAREHOUSE
@@ -150,7 +114,7 @@ def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, wareho
     assert [row["notes"] for row in inventory["case_versions"] if row["suite_id"] == busy["id"]] == ["edited"]
     assert warehouse.query("select finding from suite_findings") == []
     others = [
-        name for name in warehouse.table_names() & {one.name for one in OUR_TABLES} if "rules" not in name
+        name for name in warehouse.table_names() & {table.name for table in OUR_TABLES} if "rules" not in name
     ]
     assert dropped["id"] not in str(snapshot(warehouse, others))
 
@@ -161,27 +125,33 @@ def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, wareho
     assert_up_to_date(warehouse, account)
 
 
-def test_a_run_waits_while_its_suite_cannot_say_whose_its_cases_are(api, account, db, pass_hours):
-    suite = populate(account)
+def test_before_deletes_a_version_whose_successor_has_the_same_date(api, account, db, tables_only):
+    account.clock -= timedelta(days=100)
+    _, hers = shared_suite(account)
     db.sync()
-    answer_of(db, "forget", "--end-user", ADA, "--yes")
-    add_person(account, new := suite | {"cases": []}, "new", THEIRS, endUser={"id": ADA})
-    run = run_with_text(account, new)
-    suite["cases"] += new["cases"]
-    api.reply(f"{suite['id']}$", 400, {"error": "Broken"})
-    pass_hours(25)  # so that the run list is read
+    hers |= {"notes": "edited silently"}
+    db.sync()
 
-    assert db.sync().status == "partial"
-    assert db.query("select run_id, reason from sync_backlog") == [(run.id, "unread")]
-    api.heal()
-    assert db.sync().status == "ok"
+    forget(db, "--before", "30d")
 
-    assert db.value(f"select count(*) from case_results where run_id = '{run.id}'") == 1
-    assert THEIRS.encode() not in db.file.read_bytes()
-    assert THEIRS not in everything(db)
+    assert db.sync().problems == []
+    assert db.query(f"select notes from case_versions where case_id = '{hers['id']}'") == [(hers["notes"],)]
 
 
-def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db):
+def test_each_rule_reports_its_own_rows_as_its_preview_did(api, account, db, first_sync, tables_only):
+    suite, _ = shared_suite(account)
+    for number in range(2):
+        add_person(account, suite, f"cy {number}", "words", endUser={"id": "cy"})
+    first_sync()
+
+    for people, cases in ((["ada"], [1]), (["bob", "nobody", "cy"], [1, 0, 2])):
+        flags = [f"--end-user={person}" for person in people]
+        shown = answer_of(db, "forget", *flags)["rules"]
+        assert answer_of(db, "forget", *flags, "--yes")["rules"] == shown
+        assert [rule["rows"].get("cases", 0) for rule in shown] == cases
+
+
+def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db, tables_only):
     suite, dropped = account.add_suite("Shared"), account.add_suite("Dropped")
     add_person(account, suite, "acme's", THEIRS, tenant={"id": "acme"})
     add_person(account, suite, "bob's", OTHERS, tenant={"id": "other"})
@@ -200,54 +170,6 @@ def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db)
     assert THEIRS not in everything(db)
     assert db.query("select name from suites") == [("Shared",)]
     assert db.query("select count(*), count(output_excerpt) from case_results") == [(5, 2)]
-
-
-def test_the_duckdb_file_keeps_no_trace_and_all_that_is_the_users_own(
-    api, account, db, tmp_path, monkeypatch
-):
-    fill_with_secrets(api, account)
-    db.sync()
-    db.query("""
-        create schema mine; create type mine.plan as enum ('free'); create sequence mine.ids;
-        create table mine.teams (id int primary key default nextval('mine.ids'), plan mine.plan);
-        create table mine.members (team int references mine.teams (id));
-        create table mine.staff (id int primary key, boss int references mine.staff (id), twice as (2 * id));
-        create table mine.desks (owner int references mine.staff (id));
-        insert into mine.staff values (3, null); insert into mine.staff values (2, 3);
-        insert into mine.staff values (1, 2); insert into mine.desks values (1);
-        insert into mine.teams (plan) values ('free'); insert into mine.members values (1);
-        create view mine.joined as select name from runtype.suites, mine.members;
-        create macro mine.twice(x) as 2 * x; comment on table mine.teams is 'Ours'
-    """)
-    db.file.chmod(0o640)
-    catalog = """select table_name, column_name, comment from duckdb_columns()
-        where schema_name in ('mine', 'runtype') order by all"""
-    described = db.query(catalog)
-
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(duckdb_copy.shutil, "copymode", interrupt)
-        assert "Run the command again" in invoke(db, "forget", "--content", "--yes", exit_code=1)
-    assert SECRET.encode() in db.file.read_bytes()
-
-    assert db.sync().status == "ok"
-
-    assert "is a rule already" in invoke(db, "forget", "--content")
-    files = [file for file in tmp_path.rglob("*") if file.is_file()]
-    assert [file for file in files if SECRET.encode() in file.read_bytes()] == []
-    assert [row for row in db.query(catalog) if row[0] != "_forget_rules"] == described
-    assert db.query("select name, mine.twice(nextval('mine.ids')) > 2 from mine.joined") == [
-        ("Private", True)
-    ]
-    assert db.query("from mine.staff order by id") == [(1, 2, 2), (2, 3, 4), (3, None, 6)]
-    assert db.query("from mine.desks") == [(1,)]
-    assert db.value("select comment from duckdb_tables() where table_name = 'teams'") == "Ours"
-    assert db.value("select tags['storage_version'] from duckdb_databases() where not internal") == "v1.0.0+"
-    assert db.file.stat().st_mode & 0o777 == 0o640
-    assert db.sync(full_refresh=True).status == "ok"
-    assert SECRET not in everything(db)
 
 
 def test_an_unmigrated_dataset_is_upgraded_and_erased_without_a_key(db, tmp_path):

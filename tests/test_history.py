@@ -286,3 +286,19 @@ def test_a_missing_scope_never_makes_runs_count_as_hopeless(api, account, db, su
     db.sync()
 
     assert_up_to_date(db, account)
+
+
+def test_a_sync_names_the_versions_that_it_cannot_load_again(api, db, suite):
+    db.sync()
+    db.query("delete from case_versions")
+    assert db.sync().problems == []
+    suite["cases"][0]["notes"] = "edited"
+    db.sync()
+    db.query("delete from case_versions")
+
+    [problem] = db.sync().problems
+
+    assert (problem.suite_id, problem.message[:41]) == (
+        suite["id"],
+        "At least 1 of its rows in `case_versions`",
+    )

@@ -4,34 +4,8 @@ import pytest
 
 from .support.commands import answer_of
 from .support.oracle import CURRENT, HISTORY, snapshot
+from .support.people import SECRET, fill_with_secrets
 from .support.warehouses import ON_EACH_WAREHOUSE
-
-SECRET = "CANARY"
-
-
-def fill_with_secrets(api, account):
-    suite = account.add_suite(
-        "Private",
-        identityDefaults={"endUser": {"id": "user_1", "email": f"{SECRET}@example.com", "nick": SECRET}},
-        novel=SECRET,
-        warnings=[{"code": "W", "message": "Plain.", "novel": SECRET}],
-    )
-    account.add_case(
-        suite,
-        "named",
-        input={"messages": [SECRET], "tenant": {"id": "tenant_a"}},
-        expected={"text": SECRET},
-        notes=SECRET,
-        novel=SECRET,
-    )
-    account.add_case(suite, "wrong type", notes=[SECRET])
-    run = account.run_suite(suite, failing=["named"])
-    run.cases[1] |= {"error": SECRET, "nextStepToolCalls": [{"name": "tool", "input": SECRET}]}
-    run.cases[0]["outcomes"][0] |= {"evidence": [{"index": 0, "quote": SECRET}], "novel": SECRET}
-    run.steps["record_0"][0] |= {"errorMessage": SECRET, "output": SECRET, "modelUsed": [SECRET]}
-    account.run_suite(suite).is_graded = False  # a run that waits in the state
-    api.edit("/results|/scores", lambda answer: answer.update(novel=SECRET))
-    return suite
 
 
 def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp_path):

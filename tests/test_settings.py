@@ -123,6 +123,13 @@ def test_a_configured_database_does_not_stand_in_the_way_of_another_destination(
     assert postgres.sync(history=False).status == "ok"
 
 
+@pytest.mark.parametrize("destination", ["duckdb", "DuckDB", " duckdb\n"])
+def test_a_configured_database_holds_however_duckdb_is_spelt(destination):
+    write_config('[sources.runtype_evals]\ndatabase = "local.duckdb"')
+
+    assert load_settings(destination=destination).database == Path("local.duckdb")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher, get_close_matches
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dlt
 import tomlkit
 from dlt.common.configuration.exceptions import ConfigProviderException
 from dlt.common.typing import TSecretValue
-from pydantic import SecretStr, ValidationError
+from pydantic import ValidationError
 
 from .dlt_internals import stop_telemetry
 from .errors import SettingsError
@@ -32,10 +33,15 @@ _NEGATED = {"no_content": "content", "no_history": "history"}  # as the flags sp
 _VARIABLE = re.compile(r"(.*?RUNTYPE(?:_+EVALS?)?(?:_SOURCE)?|SOURCES)_+(.+)")
 
 
-class Misplaced(NamedTuple):
-    name: str
-    place: str
-    is_surely_ours: bool  # otherwise another source may read it there
+Section = tuple[str, ...]
+
+
+class _Reader(Enum):
+    """Who is meant by one of our settings' names, outside our section."""
+
+    US = auto()
+    MAYBE_US = auto()  # another source may read it there
+    OTHERS = auto()
 
 
 def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any) -> Settings:
@@ -50,14 +56,15 @@ def load_settings(defaults: Mapping[str, Any] | None = None, /, **arguments: Any
     except ConfigProviderException as error:
         raise SettingsError(_unreadable_config(error)) from None
     found = {name: value for name, value in configured.items() if value is not None}
-    if given.get("destination", "duckdb") != "duckdb":
-        found.pop("database", None)  # it belongs to the configured destination, which the argument replaces
     try:
-        return Settings(**{**(defaults or {}), **found, **given})
+        settings = Settings(**{**(defaults or {}), **found, **given})
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")
         raise SettingsError(f"The setting `{first['loc'][0]}` is not valid: {reason}.") from None
+    if "destination" in given and "database" not in given and str(settings.destination).lower() != "duckdb":
+        return settings.model_copy(update={"database": None})  # that was for the configured destination
+    return settings
 
 
 def settings_in_force(settings: Settings) -> dict[str, Any]:
@@ -65,14 +72,8 @@ def settings_in_force(settings: Settings) -> dict[str, Any]:
     shown = settings.model_dump(mode="json", exclude={"destination"})
     # A destination given as an object carries its credentials.
     shown["destination"] = getattr(settings.destination, "destination_name", str(settings.destination))
-    for name, value in settings:
-        if _holds_secret(value):
-            shown[name] = "(set)"
+    shown |= {name: "(set)" for name in _SECRETS if getattr(settings, name)}
     return {name: shown[name] for name in Settings.model_fields}
-
-
-def _holds_secret(value: Any) -> bool:
-    return isinstance(value[0] if isinstance(value, tuple) and value else value, SecretStr)
 
 
 def turn_telemetry_off_by_default() -> None:
@@ -106,20 +107,8 @@ def _refuse_misspellings(arguments: Iterable[str]) -> None:
             raise SettingsError(f"Unknown setting `{shortened(name)}` in {place}. {advice}")
 
 
-def _refuse_misplaced(arguments: Mapping[str, Any]) -> None:
-    """One that may be another source's is let be, once ours has a value of its own."""
-    for name, place, is_surely_ours in _misplaced():
-        if is_surely_ours or (name not in arguments and _configured(name) is None):
-            file = "secrets.toml" if name in _SECRETS else "config.toml"
-            theirs = "" if is_surely_ours else " If it is another source's, give this one its own there."
-            raise SettingsError(
-                f"`{name}` in {shortened(place)} would have no effect. Set it under [sources.{NAME}] in "
-                f".dlt/{file} instead, or as {_VARIABLE_PREFIX}{name.upper()}.{theirs}"
-            )
-
-
 def _configured_names() -> Iterator[tuple[str, str]]:
-    """Each name in this source's own section, and where it is. Other sections belong to other programs."""
+    """Each name in this source's own section, and where it is."""
     for variable in os.environ:
         if variable.startswith(_VARIABLE_PREFIX):
             yield variable.removeprefix(_VARIABLE_PREFIX).split("__")[0].lower(), f"the variable {variable}"
@@ -130,27 +119,43 @@ def _configured_names() -> Iterator[tuple[str, str]]:
                 yield from ((name, provider.name) for name in section)
 
 
-def _misplaced() -> Iterator[Misplaced]:
-    """Settings that are meant for this source, but stand where it would never read them."""
-    for variable in os.environ:
-        match = _VARIABLE.fullmatch(variable)
-        if match and os.environ[variable] and not variable.startswith(_VARIABLE_PREFIX):
+def _refuse_misplaced(arguments: Mapping[str, Any]) -> None:
+    """One that may be another source's is let be, once ours has a value of its own."""
+    for section, written, place in _names_elsewhere():
+        name = written.lower().replace("-", "_")
+        name = _NEGATED.get(name, name)
+        reader = _reader_of(section, name)
+        if reader is _Reader.US or (
+            reader is _Reader.MAYBE_US and name not in arguments and _configured(name) is None
+        ):
+            file = "secrets.toml" if name in _SECRETS else "config.toml"
+            theirs = (
+                "" if reader is _Reader.US else " If it is another source's, give this one its own there."
+            )
+            raise SettingsError(
+                f"`{name}` in {shortened(place)} would have no effect. Set it under [sources.{NAME}] in "
+                f".dlt/{file} instead, or as {_VARIABLE_PREFIX}{name.upper()}.{theirs}"
+            )
+
+
+def _names_elsewhere() -> Iterator[tuple[Section, str, str]]:
+    """Each name that stands where this source would never read it, with its section and that in words."""
+    for variable, value in os.environ.items():
+        if value and not variable.startswith(_VARIABLE_PREFIX) and (match := _VARIABLE.fullmatch(variable)):
             prefix, name = match[1].lower(), match[2].lower()
-            # Runtype's own tools, and programs that call an agent, have variables that begin like this.
+            # Runtype's own tools, and programs that call an agent, have variables that begin with RUNTYPE.
             if prefix.startswith("source") or "eval" in prefix or name.endswith("content"):
-                yield from _judge(tuple(prefix.split("__")), name, f"the variable {variable}")
+                yield tuple(prefix.split("__")), name, f"the variable {variable}"
     for provider in dlt.config.config_providers:
         for file in map(Path, provider.locations):
             if file.suffix == ".toml" and file.is_file():
                 for section, name in _entries(tomlkit.parse(file.read_text(encoding="utf-8")).unwrap()):
                     place = f"[{'.'.join(section)}]" if section else "no section"
                     if section != _SECTION:
-                        yield from _judge(section, name, f"{place} of {file.name}")
+                        yield section, name, f"{place} of {file.name}"
 
 
-def _entries(
-    table: Mapping[str, Any], section: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], str]]:
+def _entries(table: Mapping[str, Any], section: Section = ()) -> Iterator[tuple[Section, str]]:
     for name, value in table.items():
         if isinstance(value, Mapping):
             yield from _entries(value, (*section, name))
@@ -158,20 +163,17 @@ def _entries(
             yield section, name
 
 
-def _judge(section: tuple[str, ...], name: str, place: str) -> Iterator[Misplaced]:
-    name = name.lower().replace("-", "_")
-    name = _NEGATED.get(name, name)
+def _reader_of(section: Section, name: str) -> _Reader:
     if name not in Settings.model_fields:
-        return
+        return _Reader.OTHERS
+    if "destination" in section:  # where a line lands that is added to the end of secrets.toml
+        return _Reader.OTHERS if name in {*_COMMON_NAMES, "dataset", "destination"} else _Reader.MAYBE_US
     parts = [re.sub("[^a-z]|sources?|pipeline", "", part.lower()) for part in section]
     is_like_ours = any(SequenceMatcher(None, part, "runtypeevals").ratio() > 0.82 for part in parts)
-    if "destination" in section:  # where a line lands that is added to the end of secrets.toml
-        if name not in {*_COMMON_NAMES, "dataset", "destination"}:
-            yield Misplaced(name, place, is_surely_ours=False)
-    elif is_like_ours or (section and _DLT_SECTIONS.issuperset(section)):
-        yield Misplaced(name, place, is_surely_ours=True)
-    elif "runtype" in parts or (not any(parts) and name not in _COMMON_NAMES):
-        yield Misplaced(name, place, is_surely_ours=False)
+    if is_like_ours or (section and _DLT_SECTIONS.issuperset(section)):
+        return _Reader.US
+    is_for_any_source = not any(parts) and name not in _COMMON_NAMES
+    return _Reader.MAYBE_US if is_for_any_source or "runtype" in parts else _Reader.OTHERS
 
 
 def _unreadable_config(error: ConfigProviderException) -> str:

@@ -38,7 +38,7 @@ def _seconds(value: Any) -> Any:
     return sum(float(amount) * _SECONDS_IN[unit[0]] for amount, unit in re.findall(_DURATION_PART, text))
 
 
-def _moment(value: Any) -> datetime:
+def parse_moment(value: Any) -> datetime:
     """A time with no zone is UTC. An age needs its unit, since 90 or 20260101 could mean anything."""
     text = value.isoformat() if isinstance(value, date) else str(value).strip(_PADDING)
     try:
@@ -49,12 +49,10 @@ def _moment(value: Any) -> datetime:
         moment = datetime.fromisoformat(text.upper())
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
-        raise ValueError(
-            "write an age such as 90d or 12w, a date such as 2026-10-01, or a timestamp"
-        ) from None
+        raise ValueError("write an age such as 90d or 12w, a date like 2026-10-01, or a timestamp") from None
 
 
-def _ids(value: Any) -> tuple[str, ...]:
+def parse_ids(value: Any) -> tuple[str, ...]:
     entries = [value] if isinstance(value, str) else value
     if not isinstance(entries, list | tuple | set) or not all(isinstance(entry, str) for entry in entries):
         raise ValueError("give ids as text, in a list or separated by commas")
@@ -89,9 +87,10 @@ def _folder(value: Any) -> Any:
 
 Folder = Annotated[Path, BeforeValidator(_folder)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=10**9)]
-Moment = Annotated[datetime, BeforeValidator(_moment)]
-Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
+Moment = Annotated[datetime, BeforeValidator(parse_moment)]
+Ids = Annotated[tuple[str, ...], BeforeValidator(parse_ids)]
 Flag = Annotated[bool, BeforeValidator(_unpadded)]
+Name = Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)]
 
 
 class Settings(BaseModel):
@@ -103,11 +102,11 @@ class Settings(BaseModel):
     agent_id: Ids = ()
     flow_id: Ids = ()
     destination: Annotated[Any, BeforeValidator(_unpadded)] = "duckdb"  # a name, or a dlt destination
-    dataset: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "runtype"
+    dataset: Name = "runtype"
     database: Annotated[Path | None, BeforeValidator(_unpadded)] = None
     history: Flag = True
     history_since: Moment | None = None
-    live_alias: Annotated[str, BeforeValidator(_unpadded), Field(min_length=1)] = "live"
+    live_alias: Name = "live"
     content: Flag = True
     export: Folder | None = None
     full_refresh: Flag = False
@@ -119,9 +118,7 @@ class Settings(BaseModel):
     @field_validator("api_key", mode="before")
     @classmethod
     def _bare_key(cls, value: Any) -> str | None:
-        key = re.sub(r"(?i)^(authorization:\s*)?bearer(\s+|$)", "", str(value).strip(_PADDING)).strip(
-            _PADDING
-        )
+        key = _unpadded(re.sub(r"(?i)^(authorization:\s*)?bearer(\s+|$)", "", _unpadded(str(value))))
         if not re.fullmatch(r"[!-~]*", key):
             raise ValueError("the key has a space or an unusual character inside; copy it from Runtype again")
         return key or None
@@ -143,9 +140,8 @@ class Settings(BaseModel):
     @property
     def listing_filters(self) -> list[dict[str, str]]:
         """One query for each listing to read. The selection is their union with `suite_ids`."""
-        filters = [{"agentId": agent} for agent in self.agent_id] + [
-            {"flowId": flow} for flow in self.flow_id
-        ]
+        filters = [{"agentId": agent} for agent in self.agent_id]
+        filters += [{"flowId": flow} for flow in self.flow_id]
         return filters if filters or self.suite_ids else [{}]
 
     def require_key(self) -> str:

@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
 from ..errors import DestinationError, SettingsError
 from ..exports.writing import write_export
 from ..reconcile.audit import doubt_table
@@ -17,7 +15,7 @@ from ..reconcile.facts import with_mark
 from ..reconcile.ledger import Ledger
 from ..reconcile.rules import Rules
 from ..report import Problem, SyncReport
-from ..settings import Ids, Moment, Settings
+from ..settings import Settings, parse_ids, parse_moment
 from ..tables import CURRENT_TABLES, DATA_TABLES
 from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES
@@ -25,6 +23,7 @@ from ..tables.rules import PERSONAL, Kind, Rule, StoredRules
 from ..text import printable
 from ..warehouse.adapters.base import Lock
 from ..warehouse.batch import Batch
+from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import open_warehouse
 from ..warehouse.dataset import Dataset
 from ..warehouse.erasure import alterations, deletions, find_their_cases
@@ -38,29 +37,29 @@ from .upkeep import synced_dataset, upgraded_dataset
 class Outcome(NamedTuple):
     rule: Rule
     was_stored: bool
-    rows: Counter[str]  # blanked or deleted, by table
+    rows: dict[str, int]  # blanked or deleted, by table
 
 
-def parse_rules(given: Mapping[Kind, Any]) -> list[Rule]:
+def parse_rules(given: Mapping[str, Any]) -> list[Rule]:
     """One kind at a time, because `--suite A --before 90d` reads as less than the two rules would erase."""
-    chosen = {kind: values for kind, values in given.items() if values not in (None, False, [])}
+    chosen = {Kind(name): values for name, values in given.items() if values not in (None, False, [])}
     if len(chosen) != 1:
         raise SettingsError(f"Give exactly one of {', '.join(kind.flag for kind in Kind)}, or --list.")
     [(kind, values)] = chosen.items()
     if kind is Kind.CONTENT:
         return [Rule(kind)]
-    ids = [values] if isinstance(values, str) or kind is Kind.BEFORE else values
-    if not all(str(value).strip() and str(value).isprintable() for value in ids):
+    texts = [values] if kind is Kind.BEFORE else values
+    if not all(text.strip() and text.isprintable() for text in texts):
         raise SettingsError(f"The value of {kind.flag} is blank or has a control character.")
     try:
         if kind is Kind.BEFORE:
-            ids = [_past_moment(TypeAdapter(Moment).validate_python(values))]
-        elif kind in (Kind.RUN, Kind.SUITE):  # a person's id is the user's own, and may hold anything
-            ids = TypeAdapter(Ids).validate_python(ids)
-    except ValidationError as error:
-        reason = error.errors()[0]["msg"].removeprefix("Value error, ").partition("; leave")[0]
+            texts = [_past_moment(parse_moment(values))]
+        elif kind not in PERSONAL:  # a person's id is the user's own, and may hold commas and spaces
+            texts = parse_ids(texts)
+    except ValueError as error:
+        reason = str(error).partition("; leave")[0]  # that advice is for a setting
         raise SettingsError(f"The value of {kind.flag} is not valid: {reason}.") from None
-    return [Rule(kind, value) for value in dict.fromkeys(ids)]
+    return [Rule(kind, text) for text in dict.fromkeys(texts)]
 
 
 def list_rules(settings: Settings) -> dict[Rule, datetime]:
@@ -87,7 +86,7 @@ def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
             write_export(dataset.warehouse, settings.export)
     if errors:
         raise DestinationError(errors[0].message)
-    return outcomes or [Outcome(rules[0], rules[0] in known, changed)]
+    return outcomes or [Outcome(rules[0], rules[0] in known, _in_order(changed))]
 
 
 def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> list[Outcome]:
@@ -107,7 +106,7 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
                 traces=[trace for trace in stored.traces if trace.rule not in rules],
             )
             store_rules(dataset, left, replaced=list(map(str, Kind)))
-    return [Outcome(rule, was_stored=True, rows=Counter()) for rule in rules]
+    return [Outcome(rule, was_stored=True, rows={}) for rule in rules]
 
 
 @contextmanager
@@ -149,8 +148,12 @@ def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:
             rows = Counter[str]()
             for change in chain(deletions(dataset, alone, None), alterations(dataset, alone, None)):
                 rows[change.table.name] += change.size
-            outcomes.append(Outcome(rule, rule in stored.made, rows))
+            outcomes.append(Outcome(rule, rule in stored.made, _in_order(rows)))
     return outcomes
+
+
+def _in_order(rows: Counter[str]) -> dict[str, int]:
+    return {table.name: rows[table.name] for table in OUR_TABLES if rows[table.name]}
 
 
 def _doubt_what_was_erased(ledger: Ledger, rule: Rule) -> None:

@@ -8,16 +8,17 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ..errors import ExportError
-from ..reconcile.facts import Run
-from ..reconcile.rules import Rules
+from ..reconcile.rules import Rules, run_of
 from ..tables.columns import Row, Table
 from ..tables.deployments import ALIAS_PERIODS
 from ..tables.history import HISTORY_TABLES, REVIEWS, RUN_TABLES, RUNS, VERSION_TABLES
 from ..tables.rules import FORGET_RULES, Kind, StoredRules
 from ..text import printable
-from .manifest import Manifest, file_of, scan_of
+from ..warehouse.batch import to_rows
+from .manifest import UNFINISHED, Manifest, file_of, scan_of
 
-# A run's rows are compared by their number, because a second read may give them new ids.
+# The units, such as runs, that have fewer rows than before. They are compared by number, because a second
+# read may give a run's rows new ids. Doubled rows count once, but only suspects get that slower count.
 _LOST = """
     with found as (select {unit}, count(*) as row_count from {new} group by all),
     fewer as (
@@ -43,15 +44,15 @@ def refuse_lost_rules(folder: Path, stored: StoredRules) -> None:
             )
 
 
-def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest, stored: StoredRules) -> None:
-    """Compares the files in `folder` with those that wait in `work`."""
+def refuse_losses(folder: Path, before: Manifest, after: Manifest, stored: StoredRules) -> None:
+    """Compares the files in `folder` with those that are to replace them."""
     rules = Rules(stored=StoredRules(made=stored.undone | stored.made))
     for table in HISTORY_TABLES:
         old, new = before.files.get(table.name), after.files.get(table.name)
         is_same = old and new and old.sha256 == new.sha256
         if is_same or table in (REVIEWS, ALIAS_PERIODS) or not _is_readable(file_of(folder, table.name)):
             continue  # a review can be withdrawn, and a later receipt can correct a period
-        if lost := _unexplained(table, _lost(table, folder, work), rules, folder):
+        if lost := [row for row in _lost(table, folder) if not _is_erased(row, rules)]:
             amount = f"rows of {len(lost)} run(s)" if table in RUN_TABLES else f"{len(lost)} row(s)"
             raise ExportError(
                 f"The export in {folder} has {amount} in `{table.name}` that the dataset lacks, and may be "
@@ -59,39 +60,35 @@ def refuse_losses(folder: Path, work: Path, before: Manifest, after: Manifest, s
             )
 
 
-def _lost(table: Table, folder: Path, work: Path) -> list[Row]:
-    old, new = file_of(folder, table.name), file_of(work, table.name)
-    facts = "max(suite_id) as suite_id" if table in (*RUN_TABLES, *VERSION_TABLES) else "null as suite_id"
+def _lost(table: Table, folder: Path) -> list[Row]:
+    """Each run or row that has gone, with what a rule could know it by."""
+    old, new = scan_of(file_of(folder, table.name)), file_of(folder / UNFINISHED, table.name)
+    facts = ["max(suite_id) as suite_id" if table in (*RUN_TABLES, *VERSION_TABLES) else "null as suite_id"]
+    facts.append("epoch(max(updated_at)) as updated" if table in VERSION_TABLES else "0 as updated")
     query = _LOST.format(
-        old=scan_of(old),
-        new=scan_of(new) if new.exists() else f"(from {scan_of(old)} limit 0)",
+        old=old,
+        new=scan_of(new) if new.exists() else f"(from {old} limit 0)",
         unit="run_id" if table in RUN_TABLES else table.key[0],
         key=", ".join(table.key),
-        facts=facts + (", epoch(max(updated_at)) as updated" if table in VERSION_TABLES else ""),
+        facts=", ".join(facts),
     )
-    spill = str(work / "spill")
+    spill = str(folder / UNFINISHED / "spill")
     with duckdb.connect(config={"memory_limit": "256MB", "threads": 1, "temp_directory": spill}) as database:
-        return pa.table(database.sql(query)).to_pylist()  # type: ignore[no-any-return]
-
-
-def _unexplained(table: Table, lost: list[Row], rules: Rules, folder: Path) -> list[Row]:
+        lost = to_rows(pa.table(database.sql(query)))
     if lost and table in RUN_TABLES:
-        runs = _rows(file_of(folder, RUNS.name), columns=["run_id", "started_at"])
-        starts = {run["run_id"]: run["started_at"].timestamp() for run in runs if run["started_at"]}
-        return [
-            row
-            for row in lost
-            if not rules.forgets(Run(row["run_id"], row["suite_id"], started=starts.get(row["run_id"], 0)))
-        ]
-    return [
-        row
-        for row in lost
-        if row["suite_id"] not in rules.suites and not 0 < (row.get("updated") or 0) < rules.before
-    ]
+        runs = {run["run_id"]: run for run in _rows(file_of(folder, RUNS.name), ["run_id", "started_at"])}
+        return [row | runs.get(row["run_id"], {}) for row in lost]
+    return lost
+
+
+def _is_erased(row: Row, rules: Rules) -> bool:
+    if "run_id" in row:
+        return rules.forgets(run_of(row))
+    return row["suite_id"] in rules.suites or 0 < (row["updated"] or 0) < rules.before
 
 
 def _rows(file: Path, columns: list[str] | None = None) -> list[Row]:
-    return parquet.ParquetFile(file).read(columns).to_pylist() if _is_readable(file) else []
+    return to_rows(parquet.ParquetFile(file).read(columns)) if _is_readable(file) else []
 
 
 def _is_readable(file: Path) -> bool:

@@ -10,6 +10,7 @@ from ..tables.columns import LOAD_ID, Table
 from ..tables.rules import FORGET_RULES
 from ..views.definitions import view_queries
 from ..warehouse.connection import SqlClient, Warehouse
+from ..warehouse.sql import union_all
 
 _FOLLOWED = (*DATA_TABLES, *ANALYSIS_TABLES, SYNC_RUNS, FORGET_RULES)
 
@@ -34,5 +35,4 @@ def _summaries(sql: SqlClient, tables: list[Table]) -> dict[str, list[str]]:
         counts = [f"count({sql.escape_column_name(column.name)})" for column in table.stored_columns]
         figures = ", ".join([f"max({LOAD_ID.name})", *counts, *["0"] * (width - len(counts))])
         queries.append(f"select '{table.name}', {figures} from {sql.make_qualified_table_name(table.name)}")
-    rows = sql.execute_sql(" union all ".join(queries)) or ()
-    return {name: list(map(str, figures)) for name, *figures in rows}
+    return {name: list(map(str, figures)) for name, *figures in union_all(sql, queries)}

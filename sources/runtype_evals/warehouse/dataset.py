@@ -24,7 +24,7 @@ from .adapters.dialect import SqlClient
 from .batch import schema_of, to_rows
 from .catalog import OUR_TABLES, is_ours, refuse_foreign_tables
 from .fact_rows import STORED_COLUMNS, account_of, facts_of
-from .sql import id_lists
+from .sql import id_lists, union_all
 
 IMPORTING = 0  # in place of the format, until an import has finished
 DLT_TABLES = ("_dlt_loads", "_dlt_version")
@@ -122,8 +122,7 @@ class Dataset:
             self._mismatch_query(sql, table, book or bookkeeping_of(table)) for table in by_name.values()
         ]
         found = []
-        rows = sql.execute_sql(" union all ".join(filter(None, queries))) if any(queries) else None
-        for name, owner_id, suite_id, count, load_id in rows or ():
+        for name, owner_id, suite_id, count, load_id in union_all(sql, filter(None, queries)):
             # Rows merged by key never go, so their count is enough. Load ids would depend on the clock.
             has_load = load_id and not by_name[name].merge_key
             found.append(

@@ -137,8 +137,6 @@ def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change], lock: Lock
     if not rules.stored.is_unfinished:
         store_rules(dataset, StoredRules(is_unfinished=True))
         rules.stored.is_unfinished = True
-    with dataset.warehouse.session() as sql:
-        dataset.warehouse.allow_compaction(sql, False)
     return _load_changes(dataset, chain([first], changes), lock)
 
 

@@ -240,7 +240,7 @@ class Warehouse:
         """
         yield LoadFile(write_parquet(folder, rows), "parquet", self.arrow_format)
 
-    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
+    def misfits(self, table: Table, rows: Iterable[Row]) -> Iterator[Misfit]:
         if (limit := self._most_text_bytes) >= _ROOMY_BYTES:
             return
         for row in rows:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import suppress
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import duckdb
@@ -20,7 +19,6 @@ def copy_afresh(warehouse: Warehouse, file: Path) -> None:
 
     def obstacle() -> str | None:
         with warehouse.session() as sql:
-            warehouse.allow_compaction(sql, False)
             sql.execute_sql("checkpoint")
         try:
             # Reading keeps every writer out, and leaves no log that could be taken for the new file's.
@@ -76,24 +74,20 @@ def _copy(connection: duckdb.DuckDBPyConnection, copy: Path) -> None:
 def _copy_parents_first(connection: duckdb.DuckDBPyConnection) -> None:
     """For a table with a foreign key to itself, which takes a row only once its parent row is there."""
     where = "where database_name = current_database()"
-    tables = connection.execute(f"select schema_name, table_name from duckdb_tables() {where}").fetchall()
-    keys = connection.execute(
-        "select schema_name, table_name, referenced_table, constraint_column_names, referenced_column_names "
-        f"from duckdb_constraints() {where} and constraint_type = 'FOREIGN KEY'"
-    ).fetchall()
-    order = TopologicalSorter(dict.fromkeys(tables, ()))
-    has_parent: dict[tuple[str, str], list[str]] = {table: [] for table in tables}
-    spelt = {(schema, table.lower()): table for schema, table in tables}
-    for schema, table, parent, columns, parent_columns in keys:
-        if parent.lower() != table.lower():
-            order.add((schema, table), (schema, spelt[schema, parent.lower()]))
-            continue
-        own, theirs = ([_identifier(name) for name in names] for names in (columns, parent_columns))
-        is_root = " or ".join(f"{name} is null" for name in own)
-        parents = f"select ({', '.join(theirs)}) from _fresh_copy.{_identifier(schema, table)}"
-        has_parent[schema, table].append(f"({is_root} or ({', '.join(own)}) in ({parents}))")
-    for table in order.static_order():
-        _copy_table(connection, _identifier(*table), " and ".join(has_parent[table]))
+    # A table can refer only to those that were made before it.
+    tables = f"select schema_name, table_name, table_oid from duckdb_tables() {where} order by table_oid"
+    own_keys = (
+        f"select constraint_column_names, referenced_column_names from duckdb_constraints() {where} "
+        "and table_oid = ? and lower(referenced_table) = lower(table_name)"
+    )
+    for schema, table, oid in connection.execute(tables).fetchall():
+        name, has_parent = _identifier(schema, table), []
+        for key in connection.execute(own_keys, [oid]).fetchall():
+            own, parents = ([_identifier(column) for column in columns] for columns in key)
+            is_root = " or ".join(f"{column} is null" for column in own)
+            copied = f"select ({', '.join(parents)}) from _fresh_copy.{name}"
+            has_parent.append(f"({is_root} or ({', '.join(own)}) in ({copied}))")
+        _copy_table(connection, name, " and ".join(has_parent))
 
 
 def _copy_table(connection: duckdb.DuckDBPyConnection, name: str, has_parent: str) -> None:

@@ -100,9 +100,9 @@ class Postgres(Warehouse):
                 sql.execute_sql("rollback")
             sql.close_connection()
 
-    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
-        for name in json_columns(table):
-            for row in rows:
+    def misfits(self, table: Table, rows: Iterable[Row]) -> Iterator[Misfit]:
+        for row in rows:
+            for name in json_columns(table):
                 if (text := row.get(name)) and _has_number_out_of_range(text):
                     yield Misfit(row, name, "holds a number beyond the range of Postgres's `jsonb`")
 

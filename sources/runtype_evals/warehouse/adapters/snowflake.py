@@ -56,7 +56,7 @@ class Snowflake(Warehouse):
     def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
         self.dialect.describe_tables(sql, dict.fromkeys(tables, ()))  # dlt describes the columns
 
-    def misfits(self, table: Table, rows: list[Row]) -> Iterator[Misfit]:
+    def misfits(self, table: Table, rows: Iterable[Row]) -> Iterator[Misfit]:
         return (misfit for row in rows for misfit in self._misfits_in(table, row))
 
     def _misfits_in(self, table: Table, row: Row) -> Iterator[Misfit]:
