@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import dlt
 import pytest
 
-from runtype_evals import install_views, runtype_evals_source
+from runtype_evals import gate, install_views, runtype_evals_source
 from runtype_evals.commands.upkeep import synced_dataset
 from runtype_evals.configuration import load_settings
 from runtype_evals.warehouse.analysis import read_analyses
@@ -112,3 +112,26 @@ def test_a_deploy_that_the_analysis_or_the_sync_has_not_seen_makes_the_suite_sta
     api.heal()
     api.reply("/agent-aliases", 403, {"error": "Forbidden"})
     assert (db.sync().exit_code, db.query(STALE), db.query(UNTESTED)) == (0, [], [])
+
+
+@pytest.mark.parametrize("cause", ["--no-history", "a refused key"])
+def test_a_deploy_that_a_sync_without_history_does_not_load_makes_the_gate_unsure(api, account, db, cause):
+    suite = add_suite(account, 2)
+    account.deploy("agentver_1")
+    account.run_suite(suite)
+    db.sync()
+    history = cause == "a refused key"
+    if history:
+        db.query("delete from run_steps")  # so that the sync meets the refusal
+        api.reply("/results", 403, {"error": "Forbidden", "code": "insufficient_scope"})
+    db.sync(history=history)
+    assert db.query(STALE) == []
+    account.deploy("agentver_2")
+
+    db.sync(history=history)
+
+    assert "which version of its agent is live" in db.value(STALE)
+    assert gate().status == "unknown"
+    api.heal()
+    db.sync()
+    assert (db.query(STALE), len(db.query(UNTESTED))) == ([], 1)

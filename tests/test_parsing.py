@@ -19,12 +19,11 @@ from runtype_evals.demo.account import Account
 from runtype_evals.reconcile.facts import fingerprint
 from runtype_evals.reconcile.people import Kind, Rule
 from runtype_evals.tables import DATA_TABLES
-from runtype_evals.tables.current import CASES
 from runtype_evals.tables.deployment_rows import agent_version_row, deployment_row, period_rows
 from runtype_evals.tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
-from runtype_evals.tables.history import RUN_STEPS, RUNS
-from runtype_evals.tables.run_rows import case_identities, run_facts, score_rows, step_rows
-from runtype_evals.tables.suite_rows import current_rows, version_rows
+from runtype_evals.tables.history import RUN_STEPS, RUNS, VERSION_TABLES
+from runtype_evals.tables.run_rows import run_facts, score_rows, step_rows
+from runtype_evals.tables.suite_rows import suite_rows
 from runtype_evals.warehouse.batch import arrow_schema
 from runtype_evals.warehouse.formats.format_1 import facts_from_extra
 
@@ -116,9 +115,9 @@ def test_version_ids_are_those_that_format_1_stored():
         {"id": "c", "input": {"b": [1e5, null, "\ud83d\ude00\n"], "a": 1.10}, "expected": "é", "graders": []},
         {"id": "d", "enabled": "yes"}]}"""
 
-    rows = version_rows(Suite.from_json(body.encode()))
+    rows = suite_rows(Suite.from_json(body.encode()))
 
-    assert [row["version_id"] for found in rows.values() for row in found] == [
+    assert [row["version_id"] for table in VERSION_TABLES for row in rows[table]] == [
         "c98133a4af4e7ebbdaadac208be3abda",
         "ecb2caf5eb7ad3d0dcc43df3a0c173ce",
         "60240de9743945ce7711737200e9304f",
@@ -148,7 +147,7 @@ def test_odd_spellings_give_the_same_values_beside_a_new_field(unknown):
 
     [outcome] = case["outcomes"]
     evidence = json_text.dump(outcome["evidence"])
-    assert (case["name"], ungraded["outcomes"]) == ("caf\ufffd", [])
+    assert (case["case_name"], ungraded["outcomes"]) == ("caf\ufffd", [])
     assert (outcome["score"], outcome["grader_index"], evidence) == (1.0, 2, "[1.10,1E+200000]")
     assert outcome["extra"] == case["extra"] == ({"new": 1} if unknown else None)
 
@@ -183,8 +182,7 @@ def every_row(suite, scores, results, deployment, version):
         model.from_json(json.dumps(answer).encode())
         for model, answer in ((Suite, suite), (Scores, scores), (Results, results))
     )
-    rows = current_rows(suite) | version_rows(suite) | step_rows(results, IDS)
-    rows |= score_rows(scores, IDS, case_identities(rows[CASES]))
+    rows = suite_rows(suite) | step_rows(results, IDS) | score_rows(scores, IDS)
     [deployment] = DeploymentPage.from_json(json.dumps({"data": [deployment]}).encode()).data
     [version] = AgentVersions.from_json(json.dumps({"versions": [version]}).encode()).versions
     rows[DEPLOYMENTS], rows[AGENT_VERSIONS] = (

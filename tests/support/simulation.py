@@ -88,7 +88,7 @@ class Warehouse:
     def sync(self, network, now, commits=lambda: True, settings=SETTINGS):
         """`commits` says of each table whether it is committed before the process dies."""
         inventory, report = (
-            Inventory.of(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
+            Inventory(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
             SyncReport(),
         )
         distrust(inventory, list(self._mismatches()), DATA_TABLES, now)
@@ -116,10 +116,12 @@ class Warehouse:
                 assert write.replaces or not any(row[key] in replaced for _, row in kept)
                 kept[:] = [stored for stored in kept if stored[1][key] not in replaced]
                 kept += [(load_id, row) for row in write.rows]
-        changes = ledger.take_changes(load_id)
-        self.suites |= {suite.suite_id: suite for suite in changes.suites} if commits() else {}
-        self.runs |= {run.run_id: run for run in changes.runs} if commits() else {}
-        self.agents |= {agent.id: agent for agent in changes.agents} if commits() else {}
+        for stored, book in zip(
+            (self.suites, self.runs, self.agents), ledger.inventory.books.values(), strict=True
+        ):
+            changed, _ = book.take_changes(load_id)
+            if commits():
+                stored |= {owner.id: owner for owner in changed}
         self.account = ledger.inventory.account if commits() else self.account
 
     def _read(self, table, columns, owner_ids):

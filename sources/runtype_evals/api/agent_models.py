@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from .tolerant import ApiDict, ApiModel, Maybe, drops_unknown_fields, tolerant
 from .values import Count, Id, Items, Timestamp
 
@@ -22,14 +24,14 @@ class Aliases(ApiModel):
 class Deployment(ApiDict):
     """Its other fields name secrets and dependencies, which are never stored."""
 
-    id: Id
+    deployment_id: Annotated[Id, Field(alias="id")]
     action: Maybe[str]
     alias: Maybe[str]
     alias_revision: Maybe[Count]
-    version_id: Maybe[str]
-    previous_version_id: Maybe[str]
+    agent_version_id: Annotated[Maybe[str], Field(alias="versionId")]
+    previous_agent_version_id: Annotated[Maybe[str], Field(alias="previousVersionId")]
     actor_user_id: Maybe[str]
-    created_at: Maybe[Timestamp]
+    deployed_at: Annotated[Maybe[Timestamp], Field(alias="createdAt")]
     source: Maybe[Any]
 
 
@@ -42,7 +44,7 @@ class DeploymentPage(ApiModel):
 class AgentVersion(ApiDict):
     """Its other fields describe the agent's configuration, which is never stored."""
 
-    id: Id
+    agent_version_id: Annotated[Id, Field(alias="id")]
     version_number: Maybe[Count]
     label: Maybe[str]
     notes: Maybe[str]

@@ -127,8 +127,9 @@ def read_deployments(get_page: Callable[[str | None], DeploymentPage], known: Co
     try:
         for _ in range(MAX_PAGES):
             page, count_before = get_page(cursor), len(found.items)
-            found.items |= {item["id"]: item for item in page.data}
-            if any(item["id"] in known for item in page.data) or not (cursor := _next_cursor(page, cursor)):
+            items = {item["deployment_id"]: item for item in page.data}
+            found.items |= items
+            if any(item_id in known for item_id in items) or not (cursor := _next_cursor(page, cursor)):
                 return found
             if page.data and len(found.items) == count_before:
                 break
@@ -151,4 +152,4 @@ def _next_cursor(page: DeploymentPage, sent: str | None) -> str | None:
             return str(value)
     is_full = len(page.data) in (PAGE_SIZE, fields.get("limit"))
     may_have_more = has_more or (is_full and fields.keys().isdisjoint(_NEXT_FIELDS))
-    return page.data[-1]["id"] if page.data and may_have_more else None
+    return page.data[-1]["deployment_id"] if page.data and may_have_more else None

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from .tolerant import ApiDict, ApiModel, Maybe, drops_unknown_fields, keeps_unknown_fields, tolerant
 from .values import Amount, Count, Id, Items, Timestamp
 
@@ -27,7 +29,7 @@ class Outcome(ApiDict):
 class CaseScore(ApiDict):
     outcomes: Items[Annotated[Outcome, tolerant()]]
     case_id: Maybe[str]
-    name: Maybe[str]
+    case_name: Annotated[Maybe[str], Field(alias="name")]
     passed: Maybe[bool]
     error: Maybe[str]
     output_excerpt: Maybe[str]
@@ -69,7 +71,7 @@ class ToolCall(ApiDict):
     tool_name: Maybe[str]
     status: Maybe[str]
     error_message: Maybe[str]
-    execution_time_ms: Maybe[Count]
+    duration_ms: Annotated[Maybe[Count], Field(alias="executionTimeMs")]
     executed_at: Maybe[Timestamp]
 
 
@@ -87,11 +89,11 @@ class Step(ApiDict):
     record_name: Maybe[str]
     step_name: Maybe[str]
     step_type: Maybe[str]
-    model_used: Maybe[str]
+    model: Annotated[Maybe[str], Field(alias="modelUsed")]
     prompt_tokens: Maybe[Count]
     completion_tokens: Maybe[Count]
     reasoning_tokens: Maybe[Count]
-    total_cost: Maybe[Amount]
+    cost: Annotated[Maybe[Amount], Field(alias="totalCost")]
     duration_ms: Maybe[Count]
     retry_count: Maybe[Count]
     tool_calls: Maybe[list[Annotated[ToolCall, tolerant(_as_tool_call)]]]
@@ -109,6 +111,10 @@ class Results(RunVersion):
     total_records: Count | None = None
     failed_records: Count | None = None
     case_errors: Any = None  # usually a list of objects with `caseId`, `name` and `error`
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for steps in self.results_by_record.values() for step in steps]
 
     @property
     def has_ended(self) -> bool:

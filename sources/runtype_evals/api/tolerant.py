@@ -4,7 +4,7 @@ Fields without a default are keys. Any other bad value becomes None and joins th
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -63,8 +63,9 @@ class ApiModel(BaseModel):
                 "If it lasts, upgrade dlt-source-runtype or tell Runtype."
             ) from None
 
-    def bad_fields(self) -> list[str]:
-        return bad_fields(type(self), self.extra)
+    def bad_fields(self, path: str = "") -> list[str]:
+        """The fields that were set aside, as the API spells them."""
+        return [path + name for name in self.extra if name in _fields(type(self)).names]
 
     @model_validator(mode="wrap")
     @classmethod
@@ -75,11 +76,15 @@ class ApiModel(BaseModel):
         return model
 
 
-# For the many small objects in a run, which as dicts take half the time that models would.
 Maybe = Annotated[Value | None, Field(default=None)]
 
 
 class ApiDict(TypedDict):
+    """For the many small objects that each become a row, with fields that are named like its columns.
+
+    As dicts they take half the time that models would.
+    """
+
     extra: Annotated[dict[str, Any] | None, Field(default=None, alias="\0")]  # no parsed key holds a NUL
 
 
@@ -102,9 +107,10 @@ def tolerant(repair: Callable[[Any], Any] = lambda value: value) -> GetPydanticS
     return GetPydanticSchema(schema)
 
 
-def bad_fields(shape: type, extra: Mapping[str, Any]) -> list[str]:
-    """The fields that were set aside, as the API spells them."""
-    return [name for name in extra if name in _fields(shape).names]
+def bad_fields(shape: type, path: str, items: Iterable[ApiDict]) -> list[str]:
+    """As `ApiModel.bad_fields`, for many dicts."""
+    names = _fields(shape).names
+    return [path + name for item in items if item["extra"] for name in item["extra"] if name in names]
 
 
 def _validate_apart(value: Any, validate: _Validate, fields: _Fields) -> tuple[Any, dict[str, Any]]:
@@ -131,5 +137,6 @@ def _fields(shape: Any) -> _Fields:
         hints = shape.__annotations__
         fields = {name: FieldInfo.from_annotation(hints[name]) for name in hints.keys() - {"extra"}}
         keeps_unknown = shape.__pydantic_config__["extra"] == "forbid"
-    keys = (name for name, field in fields.items() if field.is_required())
-    return _Fields(frozenset(map(to_camel, fields)), frozenset(map(to_camel, keys)), keeps_unknown)
+    spelled = {field.alias or to_camel(name): field for name, field in fields.items()}
+    keys = frozenset(name for name, field in spelled.items() if field.is_required())
+    return _Fields(frozenset(spelled), keys, keeps_unknown)

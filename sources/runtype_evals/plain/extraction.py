@@ -111,8 +111,8 @@ class Extraction:
         inventory.account = inventory.account._replace(turn=ReadOrder.USUAL)
         upgrade_pipeline(is_migrated=inventory.account.format > 1)
         if self._emptied:  # dlt may empty the bookkeeping tables too, so write all their rows again
-            inventory.changed_suites, inventory.changed_runs = set(inventory.suites), set(inventory.runs)
-            inventory.changed_agents = set(inventory.agents)
+            for book in inventory.books.values():
+                book.changed = dict.fromkeys(book, True)
             inventory.stored_account = inventory.stored_account._replace(format=0)
         doubted: set[Table] = set()
         if self._pipeline.has_pending_data:  # that will overwrite the rows that were just checked

@@ -1,10 +1,10 @@
 """Reads stored rows back, so that a changed step can be applied to history that Runtype no longer has."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
-from ..reconcile.facts import Agent, Inventory, Run, Suite
+from ..reconcile.facts import Inventory
 from ..tables.columns import LOAD_ID, Table
 from ..warehouse.batch import Batch
 from ..warehouse.dataset import Dataset
@@ -16,10 +16,8 @@ def stored_batches(
     dataset: Dataset, inventory: Inventory, table: Table, rewritten: Collection[str]
 ) -> Iterator[Batch]:
     """Each replaces some stored rows with themselves, less those whose `replaced_by` is in `rewritten`."""
-    by_kind: dict[str, Mapping[str, Suite | Run | Agent]]
-    by_kind = {"suite_id": inventory.suites, "run_id": inventory.runs, "agent_id": inventory.agents}
     owner_ids, size = [], 0
-    for owner_id, owner in by_kind[table.owner].items():
+    for owner_id, owner in inventory.books[table.owner].items():
         if owner_id not in rewritten and (rows := owner.receipts.of(table).rows):
             owner_ids.append(owner_id)
             size += rows

@@ -1,5 +1,6 @@
 """Tells deleted suites from another account's key, which gets the same 404s."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 
 from ..api.client import RuntypeClient
@@ -13,35 +14,41 @@ from ..errors import (
     UnavailableError,
 )
 from ..settings import Settings
+from .answers import SuiteAnswer
 from .facts import UNDISCLOSED, Inventory, State
 from .selection import Selection
-from .suites import SuiteAnswer, SuiteReader
 
-Answers = dict[str, SuiteAnswer | ApiError]
 _UNKNOWN = {None, UNDISCLOSED}
 
 
 class AccountGuard:
-    def __init__(self, inventory: Inventory, api: RuntypeClient, settings: Settings) -> None:
-        self._inventory, self._api, self._settings = inventory, api, settings
+    def __init__(
+        self,
+        inventory: Inventory,
+        api: RuntypeClient,
+        settings: Settings,
+        fetch: Callable[[str], SuiteAnswer],
+    ) -> None:
+        self._inventory, self._api, self._settings, self._fetch = inventory, api, settings, fetch
         self._known = [suite for suite in inventory.suites.values() if suite.was_loaded]
         self._takes_any_account = settings.full_refresh or not self._known
-        is_recorded = (
-            inventory.account.organization is not None and inventory.account.api_url == settings.api_url
-        )
+        self._is_same_url = inventory.account.api_url == settings.api_url
+        is_recorded = self._is_same_url and inventory.account.organization is not None
         self._must_record = self._takes_any_account or not is_recorded
         self._asked: Future[str | None] | None = None
-        self.answers: Answers = {}  # of the known suites that it has tried, which the sync then reuses
+        self.answers: dict[
+            str, SuiteAnswer | ApiError
+        ] = {}  # of the suites that it tried, for the sync to reuse
         if self._must_record:
             self._organization()  # sends the request now, while the listing is on its way
 
-    def confirm(self, selection: Selection, suites: SuiteReader) -> bool:
+    def confirm(self, selection: Selection) -> bool:
         """Raises for another account. Returns False if the API is too broken to tell."""
         live = [suite for suite in self._known if not suite.is_gone]
-        if not (self._takes_any_account or any(suite.suite_id in selection.listed for suite in live)):
+        if not (self._takes_any_account or any(suite.id in selection.listed for suite in live)):
             selected = set(selection.suite_ids)
             live.sort(key=lambda suite: (suite.id not in selected, suite.state is State.FAILED, suite.tried))
-            if not self._is_vouched_for([suite.suite_id for suite in live], selected, suites):
+            if not self._is_vouched_for([suite.id for suite in live], selected):
                 return False
         if self._must_record:
             account = self._inventory.account
@@ -53,26 +60,22 @@ class AccountGuard:
             )
         return True
 
-    def _is_vouched_for(self, suite_ids: list[str], selected: set[str], suites: SuiteReader) -> bool:
+    def _is_vouched_for(self, suite_ids: list[str], selected: set[str]) -> bool:
         """Whether a known suite still answers, or the URL and the organization are the stored ones."""
         # A selected suite is tried first, because the sync would send that request anyway.
         first = 1 if suite_ids and suite_ids[0] in selected else 0
-        if self._finds_any(suite_ids[:first], suites):
+        if self._finds_any(suite_ids[:first]):
             return True
         account = self._inventory.account
         if self._api.transport.gate.is_outage:
             return False
         organization = result_of(self._organization())
-        is_same_url = account.api_url == self._settings.api_url
-        if (
-            is_same_url
-            and organization == account.organization
-            and (organization not in _UNKNOWN or not suite_ids)
-        ):
+        is_same = self._is_same_url and organization == account.organization
+        if is_same and (organization not in _UNKNOWN or not suite_ids):
             return True
         rest, width = suite_ids[first:], 1
         while rest and not self._api.halt:
-            if self._finds_any(rest[:width], suites):
+            if self._finds_any(rest[:width]):
                 return True
             rest, width = rest[width:], min(2 * width, self._settings.concurrency)
         is_other = len({organization, account.organization} - _UNKNOWN) == 2
@@ -80,7 +83,7 @@ class AccountGuard:
         if not is_other and (self._api.halt or not all_missing):
             return False
         reason = "the key belongs to another account" if is_other else "the key may belong to another account"
-        if account.api_url and not is_same_url:
+        if account.api_url and not self._is_same_url:
             reason = f"they came from {account.api_url}, which is another account than this URL"
         raise AccountChangedError(
             f"None of the {len(self._known)} suite(s) loaded before can be found, and {reason}. "
@@ -88,8 +91,8 @@ class AccountGuard:
             "If the suites are really gone, confirm it with --full-refresh."
         )
 
-    def _finds_any(self, suite_ids: list[str], suites: SuiteReader) -> bool:
-        found = dict(self._api.each(suites.fetch, suite_ids))
+    def _finds_any(self, suite_ids: list[str]) -> bool:
+        found = dict(self._api.each(self._fetch, suite_ids))
         self.answers |= found
         for answer in found.values():
             if isinstance(answer, UnauthorizedError):

@@ -1,17 +1,24 @@
-"""Doubts the facts that the tables don't bear out, whether after a kill, a restore or a `delete`."""
+"""Marks for reloading each suite, run and agent whose receipt differs from its rows.
+
+That follows a kill, a restored backup or a user's `delete`.
+"""
 
 from collections.abc import Collection, Iterable
-from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..tables.columns import Table
-from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS
-from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_TABLES, RUNS
-from .facts import Agent, Inventory, Owner, Run, State, with_mark, with_receipt
+from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
+from ..tables.history import FROM_RESULTS, FROM_SCORES, RUN_TABLES, RUNS
+from .facts import Agent, Inventory, Run, State, with_mark, with_receipt
 from .receipts import SURPLUS, Receipt
 
-FROM_SCORES = (CASE_RESULTS, GRADER_RESULTS, REVIEWS)
-FROM_RESULTS = tuple(table for table in RUN_TABLES if table not in (RUNS, *FROM_SCORES))
+# The field of a run or an agent that says whether the table's endpoint has been read. Suites always are.
+_ENDPOINT = {
+    **dict.fromkeys((RUNS, *FROM_SCORES), "scores"),
+    **dict.fromkeys(FROM_RESULTS, "results"),
+    **dict.fromkeys((DEPLOYMENTS, ALIAS_PERIODS), "deployments"),
+    AGENT_VERSIONS: "versions",
+}
 
 
 class Mismatch(NamedTuple):
@@ -27,63 +34,52 @@ class Mismatch(NamedTuple):
 def distrust(
     inventory: Inventory, mismatches: Iterable[Mismatch], tables: Collection[Table], now: float
 ) -> None:
-    run_tables = [table for table in tables if table in RUN_TABLES]
-    # A kill can fall between the commits of the two bookkeeping tables, so each suite counts its runs.
-    for suite in list(inventory.suites.values()):
-        known_runs = len(inventory.runs_by_suite[suite.suite_id])
-        if run_tables and suite.known_runs != known_runs:
-            inventory.put_suite(
-                suite._replace(known_runs=known_runs, list_state=State.UNREAD, listed_as=None)
-            )
-    for table, owner_id, suite_id, rows, load in mismatches:
-        if table in RUN_TABLES:
-            run = inventory.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
-            if owner_id not in inventory.runs:
-                inventory.put_suite(inventory.suite(run.suite_id)._replace(list_state=State.UNREAD))
-            inventory.put_run(_doubted(_unread(run, table), table, rows, load)._replace(obeys=None))
-        elif table in AGENT_TABLES:
-            inventory.put_agent(_doubted(_unread_agent(inventory.agent(owner_id), table), table, rows, load))
-        else:
-            inventory.put_suite(_doubted(inventory.suite(owner_id), table, rows, load)._replace(obeys=None))
-    for run in [run for run in inventory.runs.values() if not run.receipts.are_sure]:
-        for table in run_tables:
-            is_read = (run.results if table in FROM_RESULTS else run.scores) is State.DONE
-            if is_read and not run.receipts.of(table).is_sure:  # as when the table was not selected then
-                inventory.put_run(run := _unread(run, table))
-    for agent, table in product(list(inventory.agents.values()), set(tables) & set(AGENT_TABLES)):
-        is_read = (agent.versions if table is AGENT_VERSIONS else agent.deployments) is State.DONE
-        if is_read and not agent.receipts.of(table).is_sure:
-            inventory.put_agent(_unread_agent(inventory.agents[agent.id], table))
+    if any(table in RUN_TABLES for table in tables):
+        _recount_runs(inventory)
+    for mismatch in mismatches:
+        _correct_receipt(inventory, mismatch, now)
+    for book, own_tables in ((inventory.runs, RUN_TABLES), (inventory.agents, AGENT_TABLES)):
+        selected = [table for table in own_tables if table in tables]
+        for owner in [owner for owner in book.values() if not owner.receipts.are_sure]:
+            for table in selected:  # one that was read may lack a table that was not selected then
+                if getattr(owner, _ENDPOINT[table]) is State.DONE and not owner.receipts.of(table).is_sure:
+                    inventory.put(owner := _unread(owner, table))
     for run in [run for run in inventory.runs.values() if run.waiting and run.tried > now]:
         if run.scores is State.DONE:  # it settled because a day had passed on a clock that was wrong
-            inventory.put_run(run._replace(scores=State.UNSETTLED))
+            inventory.put(run._replace(scores=State.UNSETTLED))
 
 
 def doubt_table(inventory: Inventory, table: Table) -> None:
     """For rows that may be wrong although their count is right."""
+    for owner in list(inventory.books[table.owner].values()):
+        inventory.put(with_mark(owner, [table], None))
+
+
+def _recount_runs(inventory: Inventory) -> None:
+    """A kill can fall between the commits of the two bookkeeping tables, so each suite counts its runs."""
+    for suite in list(inventory.suites.values()):
+        if (known_runs := len(inventory.run_ids[suite.id])) != suite.known_runs:
+            inventory.put(suite._replace(known_runs=known_runs, list_state=State.UNREAD, listed_as=None))
+
+
+def _correct_receipt(inventory: Inventory, mismatch: Mismatch, now: float) -> None:
+    table, owner_id, suite_id, rows, load = mismatch
+    owner: Any
     if table in RUN_TABLES:
-        for run in list(inventory.runs.values()):
-            inventory.put_run(with_mark(run, [table], None))
+        run = inventory.runs.get(owner_id) or Run(owner_id, suite_id or "", seen=now)
+        if owner_id not in inventory.runs:
+            inventory.put(inventory.suite(run.suite_id)._replace(list_state=State.UNREAD))
+        owner = _unread(run._replace(obeys=None), table)
     elif table in AGENT_TABLES:
-        for agent in list(inventory.agents.values()):
-            inventory.put_agent(with_mark(agent, [table], None))
+        owner = _unread(inventory.agent(owner_id), table)
     else:
-        for suite in list(inventory.suites.values()):
-            inventory.put_suite(with_mark(suite, [table], None))
-
-
-def _doubted(owner: Owner, table: Table, rows: int, load: str | None) -> Owner:
+        owner = inventory.suite(owner_id)._replace(obeys=None)
     mark = SURPLUS if 0 < owner.receipts.of(table).rows < rows else None
-    return with_receipt(owner, table, Receipt(rows, load, mark))
+    inventory.put(with_receipt(owner, table, Receipt(rows, load, mark)))
 
 
-def _unread_agent(agent: Agent, table: Table) -> Agent:
-    if table is AGENT_VERSIONS:
-        return agent._replace(versions=State.UNREAD)
-    return agent._replace(deployments=State.UNREAD)
-
-
-def _unread(run: Run, table: Table) -> Run:
-    if table is RUNS:
-        return run._replace(scores=State.UNREAD, results=State.UNREAD, latest_mark=None)
-    return run._replace(scores=State.UNREAD) if table in FROM_SCORES else run._replace(results=State.UNREAD)
+def _unread(owner: Any, table: Table) -> Run | Agent:
+    if table is RUNS:  # both endpoints and the suite's `latestRun` add to its row
+        owner = owner._replace(results=State.UNREAD, latest_mark=None)
+    unread: Run | Agent = owner._replace(**{_ENDPOINT[table]: State.UNREAD})
+    return unread

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from ..api.agent_models import AgentVersion, AgentVersions, Alias, Deployment
 from ..api.client import RuntypeClient
 from ..api.paging import Listing
+from ..api.tolerant import bad_fields
 from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
 from ..tables.columns import Row, Table
 from ..tables.deployment_rows import (
     Event,
     agent_version_row,
-    bad_agent_fields,
     deployment_row,
     period_rows,
     sightings_in,
@@ -44,7 +44,7 @@ def is_denied(error: ApiError) -> bool:
 class AgentReader:
     def __init__(self, ledger: Ledger, api: RuntypeClient, live_alias: str) -> None:
         self._ledger, self._api, self._live_alias = ledger, api, live_alias
-        self._has_warned = False
+        self._has_warned = self._has_failed = False
 
     def read(self, run_counts: Mapping[str, int]) -> Iterator[None]:
         """For these agents, each with the number of its runs. Pauses wherever the writes may be loaded."""
@@ -54,11 +54,9 @@ class AgentReader:
             self._do_without_pointers(agents, pointers)
             return
         for agent in agents:
-            seen = pointers.get(agent.id)
-            pointer = fingerprint([seen.alias, seen.version_id, seen.revision]) if seen else None
-            agent = agent_due_for(agent, pointer, run_counts[agent.id], ledger.now)
+            agent = agent_due_for(agent, _pointer(pointers.get(agent.id)), run_counts[agent.id], ledger.now)
             # An idle agent keeps its time, or every sync would have to write it.
-            ledger.inventory.put_agent(agent._replace(tried=ledger.now) if ledger.is_out_of_turn else agent)
+            ledger.inventory.put(agent._replace(tried=ledger.now) if ledger.serves_longest_wait else agent)
         due = {agent.id: agent for agent in map(ledger.inventory.agent, run_counts) if agent.is_behind}
         stored = {table: self._stored(table, list(due.values())) for table in AGENT_TABLES}
         for agent_id, answer in self._api.each(lambda agent_id: self._fetch(due[agent_id], stored), due):
@@ -66,6 +64,13 @@ class AgentReader:
                 answer = AgentAnswer(Listing(error=answer), None)
             self._accept(due[agent_id], answer, pointers.get(agent_id), stored)
             yield
+
+    def note_unread(self, agents: list[Agent]) -> None:
+        """So that no deploy goes unseen, their suites are stale unless the live alias is where it was."""
+        pointers = self._pointers if agents else {}
+        for agent in agents:
+            has_moved = isinstance(pointers, ApiError) or _pointer(pointers.get(agent.id)) != agent.pointer
+            self._ledger.inventory.put(agent._replace(is_unchecked=has_moved))
 
     @cached_property
     def _pointers(self) -> dict[str, Alias] | ApiError:
@@ -78,8 +83,6 @@ class AgentReader:
         ]
         errors = [answer for answer in answers if isinstance(answer, ApiError)]
         failure = next((error for error in errors if not is_denied(error)), None)
-        if failure and not isinstance(failure, HaltedError):
-            self._ledger.fail(f"Deployments may be missing. {failure} {SKIP_HISTORY}")
         if failure or len(errors) == len(answers):
             return failure or errors[0]
         found = (alias for answer in answers if not isinstance(answer, ApiError) for alias in answer.data)
@@ -87,16 +90,19 @@ class AgentReader:
 
     def _do_without_pointers(self, agents: list[Agent], error: ApiError) -> None:
         ledger = self._ledger
+        if not (is_denied(error) or isinstance(error, HaltedError) or self._has_failed):
+            self._has_failed = True
+            ledger.fail(f"Deployments may be missing. {error} {SKIP_HISTORY}")
         periods = self._stored(ALIAS_PERIODS, agents) if is_denied(error) else {}
         for agent in agents:
             if is_denied(error):
                 agent = self._lose_sight(agent, State.FORBIDDEN, error, periods.get(agent.id, []))
             else:
                 agent = agent._replace(is_unchecked=True)
-            ledger.inventory.put_agent(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
+            ledger.inventory.put(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
 
     def _stored(self, table: Table, agents: Sequence[Agent]) -> dict[str, list[Row]]:
-        return self._ledger.stored(table, [column.name for column in table.columns], agents)
+        return self._ledger.stored(table, table.column_names, agents)
 
     def _fetch(self, agent: Agent, stored: Stored) -> AgentAnswer:
         """Runs on a worker thread, so it changes nothing."""
@@ -123,7 +129,7 @@ class AgentReader:
             agent = self._accept_versions(agent, versions, own[AGENT_VERSIONS])
         errors = [error for error in (listed and listed.error, versions) if isinstance(error, ApiError)]
         tried = ledger.time_of_try(errors, agent.tried) if errors else ledger.now
-        ledger.inventory.put_agent(agent._replace(tried=tried))
+        ledger.inventory.put(agent._replace(tried=tried))
 
     def _accept_deployments(
         self, agent: Agent, listed: Listing, pointer: Alias | None, own: Mapping[Table, list[Row]]
@@ -142,16 +148,19 @@ class AgentReader:
         periods = period_rows(agent.id, by_id.values(), sightings)
         agent = ledger.write(agent, ALIAS_PERIODS, periods, fingerprint(periods))
         agent = self._merge(agent, DEPLOYMENTS, rows, own[DEPLOYMENTS], None if listed.error else _WHOLE)
-        ledger.warn_of_bad_fields(bad_agent_fields(Deployment, "deployments[]", listed.items.values()))
+        ledger.warn_of_bad_fields(bad_fields(Deployment, "deployments[].", listed.items.values()))
         spellings = (pointer and pointer.alias, *(row["alias"] for row in by_id.values()))
         spelling = next((alias for alias in spellings if alias and alias.lower() == name), None)
         return agent._replace(deployments=state, denied=0, live_alias=spelling)
 
     def _accept_versions(self, agent: Agent, answer: AgentVersions | ApiError, stored: list[Row]) -> Agent:
         if isinstance(answer, AgentVersions):
-            by_id = {version["id"]: agent_version_row(version, agent.id) for version in answer.versions}
+            by_id = {
+                version["agent_version_id"]: agent_version_row(version, agent.id)
+                for version in answer.versions
+            }
             agent = self._merge(agent, AGENT_VERSIONS, list(by_id.values()), stored, _WHOLE)
-            self._ledger.warn_of_bad_fields(bad_agent_fields(AgentVersion, "versions[]", answer.versions))
+            self._ledger.warn_of_bad_fields(bad_fields(AgentVersion, "versions[].", answer.versions))
             return agent._replace(versions=State.DONE, versions_denied=0)
         if not is_denied(answer):
             return agent._replace(versions=self._state_after(answer, agent.versions, agent))
@@ -202,6 +211,10 @@ class AgentReader:
     @property
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._ledger.now, UTC)
+
+
+def _pointer(alias: Alias | None) -> str | None:
+    return fingerprint([alias.alias, alias.version_id, alias.revision]) if alias else None
 
 
 def _denial(listed: Listing) -> State | None:

@@ -3,13 +3,11 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypeVar
 
 from ..api.json_text import dump_rows
-from ..tables.bookkeeping import SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
-from ..tables.columns import Table
+from ..tables.columns import Row, Table
 from .receipts import NO_AGENT_ROWS, NO_RUN_ROWS, NO_SUITE_ROWS, Receipt, Receipts
 
 FORMAT = 3
@@ -94,6 +92,11 @@ class Suite(NamedTuple):
         return self.state is State.NOT_FOUND
 
     @property
+    def running_run_id(self) -> str | None:
+        """This run costs no request, because the suite reports its progress."""
+        return self.latest_run_id if self.is_running else None
+
+    @property
     def was_loaded(self) -> bool:
         return bool(self.checked or self.known_runs or self.receipts.has_rows)
 
@@ -123,6 +126,11 @@ class Run(NamedTuple):
     @property
     def id(self) -> str:
         return self.run_id
+
+    @property
+    def ids(self) -> Row:
+        """The columns that all its rows have."""
+        return {"run_id": self.run_id, "suite_id": self.suite_id}
 
     @property
     def state(self) -> State:
@@ -174,35 +182,41 @@ def with_mark(owner: Owner, tables: Iterable[Table], mark: str | None) -> Owner:
     return owner
 
 
-@dataclass
+class Book(dict[str, Owner]):
+    """The rows of one bookkeeping table, by id."""
+
+    def __init__(self, owners: Iterable[Owner]) -> None:
+        super().__init__()
+        self.update((owner.id, owner) for owner in owners)
+        self.changed: dict[str, bool] = {}  # since the last load, and whether each has a stored row
+
+    def take_changes(self, load_id: str) -> tuple[list[Owner], list[str]]:
+        """The rows that go with this load, and the ids of the stored rows that they replace."""
+        changed, self.changed = self.changed, {}
+        for owner_id in changed:
+            self[owner_id] = self[owner_id]._replace(receipts=self[owner_id].receipts.stamped(load_id))
+        replaced = [owner_id for owner_id, is_stored in changed.items() if is_stored]
+        return [self[owner_id] for owner_id in changed], replaced
+
+
 class Inventory:
-    """The facts, and which of them have changed since the last load."""
+    """All the facts. Change them through `put`, so that the next load stores the change."""
 
-    account: Account = field(default_factory=Account)
-    suites: dict[str, Suite] = field(default_factory=dict)
-    runs: dict[str, Run] = field(default_factory=dict)
-    runs_by_suite: dict[str, dict[str, Run]] = field(default_factory=lambda: defaultdict(dict))
-    agents: dict[str, Agent] = field(default_factory=dict)
-    changed_agents: set[str] = field(default_factory=set)
-    changed_suites: set[str] = field(default_factory=set)
-    changed_runs: set[str] = field(default_factory=set)
-    last_status: str | None = None  # of the sync before this one
-    stored_account: Account = field(default_factory=Account)
-    stored_ids: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by bookkeeping table
-
-    @classmethod
-    def of(
-        cls, account: Account, suites: Iterable[Suite], runs: Iterable[Run], agents: Iterable[Agent] = ()
-    ) -> "Inventory":
-        inventory = cls(
-            account, {suite.suite_id: suite for suite in suites}, {run.run_id: run for run in runs}
-        )
-        for run in inventory.runs.values():
-            inventory.runs_by_suite[run.suite_id][run.run_id] = run
-        inventory.stored_account, inventory.agents = account, {agent.agent_id: agent for agent in agents}
-        inventory.stored_ids[SYNC_AGENTS.name] = set(inventory.agents)
-        inventory.stored_ids |= {SYNC_SUITES.name: set(inventory.suites), SYNC_RUNS.name: set(inventory.runs)}
-        return inventory
+    def __init__(
+        self,
+        account: Account | None = None,
+        suites: Iterable[Suite] = (),
+        runs: Iterable[Run] = (),
+        agents: Iterable[Agent] = (),
+    ) -> None:
+        self.account = self.stored_account = account or Account()
+        self.suites, self.runs, self.agents = Book(suites), Book(runs), Book(agents)
+        self.books: dict[str, Book[Any]]  # by `Table.owner`
+        self.books = {"suite_id": self.suites, "run_id": self.runs, "agent_id": self.agents}
+        self.last_status: str | None = None  # of the sync before this one
+        self.run_ids: dict[str, set[str]] = defaultdict(set)  # by suite
+        for run in self.runs.values():
+            self.run_ids[run.suite_id].add(run.run_id)
 
     def suite(self, suite_id: str) -> Suite:
         return self.suites.get(suite_id) or Suite(suite_id)
@@ -210,40 +224,31 @@ class Inventory:
     def agent(self, agent_id: str) -> Agent:
         return self.agents.get(agent_id) or Agent(agent_id)
 
-    def put_agent(self, agent: Agent) -> None:
-        if self.agents.get(agent.agent_id) != agent:
-            self.agents[agent.agent_id] = agent
-            self.changed_agents.add(agent.agent_id)
-
     def runs_of(self, suite_id: str) -> list[Run]:
-        return list(self.runs_by_suite[suite_id].values())
+        return [self.runs[run_id] for run_id in self.run_ids[suite_id]]
 
-    def put_suite(self, suite: Suite) -> None:
-        before, self.suites[suite.suite_id] = self.suites.get(suite.suite_id), suite
-        if before != suite:
-            self.changed_suites.add(suite.suite_id)
+    def put(self, owner: Suite | Run | Agent) -> None:
+        book = self.books[owner._fields[0]]
+        before, book[owner.id] = book.get(owner.id), owner
+        if before != owner:
+            book.changed.setdefault(owner.id, before is not None)
+        if isinstance(owner, Run) and owner.id not in self.run_ids[owner.suite_id]:
+            self.run_ids[owner.suite_id].add(owner.id)
+            self._count_runs(owner.suite_id)
+            if before:  # it was taken for another suite's
+                self.run_ids[before.suite_id].remove(owner.id)
+                self._count_runs(before.suite_id)
 
-    def put_run(self, run: Run) -> None:
-        before, self.runs[run.run_id] = self.runs.get(run.run_id), run
-        self.runs_by_suite[run.suite_id][run.run_id] = run
-        if before != run:
-            self.changed_runs.add(run.run_id)
-        if not before:
-            self._count_runs(run.suite_id)
-        elif before.suite_id != run.suite_id:
-            del self.runs_by_suite[before.suite_id][run.run_id]
-            self._count_runs(before.suite_id)
-            self._count_runs(run.suite_id)
+    put_suite = put_run = put
 
     def drop_suite(self, suite_id: str) -> None:
         """For a suite whose rows, and whose runs' rows, have left the bookkeeping tables."""
         self.suites.pop(suite_id, None)
-        self.changed_suites.discard(suite_id)
-        for run_id in self.runs_by_suite.pop(suite_id, ()):
+        self.suites.changed.pop(suite_id, None)
+        for run_id in self.run_ids.pop(suite_id, ()):
             del self.runs[run_id]
-            self.changed_runs.discard(run_id)
+            self.runs.changed.pop(run_id, None)
 
     def _count_runs(self, suite_id: str) -> None:
         if suite := self.suites.get(suite_id):
-            self.suites[suite_id] = suite._replace(known_runs=len(self.runs_by_suite[suite_id]))
-            self.changed_suites.add(suite_id)
+            self.put(suite._replace(known_runs=len(self.run_ids[suite_id])))

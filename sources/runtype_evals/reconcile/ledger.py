@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from ..errors import ApiError, HaltedError, MissingScopeError, RateLimitedError, UnauthorizedError
 from ..report import Problem, SyncReport
-from ..tables.bookkeeping import SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
 from ..tables.columns import Row, Table
-from ..tables.deployments import AGENT_TABLES
-from ..tables.history import RUN_TABLES, RUNS, has_history
-from .facts import Agent, Inventory, Owner, Run, State, Suite, fingerprint, with_receipt
+from ..tables.history import RUNS, has_history
+from .facts import Agent, Inventory, Owner, Run, State, fingerprint, with_receipt
+from .plan import Tried
 from .receipts import THIS_LOAD, Receipt
 from .rules import Rules
 
@@ -28,14 +27,6 @@ class Write(NamedTuple):
     replaces: bool  # whether the owner has rows there that must go
 
 
-class Changes(NamedTuple):
-    """The bookkeeping that goes with one load."""
-
-    suites: list[Suite]
-    runs: list[Run]
-    agents: list[Agent]
-
-
 @dataclass
 class Ledger:
     inventory: Inventory
@@ -45,12 +36,13 @@ class Ledger:
     now: float
     read_stored: ReadStored = lambda *_: []
     fit: Callable[[Table, list[Row]], list[Problem]] = lambda *_: []
+    tried: Tried = field(default_factory=dict)
     writes: list[Write] = field(default_factory=list)
     # A run's row can change twice before a load, and only the last may be loaded, so these are kept apart.
     run_writes: dict[str, Write] = field(default_factory=dict)
     # How many versions a suite had, in each table in which the audit found fewer.
     expected_versions: dict[tuple[str, Table], int] = field(default_factory=dict)
-    is_out_of_turn: bool = False  # whether the read under way is the one that has waited longest
+    serves_longest_wait: bool = False  # whether the read under way was chosen for that, and not by urgency
 
     @property
     def has_history(self) -> bool:
@@ -61,7 +53,7 @@ class Ledger:
         before = owner.receipts.of(table)
         if mark and mark == before.mark:
             return owner
-        if not (owner.receipts.has_rows or isinstance(owner, Agent)):  # all its rows will obey the rules
+        if not (isinstance(owner, Agent) or owner.receipts.has_rows):  # all its rows will obey the rules
             owner = owner._replace(obeys=self.rules.version_for(owner.suite_id))
         receipt = Receipt(len(rows), THIS_LOAD if rows else None, mark)
         if table not in self.tables:
@@ -82,36 +74,33 @@ class Ledger:
     def time_of_try(self, errors: Iterable[ApiError], before: float) -> float:
         """A read that the rate limit refuses keeps its old time, and so its place in the queue.
 
-        If it was sent out of turn, it goes to the back, or it could block every such turn.
+        If it was sent for having waited longest, it goes to the back, or it would be chosen for ever.
         """
         is_refused = all(isinstance(error, HaltedError) for error in errors)
-        return before if is_refused and not self.is_out_of_turn else self.now
+        return before if is_refused and not self.serves_longest_wait else self.now
 
     def update_skips(self) -> None:
         inventory, has_rules = self.inventory, self.rules.skips_any
         for run in [run for run in inventory.runs.values() if has_rules or run.is_skipped]:
             if run.is_skipped != (has_rules and self.rules.skips(run, inventory.suite(run.suite_id))):
-                inventory.put_run(run._replace(is_skipped=not run.is_skipped))
+                inventory.put(run._replace(is_skipped=not run.is_skipped))
 
     def stored(self, table: Table, columns: Sequence[str], owners: Sequence[Owner]) -> dict[str, list[Row]]:
         """The owners' rows in the warehouse. Asks only for those that have any."""
         found: dict[str, list[Row]] = {owner.id: [] for owner in owners if owner.receipts.of(table).rows}
-        key: str = table.owner
         if found:
-            for row in self.read_stored(table, [*dict.fromkeys([key, *columns])], found):
-                found[row[key]].append(row)
+            for row in self.read_stored(table, [*dict.fromkeys([table.owner, *columns])], found):
+                found[row[table.owner]].append(row)
         return found
 
     def run_rows(self, runs: Sequence[Run]) -> dict[str, Row]:
         """Their rows in `runs`: from this sync if it has written one, else from the warehouse."""
-        loaded = [run for run in runs if run.run_id not in self.run_writes]
-        found = self.stored(RUNS, [column.name for column in RUNS.columns], loaded)
-        found |= {run.run_id: one.rows for run in runs if (one := self.run_writes.get(run.run_id))}
+        found = self.stored(RUNS, RUNS.column_names, [run for run in runs if run.id not in self.run_writes])
+        found |= {run.id: self.run_writes[run.id].rows for run in runs if run.id in self.run_writes}
         return {run_id: rows[0] for run_id, rows in found.items() if rows}
 
     def write_run_row(self, run: Run, row: Row) -> Run:
-        row = {column.name: row.get(column.name) for column in RUNS.columns}
-        row |= {"run_id": run.run_id, "suite_id": run.suite_id}
+        row = {name: row.get(name) for name in RUNS.column_names} | run.ids
         self.report.problems += self.storable({RUNS: [row]})
         started = row["started_at"].timestamp() if row["started_at"] else run.started
         run = run._replace(started=started)
@@ -128,39 +117,10 @@ class Ledger:
 
     def recount(self, table: Table, owner_id: str, written: int, loaded: int) -> None:
         """For a write that a user's step has filtered, so that its receipt says what is really loaded."""
-        inventory = self.inventory
-
-        def recounted(owner: Owner) -> Owner:
-            rows, load, mark = owner.receipts.of(table)
-            return with_receipt(
-                owner, table, Receipt(rows - written + loaded, load if loaded else None, mark)
-            )
-
-        if table in RUN_TABLES:
-            inventory.put_run(recounted(inventory.runs[owner_id]))
-        elif table in AGENT_TABLES:
-            inventory.put_agent(recounted(inventory.agents[owner_id]))
-        else:
-            inventory.put_suite(recounted(inventory.suites[owner_id]))
-
-    def take_changes(self, load_id: str) -> Changes:
-        inventory = self.inventory
-        for suite in [inventory.suites[suite_id] for suite_id in inventory.changed_suites]:
-            inventory.put_suite(suite._replace(receipts=suite.receipts.stamped(load_id)))
-        for run in [inventory.runs[run_id] for run_id in inventory.changed_runs]:
-            inventory.put_run(run._replace(receipts=run.receipts.stamped(load_id)))
-        for agent in [inventory.agents[agent_id] for agent_id in inventory.changed_agents]:
-            inventory.put_agent(agent._replace(receipts=agent.receipts.stamped(load_id)))
-        changes = Changes(
-            [inventory.suites[suite_id] for suite_id in inventory.changed_suites],
-            [inventory.runs[run_id] for run_id in inventory.changed_runs],
-            [inventory.agents[agent_id] for agent_id in inventory.changed_agents],
-        )
-        inventory.stored_ids[SYNC_SUITES.name] |= inventory.changed_suites
-        inventory.stored_ids[SYNC_RUNS.name] |= inventory.changed_runs
-        inventory.stored_ids[SYNC_AGENTS.name] |= inventory.changed_agents
-        inventory.changed_suites, inventory.changed_runs, inventory.changed_agents = set(), set(), set()
-        return changes
+        owner = self.inventory.books[table.owner][owner_id]
+        rows, load, mark = owner.receipts.of(table)
+        receipt = Receipt(rows - written + loaded, load if loaded else None, mark)
+        self.inventory.put(with_receipt(owner, table, receipt))
 
     def fail(self, message: object, suite_id: str | None = None, run_id: str | None = None) -> None:
         self.report.problems.append(Problem(str(message), suite_id, run_id))
@@ -169,10 +129,10 @@ class Ledger:
         self.report.problems.append(Problem(str(message), suite_id, run_id, "warning"))
 
     def warn_of_bad_fields(
-        self, bad: Counter[str], suite_id: str | None = None, run_id: str | None = None
+        self, names: Iterable[str], suite_id: str | None = None, run_id: str | None = None
     ) -> None:
         kept = "The original is kept in the row's JSON." if self.rules.content else ""
-        for name, count in bad.items():
+        for name, count in Counter(names).items():
             times = f" ({count} times)" if count > 1 else ""
             message = f"`{name}` has a value of the wrong type{times} and is loaded as null. {kept}"
             self.warn(message.strip(), suite_id, run_id)

@@ -30,11 +30,9 @@ def counts_of(run: Row) -> str | None:
     return f"{passed} of {total}" if passed is not None and total else None
 
 
-def follow_pointers(
-    ledger: Ledger, by_suite: dict[str, Pointers], listed: Mapping[str, str]
-) -> list[tuple[str, str]]:
-    """Returns the reads that are due again even if this sync has made them."""
-    inventory, reopened, changed = ledger.inventory, [], {}
+def follow_pointers(ledger: Ledger, by_suite: dict[str, Pointers], listed: Mapping[str, str]) -> None:
+    """What they show to be due is read even if this sync has read it before."""
+    inventory, outcomes = ledger.inventory, {}
     for suite_id, pointers in by_suite.items():
         latest = pointers.latest
         outcome = latest and {column.name: latest[column.name] for column in RUN_OUTCOME}
@@ -45,37 +43,41 @@ def follow_pointers(
             is_running=pointers.is_running,
             baseline_run_id=pointers.baseline_run_id,
         )
-        unknown = {suite.latest_run_id, suite.baseline_run_id} - {None}
-        unknown = {run_id for run_id in unknown if run_id not in inventory.runs}
+        named = (suite.latest_run_id, suite.baseline_run_id)
+        unknown = [run_id for run_id in named if run_id and run_id not in inventory.runs]
         if unknown or pointers.is_latest_unreadable:
             suite = suite._replace(list_state=State.UNREAD)
-            reopened.append(("list", suite_id))
-        inventory.put_suite(suite)
-        for run_id in filter(None, unknown):
-            inventory.put_run(Run(run_id, suite_id, seen=ledger.now))
+            ledger.tried.pop(("list", suite_id), None)
+        inventory.put(suite)
+        for run_id in unknown:
+            inventory.put(Run(run_id, suite_id, seen=ledger.now))
         for run in inventory.runs_of(suite_id):
             if pointers.has_all_cases and run.scores is State.UNSETTLED and _lacks_tenants(run):
-                inventory.put_run(run._replace(scores=State.UNREAD))
-                reopened.append(("run", run.run_id))
+                inventory.put(run._replace(scores=State.UNREAD))
+                ledger.tried.pop(("run", run.id), None)
         if latest and outcome:
             run = inventory.runs[latest["run_id"]]
             if run.suite_id != suite_id:
                 run = move_run(ledger, run, suite_id)
             if run.latest_mark != suite.latest_mark:
-                changed[run.run_id] = outcome
-    rows = ledger.run_rows([inventory.runs[run_id] for run_id in changed])
-    for run_id, outcome in changed.items():
-        run, row = inventory.runs[run_id], rows.get(run_id, {})
-        known = {name: value for name, value in outcome.items() if value is not None}
-        is_news = any(row.get(name) != known[name] for name in _VERDICT if name in known)
-        if is_news and (run.tried or run.receipts != NO_RUN_ROWS):
-            run = _started_over(run, ledger.now)
-            reopened.append(("run", run_id))
-        if inventory.suites[run.suite_id].is_running:
-            run = run._replace(scores=State.IN_FLIGHT, results=State.IN_FLIGHT, waiting=ledger.now)
-        run = run._replace(latest_mark=fingerprint(outcome), latest_counts=counts_of(outcome))
-        inventory.put_run(ledger.write_run_row(run, row | known))
-    return reopened
+                outcomes[run.id] = outcome
+    rows = ledger.run_rows([inventory.runs[run_id] for run_id in outcomes])
+    for run_id, outcome in outcomes.items():
+        _accept_outcome(ledger, inventory.runs[run_id], rows.get(run_id, {}), outcome)
+
+
+def _accept_outcome(ledger: Ledger, run: Run, row: Row, outcome: Row) -> None:
+    """Adds what `latestRun` says to the run's row. If that contradicts the row, the run starts over."""
+    known = {name: value for name, value in outcome.items() if value is not None}
+    is_news = any(row.get(name) != known[name] for name in _VERDICT if name in known)
+    if is_news and (run.tried or run.receipts != NO_RUN_ROWS):
+        run = with_mark(run, [table for table in RUN_TABLES if run.receipts.of(table).mark == ADOPTED], None)
+        run = run._replace(scores=State.UNREAD, results=State.UNREAD, waiting=ledger.now)
+        ledger.tried.pop(("run", run.id), None)
+    if ledger.inventory.suites[run.suite_id].is_running:
+        run = run._replace(scores=State.IN_FLIGHT, results=State.IN_FLIGHT, waiting=ledger.now)
+    run = run._replace(latest_mark=fingerprint(outcome), latest_counts=counts_of(outcome))
+    ledger.inventory.put(ledger.write_run_row(run, row | known))
 
 
 def accept_run_list(ledger: Ledger, suite_id: str, listing: Listing) -> None:
@@ -84,7 +86,7 @@ def accept_run_list(ledger: Ledger, suite_id: str, listing: Listing) -> None:
         run = inventory.runs.get(run_id) or Run(run_id, suite_id, seen=ledger.now)
         if not run.started:
             started, status = listed_facts(item)
-            inventory.put_run(run._replace(started=started, listed_status=status))
+            inventory.put(run._replace(started=started, listed_status=status))
     suite, state = inventory.suites[suite_id], State.DONE
     lacks_latest = suite.list_lacks_latest
     if listing.error:
@@ -102,7 +104,7 @@ def accept_run_list(ledger: Ledger, suite_id: str, listing: Listing) -> None:
             suite_id,
         )
     tried = ledger.time_of_try([listing.error], suite.list_tried) if listing.error else ledger.now
-    inventory.put_suite(suite._replace(list_state=state, list_tried=tried, list_lacks_latest=lacks_latest))
+    inventory.put(suite._replace(list_state=state, list_tried=tried, list_lacks_latest=lacks_latest))
 
 
 def move_run(ledger: Ledger, run: Run, suite_id: str) -> Run:
@@ -110,17 +112,12 @@ def move_run(ledger: Ledger, run: Run, suite_id: str) -> Run:
     run = run._replace(suite_id=suite_id, scores=State.UNREAD, results=State.UNREAD, latest_mark=None)
     if row := ledger.run_rows([run]).get(run.run_id):
         run = ledger.write_run_row(run, row)
-    ledger.inventory.put_run(run)
+    ledger.inventory.put(run)
     return run
 
 
 def _lacks_tenants(run: Run) -> bool:
     return (run.receipts.of(CASE_RESULTS).mark or "").endswith(WITHOUT_TENANTS)
-
-
-def _started_over(run: Run, now: float) -> Run:
-    run = with_mark(run, [table for table in RUN_TABLES if run.receipts.of(table).mark == ADOPTED], None)
-    return run._replace(scores=State.UNREAD, results=State.UNREAD, waiting=now)
 
 
 def _with_tally(ledger: Ledger, suite: Suite, tally: tuple[int | None, int | None]) -> Suite:
@@ -129,5 +126,6 @@ def _with_tally(ledger: Ledger, suite: Suite, tally: tuple[int | None, int | Non
     if (suite.unexplained_agree, suite.unexplained_reviewed) != (0, 0):
         # The totals can match by chance after a review is cleared, so read the reviews again.
         for run in ledger.inventory.runs_of(suite.suite_id):
-            ledger.inventory.put_run(run._replace(scores_read=0) if run.reviewed else run)
+            if run.reviewed:
+                ledger.inventory.put(run._replace(scores_read=0))
     return suite._replace(agree=tally[0], reviewed=tally[1], search=ledger.now)

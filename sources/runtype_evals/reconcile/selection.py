@@ -26,14 +26,14 @@ class Selection:
         self._everything: Listing | None = None
         self.listed: dict[str, str] = {}  # suite id to the fingerprint of its entry and the settings
         self.names: dict[str, str] = {}  # for the suites that can't be read
+        self.named_ids = settings.suite_ids
         self.error: ApiError | None = None
         # Absence from a listing proves nothing, so a known suite that ought to be there is asked for.
-        expected = [suite.suite_id for suite in ledger.inventory.suites.values() if self._is_expected(suite)]
-        self._unlisted = [*settings.suite_ids, *expected]
+        self._expected = [suite.id for suite in ledger.inventory.suites.values() if self._is_expected(suite)]
 
     @property
     def suite_ids(self) -> list[str]:
-        wanted = dict.fromkeys([*self._settings.suite_ids, *self.listed, *self._unlisted])
+        wanted = dict.fromkeys([*self.named_ids, *self.listed, *self._expected])
         return [suite_id for suite_id in wanted if suite_id not in self._ledger.rules.suites]
 
     def read(self, listings: Listings) -> None:
@@ -41,13 +41,12 @@ class Selection:
         options = [ledger.rules.mark, ledger.has_history]
         for query, future in listings:
             listing = result_of(future)
-            self.listed |= {
-                suite_id: fingerprint([item, options]) for suite_id, item in listing.items.items()
-            }
             for suite_id, item in listing.items.items():
+                self.listed[suite_id] = fingerprint([item, options])
                 if isinstance(item.get("name"), str):
                     self.names[suite_id] = shortened(item["name"])
-            self._everything = self._everything if query else listing
+            if not query:
+                self._everything = listing
             error = listing.error
             if isinstance(error, UnauthorizedError | ForbiddenError):
                 raise error

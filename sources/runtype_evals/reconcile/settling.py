@@ -1,8 +1,10 @@
 """Where a run stands after a read of its scores, which decides whether they are read again."""
 
+from datetime import datetime
 from enum import Enum, auto
 
-from .facts import State
+from ..tables.history import CASE_RESULTS, RUN_STEPS
+from .facts import WAITING, WEEK, Run, State
 
 
 class Rereading(Enum):
@@ -34,3 +36,18 @@ def standing(rereading: Rereading, *, adds_up: bool, has_cases: bool) -> Standin
     if adds_up:
         return Standing.LACKS_CASES
     return Standing.NEWLY_INCONSISTENT if rereading is Rereading.CHANGED else Standing.STILL_INCONSISTENT
+
+
+def with_wait(run: Run, before: Run, completed_at: datetime | None, now: float) -> Run:
+    """Starts the clock by which the run is read again, and restarts it when its rows change."""
+    if run.state not in WAITING:
+        return run
+    if run.waiting:
+        is_same = all(
+            run.receipts.of(table) == before.receipts.of(table) for table in (CASE_RESULTS, RUN_STEPS)
+        )
+        return run if is_same else run._replace(waiting=now)
+    # One that had ended long before it was first seen has been waiting since then.
+    started = 0 if run.results is State.IN_FLIGHT else run.started
+    ended = completed_at.timestamp() if completed_at else started
+    return run._replace(waiting=ended if 0 < ended < run.seen - WEEK else now)

@@ -118,7 +118,7 @@ SYNC_AGENTS = Table(
         _TRIED,
         Column("denied", "double", "When its deployments were last denied to the key, if they still are."),
         Column("versions_denied", "double", "The same for its versions."),
-        Column("is_unchecked", "bool", "Whether the last sync failed to see where its live alias points."),
+        Column("is_unchecked", "bool", "Whether its live alias may have moved since it was last read."),
         Column("live_alias", "text", "That alias, as Runtype spells it."),
         Column("pointer", "text", "A fingerprint of where it points."),
         Column("known_runs", "bigint", "The runs of its suites."),

@@ -42,6 +42,10 @@ class Table:
         return self.merge_key[0] if self.merge_key else self.owner
 
     @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
     def content_columns(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns if column.is_content)
 

@@ -1,6 +1,6 @@
 """An agent's deployments and versions as rows, and from those, where each alias pointed when."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import zip_longest
@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..api.agent_models import AgentVersion, Deployment
 from ..api.json_text import dump
-from ..api.tolerant import ApiDict, bad_fields
 from .columns import Row
 
 _MOVES = frozenset({"activate", "rollback"})
@@ -16,36 +15,12 @@ _ARCHIVE = "archive"  # the alias then points nowhere
 
 
 def deployment_row(deployment: Deployment, agent_id: str) -> Row:
-    return {
-        "deployment_id": deployment["id"],
-        "agent_id": agent_id,
-        "alias": deployment["alias"],
-        "alias_revision": deployment["alias_revision"],
-        "action": deployment["action"],
-        "agent_version_id": deployment["version_id"],
-        "previous_agent_version_id": deployment["previous_version_id"],
-        "actor_user_id": deployment["actor_user_id"],
-        "deployed_at": deployment["created_at"],
-        "source": dump(deployment["source"]),
-        "extra": dump(deployment["extra"]),
-    }
+    as_json = {"source": dump(deployment["source"]), "extra": dump(deployment["extra"])}
+    return {**deployment, **as_json, "agent_id": agent_id}
 
 
 def agent_version_row(version: AgentVersion, agent_id: str) -> Row:
-    return {
-        "agent_version_id": version["id"],
-        "agent_id": agent_id,
-        "version_number": version["version_number"],
-        "label": version["label"],
-        "notes": version["notes"],
-        "created_at": version["created_at"],
-        "extra": dump(version["extra"]),
-    }
-
-
-def bad_agent_fields(shape: type, path: str, items: Iterable[ApiDict]) -> Counter[str]:
-    """How often each field, as the API spells it, had a value of the wrong type."""
-    return Counter(f"{path}.{name}" for item in items for name in bad_fields(shape, item["extra"] or {}))
+    return {**version, "extra": dump(version["extra"]), "agent_id": agent_id}
 
 
 class Event(NamedTuple):

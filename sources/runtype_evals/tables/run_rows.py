@@ -1,48 +1,48 @@
-"""A run as rows."""
+"""A run as rows. Each function's `ids` has the run's `run_id` and `suite_id`."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from ..api.json_text import dump, parse
 from ..api.run_models import CaseScore, Outcome, Results, RunVersion, Scores, Step, ToolCall
-from ..api.tolerant import ApiDict, bad_fields
+from ..api.tolerant import bad_fields
 from .columns import Row, Table
 from .history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS, TOOL_CALLS
-from .matching import match
-from .overrides import override_facts
 from .suite_rows import severity
 
-# A case's id, name, tenant and end user, as its suite has them now.
-CaseIdentity = Sequence[str | None]
-
+COUNTS = ("passed_cases", "total_cases", "platform_aborted_cases")
 _FAILED_CALL = frozenset({"failed", "failure", "error", "errored", "timeout", "timed_out"})
-
-
-def case_identities(case_rows: list[Row]) -> list[CaseIdentity]:
-    return [(row["case_id"], row["name"], row["tenant_id"], row["end_user_id"]) for row in case_rows]
 
 
 def run_facts(answer: Results | Scores) -> Row:
     """The columns of `runs` that one answer can fill."""
     facts = {name: getattr(answer, name) for name in RunVersion.model_fields}
-    if isinstance(answer, Results):
-        times = {"started_at": answer.started_at, "completed_at": answer.completed_at}
-        models = (
-            {step["model_used"] for step in _steps(answer) if step["model_used"]} if answer.has_ended else ()
-        )
-        return {
-            **facts,
-            **times,
-            **setup_facts(answer),
-            **error_facts(answer.case_errors),
-            "name": answer.eval_name,
-            "status": answer.status,
-            "models": ", ".join(sorted(models)) or None,
-        }
-    # Before grading the counts are zeros that mean "unknown".
-    counts = ("passed_cases", "total_cases", "platform_aborted_cases") if answer.cases else ()
-    return {**facts, **{name: getattr(answer, name) for name in ("name", "strict", "score", *counts)}}
+    if isinstance(answer, Scores):
+        counts = COUNTS if answer.cases else ()  # before grading they are zeros that mean "unknown"
+        return facts | {name: getattr(answer, name) for name in ("name", "strict", "score", *counts)}
+    models = sorted({step["model"] for step in answer.steps if step["model"]})
+    return {
+        **facts,
+        **setup_facts(answer),
+        **error_facts(answer.case_errors),
+        "name": answer.eval_name,
+        "status": answer.status,
+        "started_at": answer.started_at,
+        "completed_at": answer.completed_at,
+        "models": ", ".join(models) if models and answer.has_ended else None,
+    }
+
+
+def setup_facts(results: Results) -> Row:
+    overrides = list(_overrides(results.extra.get("evalConfig")))
+    models = sorted({value for name, value in overrides if name == "model" and isinstance(value, str)})
+    return {
+        "agent_target_resolution": results.agent_target_resolution,
+        "total_records": results.total_records,
+        "failed_records": results.failed_records,
+        "has_overrides": bool(overrides),
+        "override_model": ", ".join(models) or None,
+    }
 
 
 def error_facts(case_errors: Any) -> Row:
@@ -53,130 +53,65 @@ def error_facts(case_errors: Any) -> Row:
 
 
 def count_errors(run: Row) -> int:
-    entries = parse((run.get("case_errors") or "[]").encode())
+    entries = parse(run["case_errors"].encode()) if run.get("case_errors") else []
     return len(entries) if isinstance(entries, list) else 1
 
 
-def setup_facts(results: Results) -> Row:
-    return {
-        "agent_target_resolution": results.agent_target_resolution,
-        "total_records": results.total_records,
-        "failed_records": results.failed_records,
-        **override_facts(results.extra.get("evalConfig")),
-    }
-
-
-def score_rows(scores: Scores, ids: Row, cases: list[CaseIdentity]) -> dict[Table, list[Row]]:
-    """`ids` holds the run's `run_id` and `suite_id`."""
-    results, outcomes, reviews = list[Row](), list[Row](), list[Row]()
-    run_id, suite_id = ids["run_id"], ids["suite_id"]
-    labels = [(case["case_id"], case["name"]) for case in scores.cases]
-    positions = match(labels, [(case_id, name) for case_id, name, *_ in cases])
+def score_rows(scores: Scores, ids: Row) -> dict[Table, list[Row]]:
+    """The tenants are left null, since only the suite's cases know them."""
+    results, outcomes, reviews = list[Row](), dict[str, Row](), dict[str, Row]()
     real_kinds = {outcome["kind"] for case in scores.cases if case["passed"] for outcome in case["outcomes"]}
-    for index, (case, position) in enumerate(zip(scores.cases, positions, strict=True)):
-        identity = None if position is None else cases[position]
-        results.append(
-            {
-                "run_id": run_id,
-                "suite_id": suite_id,
-                "result_index": index,
-                "case_id": case["case_id"],
-                "case_name": case["name"],
-                "passed": case["passed"],
-                "is_scored": bool(case["outcomes"]),
-                "error": case["error"],
-                "output_excerpt": case["output_excerpt"],
-                "execution_engine": case["execution_engine"],
-                "tenant_id": identity and identity[2],
-                "end_user_id": identity and identity[3],
-                "has_error": bool(case["error"]),
-                "abort_signs": _abort_signs(case, real_kinds),
-                "extra": dump(case["extra"]),
-            }
-        )
+    for index, case in enumerate(scores.cases):
+        place = ids | {"result_index": index, "case_id": case["case_id"]}
+        result: Row = {**case, **place, "tenant_id": None, "end_user_id": None}
+        result["is_scored"] = bool(result.pop("outcomes"))
+        result["has_error"] = bool(case["error"])
+        result["abort_signs"] = _abort_signs(case, real_kinds)
+        result["extra"] = dump(case["extra"])
+        results.append(result)
         for outcome in case["outcomes"]:
-            outcomes.append(
-                {
-                    "run_id": run_id,
-                    "suite_id": suite_id,
-                    "result_index": index,
-                    "case_id": case["case_id"],
-                    "score_id": outcome["score_id"],
-                    "grader_index": outcome["grader_index"],
-                    "kind": outcome["kind"],
-                    "severity": severity((outcome["extra"] or {}).get("severity", outcome["severity"])),
-                    "passed": outcome["passed"],
-                    "score": outcome["score"],
-                    "verdict": outcome["verdict"],
-                    "reasoning": outcome["reasoning"],
-                    "evidence": dump(outcome["evidence"]),
-                    "extra": dump(outcome["extra"]),
-                }
-            )
-            if outcome["human_verdict"] is not None:
-                reviews.append(
-                    {**ids, "score_id": outcome["score_id"], "human_verdict": outcome["human_verdict"]}
-                )
+            score_id, extra = outcome["score_id"], outcome["extra"]
+            row = outcomes[score_id] = {**outcome, **place}
+            row["severity"] = severity(extra.get("severity", row["severity"]) if extra else row["severity"])
+            row["evidence"], row["extra"] = dump(outcome["evidence"]), dump(extra)
+            if (verdict := row.pop("human_verdict")) is not None:
+                reviews[score_id] = ids | {"score_id": score_id, "human_verdict": verdict}
     return {
         CASE_RESULTS: results,
-        GRADER_RESULTS: _one_per("score_id", outcomes),
-        REVIEWS: _one_per("score_id", reviews),
+        GRADER_RESULTS: [outcomes[score_id] for score_id in sorted(outcomes)],
+        REVIEWS: [reviews[score_id] for score_id in sorted(reviews)],
     }
 
 
 def step_rows(results: Results, ids: Row) -> dict[Table, list[Row]]:
-    by_id = {
-        step["step_result_id"]: (record_id, step)
+    by_id: dict[str, Row] = {
+        step["step_result_id"]: {**step, **ids, "record_id": record_id, "extra": dump(step["extra"])}
         for record_id, steps in results.results_by_record.items()
         for step in steps
     }
-    steps, calls = list[Row](), list[Row]()
-    for _, (record_id, step) in sorted(by_id.items()):
-        steps.append(_step_row(step, record_id, ids))
-        for index, call in enumerate(step["tool_calls"] or ()):
-            calls.append(_call_row(call, index, step, ids))
+    steps, calls = [by_id[step_id] for step_id in sorted(by_id)], list[Row]()
+    for step in steps:
+        own_calls = step.pop("tool_calls")
+        step["tool_call_count"] = None if own_calls is None else len(own_calls)
+        for index, call in enumerate(own_calls or ()):
+            row = {**call, **ids, "step_result_id": step["step_result_id"], "call_index": index}
+            row["has_failed"] = bool(call["error_message"]) or (call["status"] or "").lower() in _FAILED_CALL
+            row["extra"] = dump(call["extra"])
+            calls.append(row)
     return {RUN_STEPS: steps, TOOL_CALLS: calls}
 
 
-def _step_row(step: Step, record_id: str, ids: Row) -> Row:
-    return {
-        "run_id": ids["run_id"],
-        "suite_id": ids["suite_id"],
-        "step_result_id": step["step_result_id"],
-        "record_id": record_id,
-        "execution_session_id": step["execution_session_id"],
-        "record_name": step["record_name"],
-        "step_name": step["step_name"],
-        "step_type": step["step_type"],
-        "model": step["model_used"],
-        "prompt_tokens": step["prompt_tokens"],
-        "completion_tokens": step["completion_tokens"],
-        "reasoning_tokens": step["reasoning_tokens"],
-        "cost": step["total_cost"],
-        "duration_ms": step["duration_ms"],
-        "retry_count": step["retry_count"],
-        "tool_call_count": None if step["tool_calls"] is None else len(step["tool_calls"]),
-        "error_message": step["error_message"],
-        "executed_at": step["executed_at"],
-        "extra": dump(step["extra"]),
-    }
-
-
-def _call_row(call: ToolCall, index: int, step: Step, ids: Row) -> Row:
-    return {
-        "run_id": ids["run_id"],
-        "suite_id": ids["suite_id"],
-        "step_result_id": step["step_result_id"],
-        "call_index": index,
-        "tool_execution_id": call["tool_execution_id"],
-        "tool_name": call["tool_name"],
-        "status": call["status"],
-        "error_message": call["error_message"],
-        "has_failed": bool(call["error_message"]) or (call["status"] or "").lower() in _FAILED_CALL,
-        "duration_ms": call["execution_time_ms"],
-        "executed_at": call["executed_at"],
-        "extra": dump(call["extra"]),
-    }
+def bad_run_fields(answer: Results | Scores) -> list[str]:
+    """Each field, as the API spells it, that had a value of the wrong type."""
+    if isinstance(answer, Results):
+        calls = (call for step in answer.steps for call in step["tool_calls"] or ())
+        inner = bad_fields(Step, "resultsByRecord[].", answer.steps)
+        inner += bad_fields(ToolCall, "resultsByRecord[].toolCalls[].", calls)
+    else:
+        outcomes = (outcome for case in answer.cases for outcome in case["outcomes"])
+        inner = bad_fields(CaseScore, "cases[].", answer.cases)
+        inner += bad_fields(Outcome, "cases[].outcomes[].", outcomes)
+    return answer.bad_fields() + inner
 
 
 def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
@@ -189,27 +124,25 @@ def _abort_signs(case: CaseScore, real_kinds: set[str | None]) -> int:
     return is_unjudged + says_so + bool(case["error"]) + (not case["output_excerpt"])
 
 
-def bad_run_fields(answer: Results | Scores) -> Counter[str]:
-    """How often each field, as the API spells it, had a value of the wrong type."""
-    bad = Counter(answer.bad_fields())
-    parts: dict[str, tuple[type, Sequence[ApiDict]]]
-    if isinstance(answer, Results):
-        steps = list(_steps(answer))
-        calls = [call for step in steps for call in step["tool_calls"] or ()]
-        parts = {"resultsByRecord[]": (Step, steps), "resultsByRecord[].toolCalls[]": (ToolCall, calls)}
-    else:
-        outcomes = [outcome for case in answer.cases for outcome in case["outcomes"]]
-        parts = {"cases[]": (CaseScore, answer.cases), "cases[].outcomes[]": (Outcome, outcomes)}
-    for path, (shape, items) in parts.items():
-        extras = [item["extra"] for item in items if item["extra"]]
-        bad.update(f"{path}.{name}" for extra in extras for name in bad_fields(shape, extra))
-    return bad
+def _overrides(config: Any) -> Iterator[tuple[str, Any]]:
+    """The settings that an `evalConfig` overrides. It is untyped, and has older spellings of `overrides`."""
+    if not isinstance(config, dict):
+        return
+    for name, value in config.items():
+        if name == "modelOverride" and isinstance(value, str) and value:
+            yield "model", value
+        elif name.lower().endswith(("override", "overrides")) and isinstance(value, dict | list):
+            yield from _settings(value)
 
 
-def _steps(results: Results) -> Iterator[Step]:
-    return (step for steps in results.results_by_record.values() for step in steps)
-
-
-def _one_per(key: str, rows: list[Row]) -> list[Row]:
-    by_key: dict[Any, Row] = {row[key]: row for row in rows}
-    return [by_key[value] for value in sorted(by_key)]
+def _settings(overrides: Any) -> Iterator[tuple[str, Any]]:
+    """The innermost names and values, at any depth."""
+    pending: list[tuple[str, Any]] = [("", overrides)]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value)
+        elif value is not None or name == "advisor":  # a null advisor switches the advisor off
+            yield name, value

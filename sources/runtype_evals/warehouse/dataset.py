@@ -107,11 +107,9 @@ class Dataset:
         return rows[0][0] if rows else None
 
     def read_inventory(self, sql: SqlClient, *, with_runs: bool) -> Inventory:
-        suites = list(self._read_facts(sql, Suite, SYNC_SUITES))
-        if not with_runs:
-            return Inventory.of(self.account, suites, [])
-        agents = list(self._read_facts(sql, Agent, SYNC_AGENTS))
-        return Inventory.of(self.account, suites, self._read_facts(sql, Run, SYNC_RUNS), agents)
+        runs = self._read_facts(sql, Run, SYNC_RUNS) if with_runs else ()
+        suites, agents = self._read_facts(sql, Suite, SYNC_SUITES), self._read_facts(sql, Agent, SYNC_AGENTS)
+        return Inventory(self.account, suites, runs, agents)
 
     def mismatches(
         self, sql: SqlClient, tables: Iterable[Table], book: Table | None = None

@@ -5,7 +5,18 @@ from datetime import UTC, datetime
 from itertools import starmap
 from typing import Any
 
-from ..reconcile.facts import FIRST_READS, FORMAT, Account, Agent, Owner, ReadOrder, Run, State, Suite
+from ..reconcile.facts import (
+    FIRST_READS,
+    FORMAT,
+    Account,
+    Agent,
+    Inventory,
+    Owner,
+    ReadOrder,
+    Run,
+    State,
+    Suite,
+)
 from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import Receipt, Receipts
 from ..tables.bookkeeping import SUITE_TABLES, SYNC_ACCOUNT, SYNC_AGENTS, SYNC_RUNS, SYNC_SUITES
@@ -25,7 +36,7 @@ _CONVERSIONS: dict[type, Callable[[Any], Any]] = {
 
 
 def account_of(rows: Iterable[Sequence[Any]]) -> Account:
-    account = max(starmap(Account, rows), key=lambda one: one.format, default=Account())
+    account = max(starmap(Account, rows), key=lambda account: account.format, default=Account())
     return account._replace(
         turn=ReadOrder(account.turn) if account.turn in list(ReadOrder) else ReadOrder.USUAL
     )
@@ -45,19 +56,11 @@ def facts_of(kind: type[Owner], rows: Sequence[Sequence[Any]]) -> list[Owner]:
 
 def add_receipts(batch: Batch, ledger: Ledger) -> None:
     """Moves the bookkeeping that has changed from the ledger into the batch."""
-    inventory = ledger.inventory
-    replaced = {
-        SYNC_SUITES: inventory.changed_suites & inventory.stored_ids[SYNC_SUITES.name],
-        SYNC_RUNS: inventory.changed_runs & inventory.stored_ids[SYNC_RUNS.name],
-        SYNC_AGENTS: inventory.changed_agents & inventory.stored_ids[SYNC_AGENTS.name],
-    }
-    changes = ledger.take_changes(batch.id)
-    suites = [_suite_row(suite) for suite in changes.suites]
-    runs = [_run_row(run, inventory.suite(run.suite_id)) for run in changes.runs]
-    agents = [_row(agent) | {"is_behind": agent.is_behind} for agent in changes.agents]
-    for book, rows in ((SYNC_SUITES, suites), (SYNC_RUNS, runs), (SYNC_AGENTS, agents)):
-        if rows:
-            batch.part(book).replace(replaced[book], to_arrow(book, rows))
+    for table in (SYNC_SUITES, SYNC_RUNS, SYNC_AGENTS):
+        owners, replaced = ledger.inventory.books[table.owner].take_changes(batch.id)
+        if owners:
+            rows = [_row(owner) | _for_views(owner, ledger.inventory) for owner in owners]
+            batch.part(table).replace(replaced, to_arrow(table, rows))
 
 
 def add_account(batch: Batch, ledger: Ledger) -> None:
@@ -68,29 +71,29 @@ def add_account(batch: Batch, ledger: Ledger) -> None:
         inventory.stored_account = inventory.account
 
 
-def _moment(seconds: float) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if seconds else None
-
-
-def _suite_row(suite: Suite) -> Row:
-    return _row(suite) | {
-        "checked_at": _moment(suite.checked),
-        "has_failed": suite.state in (State.FAILED, State.REFUSED),
-        "lacks_runs": suite.list_state is not State.DONE,
-    }
-
-
-def _run_row(run: Run, suite: Suite) -> Row:
-    row = _row(run) | dict.fromkeys(("reason", "since", "next_try_at"))
-    if run.state is State.DONE or run.is_skipped:
-        return row
-    is_reported = suite.is_running and suite.latest_run_id == run.run_id
-    return row | {
-        "reason": State.UNREAD if run.state in FIRST_READS else run.state,
-        "since": _moment(run.waiting or run.seen),
-        "next_try_at": None if is_reported else _moment(run.next_try or run.seen),
-    }
-
-
 def _row(owner: Suite | Run | Agent) -> Row:
     return dict(zip(STORED_COLUMNS[type(owner)], (*owner[:-1], *owner.receipts), strict=True))
+
+
+def _for_views(owner: Suite | Run | Agent, inventory: Inventory) -> Row:
+    """The columns that only repeat the others in a form that SQL can use."""
+    if isinstance(owner, Agent):
+        return {"is_behind": owner.is_behind}
+    if isinstance(owner, Suite):
+        return {
+            "checked_at": _moment(owner.checked),
+            "has_failed": owner.state in (State.FAILED, State.REFUSED),
+            "lacks_runs": owner.list_state is not State.DONE,
+        }
+    if owner.state is State.DONE or owner.is_skipped:
+        return dict.fromkeys(("reason", "since", "next_try_at"))
+    is_reported = inventory.suite(owner.suite_id).running_run_id == owner.id
+    return {
+        "reason": State.UNREAD if owner.state in FIRST_READS else owner.state,
+        "since": _moment(owner.waiting or owner.seen),
+        "next_try_at": None if is_reported else _moment(owner.next_try or owner.seen),
+    }
+
+
+def _moment(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

@@ -6,14 +6,13 @@ from typing import Any
 
 from ...api.json_text import parse
 from ...api.run_models import Results
-from ...reconcile.audit import FROM_SCORES
 from ...reconcile.facts import UNDISCLOSED, Run, State, with_mark
 from ...reconcile.ledger import Ledger
 from ...reconcile.receipts import ADOPTED
 from ...tables.columns import Row
 from ...tables.counts import count_mismatch
 from ...tables.current import CASES
-from ...tables.history import GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
+from ...tables.history import FROM_SCORES, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUN_TABLES, RUNS
 from ...tables.run_rows import setup_facts
 from ..adapters.dialect import SqlClient
 from ..dataset import Dataset, require_known_format
@@ -46,7 +45,7 @@ def migrate(ledger: Ledger, dataset: Dataset, sql: SqlClient, state: Mapping[str
     for suite_id, known in memory.get("suites", {}).items():
         if not (suite := inventory.suite(suite_id)).tried:
             targets = {name: known.get(name) for name in ("agent_id", "flow_id")}
-            inventory.put_suite(suite._replace(tried=known.get("fetched_at", 0), **targets))
+            inventory.put(suite._replace(tried=known.get("fetched_at", 0), **targets))
     if RUNS not in ledger.tables:
         return not memory.get("ledgers")
     finished = []
@@ -54,11 +53,11 @@ def migrate(ledger: Ledger, dataset: Dataset, sql: SqlClient, state: Mapping[str
         if not (suite := inventory.suite(suite_id)).checked:
             agree, reviewed = old.get("gap", (0, 0))
             suite = suite._replace(unexplained_agree=agree, unexplained_reviewed=reviewed)
-            inventory.put_suite(suite._replace(state=State.NOT_FOUND) if old.get("is_gone") else suite)
+            inventory.put(suite._replace(state=State.NOT_FOUND) if old.get("is_gone") else suite)
         for run_id, run in old.get("runs", {}).items():
             is_foreign = not run  # format 1 kept an empty entry for a run of another suite
             if not is_foreign and run_id not in inventory.runs:
-                inventory.put_run(Run(run_id, suite_id, seen=ledger.now, started=run.get("started_at", 0)))
+                inventory.put(Run(run_id, suite_id, seen=ledger.now, started=run.get("started_at", 0)))
             if not is_foreign and {*run.get("missing", ()), *run.get("abandoned", ())} <= {REVIEWS.name}:
                 finished.append(inventory.runs[run_id]._replace(scores_read=old.get("reviews_read_at", 0)))
     if memory:
@@ -94,7 +93,7 @@ def _adopt(ledger: Ledger, dataset: Dataset, sql: SqlClient, finished: dict[str,
         if run_id in finished and is_intact and adds_up and run_id not in without_tenants:
             [(agree, reviewed)] = tallies[run_id] or [(0, 0)]
             run = _settled(finished[run_id])._replace(agree=agree, reviewed=reviewed)
-        ledger.inventory.put_run(ledger.write_run_row(run, row))
+        ledger.inventory.put(ledger.write_run_row(run, row))
 
 
 def facts_from_extra(extra: str | None) -> Row:

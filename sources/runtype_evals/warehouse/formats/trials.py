@@ -17,4 +17,4 @@ def mark_trials(ledger: Ledger, dataset: Dataset, sql: SqlClient) -> None:
     for run_id, row in ledger.run_rows(runs).items():
         facts = facts_from_extra(row["extra"])
         row |= {name: facts[name] for name in ("has_overrides", "override_model") if facts[name]}
-        ledger.inventory.put_run(ledger.write_run_row(ledger.inventory.runs[run_id], row))
+        ledger.inventory.put(ledger.write_run_row(ledger.inventory.runs[run_id], row))
