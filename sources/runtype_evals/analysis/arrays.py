@@ -19,13 +19,13 @@ def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
 
 
-def joined(pieces: Iterable[Ints]) -> Ints:
+def joined(pieces: Iterable[Ints | Mask]) -> Ints:
     return np.concatenate([ints([]), *pieces])
 
 
 def floats(column: pa.ChunkedArray) -> Floats:
     """Null becomes NaN, and a boolean 0 or 1."""
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
 def positions_in(column: pa.ChunkedArray, texts: Sequence[str] | pa.Array) -> Ints:
@@ -56,7 +56,7 @@ def look_up(keys: Ints, wanted: Ints) -> Ints:
     return np.where(pick(keys, positions) == wanted, positions, NONE)
 
 
-def starts_group(keys: Ints) -> Mask:
+def starts_group(keys: Ints | Mask) -> Mask:
     """Whether each key differs from the one before it."""
     starts = np.ones(len(keys), np.bool_)
     starts[1:] = keys[1:] != keys[:-1]

@@ -73,7 +73,7 @@ class Detector:
     def _look_for_break(self, row: int, watched: Mask) -> Break | None:
         records = self.records[self._history.runs[row].strict]
         recent = records.rows[-RECORD_LENGTH - LONGEST_WINDOW :]
-        has_halved = 2 * self._scores[row] <= max((self._scores[earlier] for earlier in recent), default=0)
+        has_halved = 2 * self._scores[row] <= max([self._scores[earlier] for earlier in recent], default=0)
         records.add(row, watched)
         failed = self._failed[row] & watched
         if len(records.rows) == 1:

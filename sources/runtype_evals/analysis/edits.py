@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..tables.matching import match
-from .arrays import NONE, Ints, ints
-from .lineups import Definition, Lineup, differ
+import numpy as np
 
-_SUITES_GRADERS = "the suite's"  # in place of the JSON of a case's own
+from ..tables.matching import match
+from .arrays import NONE, Ints, Mask, ints
+from .lineups import SUITES_GRADERS, Definition, Lineup, differ
 
 
 class Edit(NamedTuple):
@@ -25,31 +25,37 @@ class Alignment(NamedTuple):
 
     here: Ints  # its position in the lineup
     there: Ints  # and in the other
-    is_redefined: Ints
+    is_redefined: Mask
     is_judged_alike: bool  # the evaluator is the same, or only some cases' graders are behind its change
 
 
 def align(lineup: Lineup, other: Lineup) -> Alignment:
     found = match(lineup.labels, other.labels)
-    shared = [(here, there) for here, there in enumerate(found) if there is not None]
-    added = [here for here, there in enumerate(found) if there is None]
     removed = sorted(set(range(len(other.labels))).difference(found))
-    pairs = [(lineup.definitions[here], other.definitions[there]) for here, there in shared]
+    here = ints([*range(len(found)), *[NONE] * len(removed)])
+    there = ints([*(NONE if position is None else position for position in found), *removed])
+    is_redefined = np.zeros(len(here), bool)
+    if lineup is other:
+        return Alignment(here, there, is_redefined, is_judged_alike=True)
+
+    shared = np.flatnonzero((here != NONE) & (there != NONE))
+    pairs = [(lineup.definitions[at], other.definitions[there[at]]) for at in shared.tolist()]
     edits = edits_between(pairs)
-    redefined = {here for (here, _), edit in zip(shared, edits, strict=True) if edit.redefines}
+    is_redefined[shared] = [edit.redefines for edit in edits]
+    if lineup.runs[0].evaluator_fingerprint == other.runs[0].evaluator_fingerprint:
+        return Alignment(here, there, is_redefined, is_judged_alike=True)
 
-    is_judged_alike = lineup.runs[0].evaluator_fingerprint == other.runs[0].evaluator_fingerprint
-    if not is_judged_alike and all(edit.redefines or edit.has_same_graders for edit in edits):
-        suspects = [lineup.definitions[here] for here in added] + [other.definitions[at] for at in removed]
-        for pair, edit in zip(pairs, edits, strict=True):
-            if not edit.has_same_graders:
-                suspects += pair
-        has_own_graders = any(_own_graders(suspect) not in (None, _SUITES_GRADERS) for suspect in suspects)
-        is_judged_alike = has_own_graders or any(edit.is_regraded for edit in edits)
-
-    heres = [*range(len(found)), *[NONE] * len(removed)]
-    theres = [NONE if there is None else there for there in found] + removed
-    return Alignment(ints(heres), ints(theres), ints(here in redefined for here in heres), is_judged_alike)
+    # A new evaluator is explained if only cases that aren't compared can be behind it.
+    suspects = [lineup.definitions[at] for at in here[there == NONE]] + [
+        other.definitions[at] for at in removed
+    ]
+    suspects += [
+        side for pair, edit in zip(pairs, edits, strict=True) if not edit.has_same_graders for side in pair
+    ]
+    has_own_graders = any(suspect.own_graders not in (None, SUITES_GRADERS) for suspect in suspects)
+    has_cause = has_own_graders or any(edit.is_regraded for edit in edits)
+    are_others_alike = all(edit.redefines or edit.has_same_graders for edit in edits)
+    return Alignment(here, there, is_redefined, has_cause and are_others_alike)
 
 
 def edits_between(pairs: Sequence[tuple[Definition, Definition]]) -> list[Edit]:
@@ -64,12 +70,12 @@ def edits_between(pairs: Sequence[tuple[Definition, Definition]]) -> list[Edit]:
 def _edit(older: Definition, newer: Definition, is_edited_unseen: bool) -> Edit:
     has_same_manifest = _same(older.run.case_manifest_hash, newer.run.case_manifest_hash)
     is_reworded = is_edited_unseen or differ(older.content_hash, newer.content_hash)
-    before, after = _own_graders(older), _own_graders(newer)
+    before, after = older.own_graders, newer.own_graders
     has_new_own = False
     # With the same evaluator the suite's graders are the same, whatever the stored versions say.
     if not _same(older.run.evaluator_fingerprint, newer.run.evaluator_fingerprint):
         has_new_own = differ(before, after)
-        before, after = _graders(older), _graders(newer)
+        before, after = older.graders, newer.graders
     is_regraded = differ(before, after) and (has_new_own or not has_same_manifest)
     return Edit(is_reworded and not has_same_manifest, is_regraded, _same(before, after))
 
@@ -96,24 +102,12 @@ def _edited_twice_between_syncs(pairs: Sequence[tuple[Definition, Definition]]) 
         differ(older.run.case_manifest_hash, newer.run.case_manifest_hash)
         and older.run.evaluator_fingerprint == newer.run.evaluator_fingerprint
         and older.roster == newer.roster
-        and older.dated_version is newer.dated_version
+        and older.version is newer.version
         and older.case_id is not None
         for older, newer in pairs
     )
     is_suspect = [is_unexplained and newer.is_edited_later for _, newer in pairs]
     return [False] * len(pairs) if all(is_suspect) else is_suspect  # that would single out none
-
-
-def _own_graders(definition: Definition) -> str | None:
-    """None if unknown."""
-    version = definition.dated_version
-    return (version["graders"] or _SUITES_GRADERS) if version else None
-
-
-def _graders(definition: Definition) -> str | None:
-    if (own := _own_graders(definition)) != _SUITES_GRADERS:
-        return own
-    return definition.suite_version["graders"] if definition.suite_version else None
 
 
 def _same(this: str | None, other: str | None) -> bool:

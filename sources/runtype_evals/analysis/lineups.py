@@ -19,22 +19,24 @@ from .history import SuiteHistory
 from .results import Results
 from .runs import Run
 
+SUITES_GRADERS = "the suite's"
+
 
 @dataclass(slots=True)
 class Definition:
-    """What is known of one case in a lineup. A version is a row of `case_versions` or `suite_versions`."""
+    """What is known of one case in a lineup. None is unknown, and a version is a row of a `*_versions`."""
 
     case: Case | None
     case_id: str | None
     run: Run  # the lineup's first
     roster: int  # a hash of the ids and names of all the lineup's cases
-    suite_version: Row | None
-    dated_version: Row | None  # the one that was in force, going by the times alone
-    version: Row | None  # that, unless a run with the same manifest tells better
-    content_hash: str | None
-    graders_version: Row | None  # the one that lists its graders
-    known_since: datetime | None  # the time of the case's oldest version
     is_edited_later: bool
+    version: Row | None = None
+    content_hash: str | None = None
+    known_since: datetime | None = None  # the time of the case's oldest version
+    own_graders: str | None = None  # as JSON, or `SUITES_GRADERS`
+    graders: str | None = None  # its own or the suite's
+    graders_version: Row | None = None  # of the case or the suite, whichever lists them
 
 
 @dataclass(eq=False)
@@ -80,11 +82,13 @@ class _Versions:
     def __init__(self, history: SuiteHistory, runs: Sequence[Run], results: Results) -> None:
         self._load_of_results = results.load_of_run
         self._of_case: dict[str | None, list[Row]] = {}
-        for version in _oldest_first(history.case_versions):
+        of_cases = _oldest_first([version for version in history.case_versions if version["case_id"]])
+        for version in of_cases:
             self._of_case.setdefault(version["case_id"], []).append(version)
-        self._of_case.pop(None, None)
-        self._times = sorted(row["updated_at"] for row in history.case_versions if row["updated_at"])
-        self._loads = sorted(map(_load, history.case_versions))
+        self._times, self._loads = (
+            [version["updated_at"] for version in of_cases],
+            sorted(map(_load, of_cases)),
+        )
         of_suite = _oldest_first(history.suite_versions)
         self._of_suite = {run: _in_force(of_suite, run.sorts_at, run.load_id) for run in runs}
         self._trusted = _trusted(self._of_suite)
@@ -96,23 +100,19 @@ class _Versions:
 
     def definitions_in(self, run: Run, labels: list[CaseLabel], cases: list[Case | None]) -> list[Definition]:
         definitions, roster = [], hash(frozenset(labels))
+        suite_graders = (self._of_suite[run] or {}).get("graders")
         for (case_id, _), case in zip(labels, cases, strict=True):
             stored = self._of_case.get(case_id, [])
-            version = _in_force(stored, run.sorts_at, self._load_of_results[run])
-            definition = Definition(
-                case,
-                case_id,
-                run,
-                roster,
-                suite_version=self._of_suite[run],
-                dated_version=version,
-                version=version,
-                content_hash=version["content_hash"] if version else None,
-                graders_version=self._trusted[run] if version and version["graders"] is None else version,
-                known_since=stored[0]["updated_at"] if version else None,
-                is_edited_later=bool(stored) and stored[-1]["updated_at"] > run.sorts_at,
+            own = Definition(
+                case, case_id, run, roster, bool(stored) and stored[-1]["updated_at"] > run.sorts_at
             )
-            definitions.append(definition)
+            if version := _in_force(stored, run.sorts_at, self._load_of_results[run]):
+                own.version, own.content_hash = version, version["content_hash"]
+                own.known_since = stored[0]["updated_at"]
+                own.own_graders = version["graders"] or SUITES_GRADERS
+                own.graders = version["graders"] or suite_graders
+                own.graders_version = version if version["graders"] else self._trusted[run]
+            definitions.append(own)
         return definitions
 
 

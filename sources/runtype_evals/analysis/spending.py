@@ -14,10 +14,11 @@ class Steps:
     """Each array has an item for each step. An owner is the position of a run or of a result."""
 
     def __init__(self, table: pa.Table, run_ids: list[str]) -> None:
-        # A sum of floats depends on their order, and the stored rows must not.
-        self._table = table = table.take(np.argsort(floats(table["cost"])))
+        self._table = table
         self._run, self._run_count = positions_in(table["run_id"], run_ids), len(run_ids)
         self._cost, self._duration = floats(table["cost"]), floats(table["duration_ms"])
+        # A sum of floats depends on their order, and the stored rows must not.
+        self._by_cost = np.argsort(self._cost)
         self._record, _ = encode(pc.coalesce(table["record_id"], table["record_name"], ""))  # format 1: no id
         self._model_names = pa.array(sorted(filter(None, table["model"].unique().to_pylist())), pa.string())
         self._model = positions_in(table["model"], self._model_names)
@@ -25,16 +26,18 @@ class Steps:
     def of_runs(self) -> pa.Table:
         """The columns of `_analysis_runs` that come from the steps."""
         runs, size = self._run, self._run_count
-        cost, duration = _sums(self._cost, runs, size), _sums(self._duration, runs, size)
+        shared, duration = self._prices_and_models(runs, size), _sums(self._duration, runs, size)
         timed = np.where(np.isnan(self._duration), NONE, runs)
         columns = {
             "steps": _whole(_sums(np.ones(len(runs)), runs, size)),
             "step_duration_ms": _whole(duration),
-            "cost_per_case": _amounts(cost / np.maximum(self._count_records(runs, size), 1)),
+            "cost_per_case": _amounts(
+                floats(shared["cost"]) / np.maximum(self._count_records(runs, size), 1)
+            ),
             "latency_ms": _amounts(duration / np.maximum(self._count_records(timed, size), 1)),
             **{name: _whole(_sums(floats(self._table[name]), runs, size)) for name in _TOKENS},
         }
-        return pa.table(columns | self._prices_and_models(runs, size))
+        return pa.table(columns | shared)
 
     def of_results(self, runs: Ints, name_codes: Ints, names: pa.Array) -> pa.Table:
         """The same of `_analysis_results`, given each result's run and the position of its name in `names`.
@@ -56,7 +59,7 @@ class Steps:
         has_none = pa.array(np.diff(offsets) == 0)
         lists = pa.ListArray.from_arrays(offsets, self._model_names.take(models), mask=has_none)
         return {
-            "cost": _amounts(_sums(self._cost, owners, size)),
+            "cost": _amounts(_sums(self._cost[self._by_cost], owners[self._by_cost], size)),
             "unpriced_steps": _whole(_sums(1.0 * np.isnan(self._cost), owners, size)),
             "models": pc.binary_join(lists, ", "),
         }

@@ -3,54 +3,52 @@
 import numpy as np
 
 from ..tables.columns import Row
-from .arrays import NONE
+from .arrays import NONE, ints, joined, starts_group
 from .detector import CaseStatus
-from .records import Outcome
 from .suite import Analysis
 
 
 def case_rows(analysis: Analysis) -> list[Row]:
     """The rows of `_analysis_cases`."""
-    size, results = len(analysis.cases) + 1, analysis.results  # the last item is for results of no case
-    passes, failures, flips = np.zeros((3, size), np.int64)
-    last_run = np.full(size, NONE)
-    # These have a row for ordinary runs and one for strict ones, in which a soft miss fails too.
-    last_passed, streak_start = np.full((2, 2, size), NONE)
-    for run in analysis.followed_runs:
-        keys, outcomes = analysis.lineup_of[run].case_keys, results.outcome[results.of_run[run]]
-        passed, failed = keys[outcomes == Outcome.PASSED.value], keys[outcomes > Outcome.PASSED.value]
-        passes[passed] += 1
-        failures[failed] += 1
-        last_run[passed] = last_run[failed] = run.run_number
-        # A flip is between two results with the same `strict`.
-        before = last_passed[int(run.strict)]
-        flips[passed] += before[passed] == 0
-        flips[failed] += before[failed] == 1
-        before[passed], before[failed] = 1, 0
-        # A pass in an ordinary run doesn't end a streak of strict failures.
-        streak_start[: 1 + run.strict, passed] = NONE
-        starts = streak_start[:, failed]
-        streak_start[:, failed] = np.where(starts == NONE, run.run_number, starts)
+    runs, results, size = analysis.followed_runs, analysis.results, len(analysis.cases)
+    # These have an item for each result of a case that wasn't aborted, oldest first.
+    positions = joined(results.of_run[run] for run in runs)
+    keys = joined(analysis.lineup_of[run].case_keys for run in runs)
+    rows = np.repeat(np.arange(len(runs)), ints(len(results.of_run[run]) for run in runs))
+    counts = results.is_scored[positions] & (keys != NONE)
+    keys, rows, passed = keys[counts], rows[counts], results.passed[positions[counts]]
+    is_strict_run = np.array([run.strict for run in runs], bool)
 
+    # A flip is between two results with the same `strict`.
+    series = keys * 2 + is_strict_run[rows]
+    order = np.argsort(series, kind="stable")
+    flips = order[starts_group(passed[order]) & ~starts_group(series[order])]
+
+    last_rows, last_passes = np.full((2, size), NONE)
+    np.maximum.at(last_rows, keys, rows)
+    # A soft miss fails only in a strict run, so a pass in an ordinary one doesn't end a strict streak.
+    ends_streak = passed & (is_strict_run[rows] >= is_strict_run[last_rows[keys]])
+    np.maximum.at(last_passes, keys[ends_streak], rows[ends_streak])
+    in_streak = ~passed & (rows > last_passes[keys])
+    streak_starts = np.full(size, len(runs))
+    np.minimum.at(streak_starts, keys[in_streak], rows[in_streak])
+
+    tallies = (np.bincount(counted, minlength=size) for counted in (keys, keys[passed], keys[flips]))
+    figures = np.column_stack([*tallies, last_rows, streak_starts]).tolist()
     statuses = dict(zip(analysis.recorded_cases, analysis.detection.statuses, strict=True))
-    columns = (column.tolist() for column in (passes, failures, flips, last_run, streak_start.T))
-    rows = []
-    for case, passed, failed, flipped, last_number, starts in zip(analysis.cases, *columns, strict=False):
-        last = None if last_number == NONE else analysis.runs[last_number]
-        start = starts[last.strict] if last else NONE
-        row = {
-            "suite_id": analysis.suite_id,
+    return [
+        {
             "case_key": case.case_key,
             "case_id": case.case_id,
             "tenant_id": case.tenant_id,
             "is_current": case.is_current,
-            "runs": passed + failed,
-            "passes": passed,
-            "flips": flipped,
-            "is_failing": start != NONE,
-            "failing_since": None if start == NONE else analysis.runs[start].run_at,
-            "last_run_at": last.run_at if last else None,
+            "runs": count,
+            "passes": passes,
+            "flips": flip_count,
+            "is_failing": start <= last_row,
+            "failing_since": runs[start].run_at if start <= last_row else None,
+            "last_run_at": runs[last_row].run_at if count else None,
             "status": statuses.get(case, CaseStatus.NEW),
         }
-        rows.append(row)
-    return rows
+        for case, (count, passes, flip_count, last_row, start) in zip(analysis.cases, figures, strict=True)
+    ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Mask
+from .arrays import NONE, Floats, Mask, ints
 from .evidence import RECORD_LENGTH
 from .records import History, Outcome
 from .runs import Run
@@ -57,18 +57,19 @@ def _rise(history: History, amounts: Floats, is_partial: Mask) -> Rise | None:
     has_run = (history.outcomes == Outcome.PASSED) | (history.outcomes == Outcome.FAILED)
     is_known = has_run & ~np.isnan(amounts)
     amounts, has_partial = np.where(is_known, amounts, 0), is_partial.any()
+    definitions = np.where(is_known, history.definitions, NONE)
     usual_rows: list[int] = []
     high: list[tuple[int, float, float]] = []  # the runs in a row that are high: row, usual, now
 
     for row in np.flatnonzero(is_known.any(axis=1)).tolist():
-        record = usual_rows[-RECORD_LENGTH:]
-        alike = is_known[record] & (history.definitions[record] == history.definitions[row])
+        record = ints(usual_rows[-RECORD_LENGTH:])
+        alike = definitions[record] == definitions[row]
         if has_partial:  # a price that becomes known is no rise
             alike &= is_partial[row] | ~is_partial[record]
         results = alike.sum(axis=0)
         cases = is_known[row] & (results >= _FEWEST_USUAL_RUNS)
-        usual = ((amounts[record] * alike).sum(axis=0)[cases] / results[cases]).sum()
-        now = amounts[row, cases].sum()
+        usual = (amounts[record].sum(axis=0, where=alike)[cases] / results[cases]).sum()
+        now = amounts[row][cases].sum()
         if usual > 0 and now >= _FACTOR * usual * (1 - 1e-9):
             high.append((row, usual / cases.sum(), now / cases.sum()))
         elif high and 5 * (is_partial[row] & ~is_partial[record].any(axis=0)).sum() > cases.sum():
