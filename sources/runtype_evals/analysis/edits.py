@@ -39,19 +39,18 @@ def align(lineup: Lineup, other: Lineup) -> Alignment:
         return Alignment(here, there, is_redefined, is_judged_alike=True)
 
     shared = np.flatnonzero((here != NONE) & (there != NONE))
-    pairs = [(lineup.definitions[at], other.definitions[there[at]]) for at in shared.tolist()]
+    pairs = [(lineup.definitions[place], other.definitions[there[place]]) for place in shared.tolist()]
     edits = edits_between(pairs)
     is_redefined[shared] = [edit.redefines for edit in edits]
     if lineup.runs[0].evaluator_fingerprint == other.runs[0].evaluator_fingerprint:
         return Alignment(here, there, is_redefined, is_judged_alike=True)
 
     # A new evaluator is explained if only cases that aren't compared can be behind it.
-    suspects = [lineup.definitions[at] for at in here[there == NONE]] + [
-        other.definitions[at] for at in removed
-    ]
-    suspects += [
-        side for pair, edit in zip(pairs, edits, strict=True) if not edit.has_same_graders for side in pair
-    ]
+    suspects = [lineup.definitions[position] for position in here[there == NONE]]
+    suspects += [other.definitions[position] for position in removed]
+    for pair, edit in zip(pairs, edits, strict=True):
+        if not edit.has_same_graders:
+            suspects += pair
     has_own_graders = any(suspect.own_graders not in (None, SUITES_GRADERS) for suspect in suspects)
     has_cause = has_own_graders or any(edit.is_regraded for edit in edits)
     are_others_alike = all(edit.redefines or edit.has_same_graders for edit in edits)

@@ -26,7 +26,7 @@ SUITES_GRADERS = "the suite's"
 class Definition:
     """What is known of one case in a lineup. None is unknown, and a version is a row of a `*_versions`."""
 
-    case: Case | None
+    case_key: int  # `NONE` if it is of no case
     case_id: str | None
     run: Run  # the lineup's first
     roster: int  # a hash of the ids and names of all the lineup's cases
@@ -49,7 +49,7 @@ class Lineup:
 
     @cached_property
     def case_keys(self) -> Ints:
-        return ints(entry.case.case_key if entry.case else NONE for entry in self.definitions)
+        return ints(definition.case_key for definition in self.definitions)
 
 
 def line_up(history: SuiteHistory, runs: Sequence[Run], results: Results) -> tuple[list[Case], list[Lineup]]:
@@ -70,25 +70,25 @@ def line_up(history: SuiteHistory, runs: Sequence[Run], results: Results) -> tup
     by_case = defaultdict(list)
     for lineup in lineups:
         for definition in lineup.definitions:
-            by_case[definition.case].append(definition)
-    for case, definitions in by_case.items():
-        if case and len(definitions) > 1:
-            _agree_on_manifests(definitions)
-            _bridge_gaps(definitions)
+            by_case[definition.case_key].append(definition)
+    by_case.pop(NONE, None)
+    for definitions in by_case.values():
+        _agree_on_manifests(definitions)
+        _bridge_gaps(definitions)
     return cases, lineups
 
 
 class _Versions:
+    """The stored versions of a suite and its cases, and which were in force for each run."""
+
     def __init__(self, history: SuiteHistory, runs: Sequence[Run], results: Results) -> None:
         self._load_of_results = results.load_of_run
         self._of_case: dict[str | None, list[Row]] = {}
         of_cases = _oldest_first([version for version in history.case_versions if version["case_id"]])
         for version in of_cases:
             self._of_case.setdefault(version["case_id"], []).append(version)
-        self._times, self._loads = (
-            [version["updated_at"] for version in of_cases],
-            sorted(map(_load, of_cases)),
-        )
+        self._times = [version["updated_at"] for version in of_cases]
+        self._loads = sorted(map(_load, of_cases))
         of_suite = _oldest_first(history.suite_versions)
         self._of_suite = {run: _in_force(of_suite, run.sorts_at, run.load_id) for run in runs}
         self._trusted = _trusted(self._of_suite)
@@ -103,16 +103,15 @@ class _Versions:
         suite_graders = (self._of_suite[run] or {}).get("graders")
         for (case_id, _), case in zip(labels, cases, strict=True):
             stored = self._of_case.get(case_id, [])
-            own = Definition(
-                case, case_id, run, roster, bool(stored) and stored[-1]["updated_at"] > run.sorts_at
-            )
+            is_edited_later = bool(stored) and stored[-1]["updated_at"] > run.sorts_at
+            definition = Definition(case.case_key if case else NONE, case_id, run, roster, is_edited_later)
             if version := _in_force(stored, run.sorts_at, self._load_of_results[run]):
-                own.version, own.content_hash = version, version["content_hash"]
-                own.known_since = stored[0]["updated_at"]
-                own.own_graders = version["graders"] or SUITES_GRADERS
-                own.graders = version["graders"] or suite_graders
-                own.graders_version = version if version["graders"] else self._trusted[run]
-            definitions.append(own)
+                definition.version, definition.content_hash = version, version["content_hash"]
+                definition.known_since = stored[0]["updated_at"]
+                definition.own_graders = version["graders"] or SUITES_GRADERS
+                definition.graders = version["graders"] or suite_graders
+                definition.graders_version = version if version["graders"] else self._trusted[run]
+            definitions.append(definition)
         return definitions
 
 
@@ -159,16 +158,13 @@ def _trusted(suite_versions: dict[Run, Row | None]) -> dict[Run, Row | None]:
 
 def _agree_on_manifests(of_one_case: list[Definition]) -> None:
     """Runs with one manifest ran the same definitions, so the first that is known holds for them all."""
-    firsts = {own.run.case_manifest_hash: own for own in reversed(of_one_case) if own.version}
+    firsts = {known.run.case_manifest_hash: known for known in reversed(of_one_case) if known.version}
     firsts.pop(None, None)
-    for own in of_one_case:
-        first = firsts.get(own.run.case_manifest_hash)
-        if first and (own.version is None or differ(own.content_hash, first.content_hash)):
-            own.version, own.content_hash, own.known_since = (
-                first.version,
-                first.content_hash,
-                first.known_since,
-            )
+    for definition in of_one_case:
+        first = firsts.get(definition.run.case_manifest_hash)
+        if first and (definition.version is None or differ(definition.content_hash, first.content_hash)):
+            definition.version, definition.content_hash = first.version, first.content_hash
+            definition.known_since = first.known_since
 
 
 def _bridge_gaps(of_one_case: list[Definition]) -> None:

@@ -1,7 +1,7 @@
 """Analyses as the rows of their tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +37,7 @@ def rows_of(analyses: Sequence[Analysis]) -> dict[Table, list[Row] | pa.Table]:
         **{table: rows[table] for table in tables.ANALYSIS_TABLES},
         tables.ANALYSIS_COMPARISONS: [row for _, row in comparisons.totals()],
         tables.ANALYSIS_CHANGES: _change_rows(results, comparisons),
-        tables.ANALYSIS_RESULTS: _result_rows(results, [own for suite in analyses for own in suite.lineups]),
+        tables.ANALYSIS_RESULTS: _result_rows(results, dict.fromkeys(lineup_of.values())),
     }
 
 
@@ -69,10 +69,8 @@ def _suite_row(analysis: Analysis, standing: Standing) -> Row:
     row |= _columns(analysis, "suite_name followed_track") | _columns(standing, "is_lagging")
     if run := standing.scored:
         row |= _counts(run) | _columns(run, "score passed_cases agent_version_id")
-        row |= _columns(standing, "track newer_runs") | {
-            "scored_run_id": run.run_id,
-            "scored_at": run.ended_at,
-        }
+        row |= _columns(standing, "track newer_runs")
+        row |= {"scored_run_id": run.run_id, "scored_at": run.ended_at}
     return row
 
 
@@ -107,7 +105,7 @@ def _incident_row(incident: Incident) -> Row:
     }
 
 
-def _result_rows(results: Results, lineups: Sequence[Lineup]) -> pa.Table:
+def _result_rows(results: Results, lineups: Iterable[Lineup]) -> pa.Table:
     definitions, places = list[Definition](), np.full(len(results.run), NONE)
     for lineup in lineups:
         for run in lineup.runs:
@@ -118,11 +116,11 @@ def _result_rows(results: Results, lineups: Sequence[Lineup]) -> pa.Table:
         "run_id": _texts_at([run.run_id for run in results.runs], results.run),
         "suite_id": _texts_at([run.suite_id for run in results.runs], results.run),
         "result_index": results.index,
-        "case_key": nullable(ints(own.case.case_key if own.case else NONE for own in definitions)[places]),
+        "case_key": nullable(ints(definition.case_key for definition in definitions)[places]),
         "outcome": _texts_at(_OUTCOMES, results.outcome),
         "passed": pa.array(results.passed, mask=~results.is_scored),
-        "case_version_id": _version_ids([own.version for own in definitions], places),
-        "graders_version_id": _version_ids([own.graders_version for own in definitions], places),
+        "case_version_id": _version_ids([definition.version for definition in definitions], places),
+        "graders_version_id": _version_ids([known.graders_version for known in definitions], places),
         "missed_score_id": results.missed_score_id,
     }
     return pa.table(columns | {name: results.spending[name] for name in results.spending.column_names})
@@ -132,9 +130,8 @@ def _change_rows(results: Results, comparisons: Comparisons) -> pa.Table:
     """Only the exceptions. The view takes any other result for a clean pass, as before and in that place."""
     pair, here, there, change = comparisons.pair, comparisons.here, comparisons.there, comparisons.change
     is_clean_pass = results.passed & results.missed_score_id.is_null().to_numpy()
-    is_usual = (
-        (change == Change.UNCHANGED) & (results.index[here] == results.index[there]) & is_clean_pass[here]
-    )
+    is_usual = (change == Change.UNCHANGED) & is_clean_pass[here]
+    is_usual &= results.index[here] == results.index[there]
     is_stored = ~is_usual & ((change != Change.LEFT_OUT) | (here != NONE))
 
     # Where a run repeats a case, all but the worst result are left out.

@@ -1,10 +1,9 @@
 """**Start here**: all that follows from one suite's history."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain
 
 import numpy as np
 
@@ -33,8 +32,8 @@ class Analysis:
 
     def __init__(self, history: SuiteHistory, runs: list[Run], results: Results, live_alias: str) -> None:
         self.history, self.suite_id, self.runs, self.results = history, history.suite_id, runs, results
-        self.cases, self.lineups = line_up(history, runs, results)
-        self.lineup_of = {run: lineup for lineup in self.lineups for run in lineup.runs}
+        self.cases, self._lineups = line_up(history, runs, results)
+        self.lineup_of = {run: lineup for lineup in self._lineups for run in lineup.runs}
         self._enabled_since = sorted(case.since for case in self.cases if case.is_enabled and case.since)
         for run in runs:
             run.expected_cases = self.expected_cases(run)
@@ -62,10 +61,10 @@ class Analysis:
     @cached_property
     def recorded_cases(self) -> list[Case]:
         """The columns of `records`. A deleted case with one result says nothing, and there can be many."""
-        uses = Counter[Case | None]()
-        for lineup in self.lineups:
-            uses.update({definition.case: len(lineup.runs) for definition in lineup.definitions})
-        return [case for case in self.cases if case.is_current or uses[case] > 1]
+        uses = np.zeros(len(self.cases) + 1, int)  # the last is for results of no case
+        for lineup in self._lineups:
+            uses[lineup.case_keys] += len(lineup.runs)
+        return [case for case in self.cases if case.is_current or uses[case.case_key] > 1]
 
     def expected_cases(self, run: Run) -> int:
         """Those that it set out to score, or the enabled cases that existed then, if they are more."""
@@ -108,43 +107,41 @@ class Analysis:
         records, row_of = self.records(both), {run: row for row, run in enumerate(both)}
         return records.select(row_of[run] for run in runs), records.select(row_of[run] for run in others)
 
-    @cached_property
-    def _column_of(self) -> dict[Case | None, int]:
-        return {case: column for column, case in enumerate(self.recorded_cases)}
-
     def _positions(self, runs: Sequence[Run]) -> Ints:
         """For each run and recorded case, the position of its result."""
         positions = np.full((len(runs), len(self.recorded_cases) + 1), NONE)  # the last is for other cases
-        for lineup, alike in groupby(enumerate(runs), lambda numbered: self.lineup_of[numbered[1]]):
-            columns = ints(self._column_of.get(definition.case, NONE) for definition in lineup.definitions)
-            for row, run in alike:
-                positions[row, columns] = self.results.of_run[run]
+        for row, run in enumerate(runs):
+            positions[row, self._columns[self.lineup_of[run].case_keys]] = self.results.of_run[run]
         return positions[:, :-1]
+
+    @cached_property
+    def _columns(self) -> Ints:
+        """By case key, its place among the recorded cases."""
+        columns = np.full(len(self.cases) + 1, NONE)
+        columns[[case.case_key for case in self.recorded_cases]] = range(len(self.recorded_cases))
+        return columns
 
     def _number_edits(self, runs: Sequence[Run]) -> tuple[Ints, Ints]:
         """`History.definitions` and `History.gradings`: each edit of a case gives it a new number."""
         definitions, gradings = np.zeros((2, len(runs), len(self.recorded_cases)), np.int32)
-        rewordings, regradings = np.zeros((2, len(self.recorded_cases)), np.int32)
         last: dict[int, Definition] = {}  # by column
         evaluators = {run.evaluator_fingerprint: 0 for run in runs[:1]}
+        before = None
         for row, run in enumerate(runs):
-            before = runs[max(row - 1, 0)]
-            lineup, lineup_before = self.lineup_of[run], self.lineup_of[before]
-            if row == 0 or lineup is not lineup_before:
-                now = {
-                    self._column_of[own.case]: own
-                    for own in lineup.definitions
-                    if own.case in self._column_of
-                }
-                again = [column for column in now if column in last]
-                edits = edits_between([(now[column], last[column]) for column in again])
-                rewordings[again] += ints(edit.is_reworded for edit in edits)
-                regradings[again] += ints(edit.is_regraded for edit in edits)
-                last |= now
-            if run.evaluator_fingerprint not in evaluators:
-                is_alike = align(lineup, lineup_before).is_judged_alike
-                number = evaluators[before.evaluator_fingerprint] if is_alike else len(evaluators)
-                evaluators[run.evaluator_fingerprint] = number
-            definitions[row] = rewordings
-            gradings[row] = regradings * len(runs) + evaluators[run.evaluator_fingerprint]
-        return definitions, gradings
+            lineup = self.lineup_of[run]
+            if lineup is before:
+                continue
+            now = dict(zip(self._columns[lineup.case_keys].tolist(), lineup.definitions, strict=True))
+            again = [column for column in now if column in last and column != NONE]
+            edits = edits_between([(now[column], last[column]) for column in again])
+            definitions[row, again] = [edit.is_reworded for edit in edits]
+            gradings[row, again] = [edit.is_regraded for edit in edits]
+            # A new evaluator gets a new number, unless some cases' graders explain it.
+            if before and run.evaluator_fingerprint not in evaluators:
+                number = evaluators[runs[row - 1].evaluator_fingerprint]
+                is_alike = align(lineup, before).is_judged_alike
+                evaluators[run.evaluator_fingerprint] = number if is_alike else len(evaluators)
+            last |= now
+            before = lineup
+        of_runs = ints(evaluators[run.evaluator_fingerprint] for run in runs)
+        return definitions.cumsum(axis=0), gradings.cumsum(axis=0) * len(runs) + of_runs[:, None]

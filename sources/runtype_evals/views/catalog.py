@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from ..tables import analysis as tables
+from ..tables.columns import Table
+
 
 @dataclass(frozen=True)
 class View:
@@ -58,6 +61,12 @@ def _shared(names: str) -> dict[str, str]:
     return {name: _SHARED[name] for name in names.split()}
 
 
+def _stored(table: Table, names: str) -> dict[str, str]:
+    """Columns that a view shows just as the analysis stores them."""
+    descriptions = {column.name: column.description for column in table.columns}
+    return {name: descriptions[name] for name in names.split()}
+
+
 _COMPARISON = _shared("run_id compared_to other_run_id suite_id suite_name started_at is_latest_run")
 
 # Each comes after those that it reads.
@@ -68,10 +77,7 @@ _VIEWS = (
         "What needs attention?",
         {
             **_shared("suite_id suite_name"),
-            "finding": "Such as `regressed`, `collapsed`, `incomplete` or `stale`.",
-            "severity": "`critical`, `warning` or `info`.",
-            "run_id": "The run that raised it, if any. For an incident, the first bad run.",
-            "other_run_id": "For an incident or a rise, the last good run.",
+            **_stored(tables.ANALYSIS_FINDINGS, "finding severity run_id other_run_id"),
             "since": "The time of that run. For `stale`, the last check, and for `untested_deploy`, the "
             "deployment. Null where unknown.",
             "message": "How things stand now, in words.",
@@ -136,18 +142,10 @@ _VIEWS = (
             **_shared("strict agent_version_id agent_target_alias evaluator_fingerprint"),
             "case_manifest_hash": "A hash, from Runtype, of the cases that ran.",
             **_shared("is_latest_run"),
-            "is_baseline": "Whether the run is pinned as the baseline.",
-            "steps": "Its rows in `run_steps`. Null without any, as are the sums over them.",
-            "cost": "The cost of the steps that have one.",
-            "prompt_tokens": "Tokens sent.",
-            "completion_tokens": "Tokens received.",
-            "reasoning_tokens": "Tokens spent on reasoning.",
-            "step_duration_ms": "The durations of the steps, added up.",
+            **_stored(tables.ANALYSIS_RUNS, "is_baseline steps cost prompt_tokens completion_tokens"),
+            **_stored(tables.ANALYSIS_RUNS, "reasoning_tokens step_duration_ms"),
             **_shared("models track errored_cases aborted_cases"),
-            "unpriced_steps": "Steps without a cost. If there are any, `cost` is too low.",
-            "superseded_at": "When the next scored run of its track began. Null if there is none.",
-            "cost_per_case": "`cost` for each case that has steps.",
-            "latency_ms": "`step_duration_ms` for each case that has timed steps.",
+            **_stored(tables.ANALYSIS_RUNS, "unpriced_steps superseded_at cost_per_case latency_ms"),
         },
     ),
     View(
@@ -224,11 +222,7 @@ _VIEWS = (
         "Is it a regression, or noise?",
         {
             **_COMPARISON,
-            "paired_cases": "Cases that both runs scored, less the redefined ones.",
-            "fixed": "Paired cases that failed before and pass now.",
-            "regressed": "Paired cases that passed before and fail now.",
-            "added": "Cases that only this run has.",
-            "removed": "Cases that only the other run has.",
+            **_stored(tables.ANALYSIS_COMPARISONS, "paired_cases fixed regressed added removed"),
             "delta": "`(fixed - regressed) / paired_cases`.",
             "p_value": "The exact two-sided McNemar test on the cases that flipped. 1 if none did.",
             "verdict": "`not_comparable`; else `improved` or `regressed` at p < 0.05; else `inconclusive`.",
@@ -258,13 +252,9 @@ _VIEWS = (
         "Which cases are flaky, and which always fail?",
         {
             **_shared("case_id case_name suite_id suite_name tenant_id enabled"),
-            "runs": "Runs of the followed track that scored it.",
-            "passes": "Those in which it passed.",
+            **_stored(tables.ANALYSIS_CASES, "runs passes"),
             "pass_rate": "The ratio of the two.",
-            "flips": "How often its result differed from the one before with the same `strict`.",
-            "is_failing": "Whether its last result is a failure.",
-            "failing_since": "When that streak of failures began.",
-            "last_run_at": "When its last run began.",
+            **_stored(tables.ANALYSIS_CASES, "flips is_failing failing_since last_run_at"),
             "status": "`broken` (failing in an open incident), `always_fails`, `flaky` (it flips outside "
             "incidents), `stable` or `new`.",
             **_shared("track"),

@@ -11,12 +11,12 @@ from ..analysis.rows import rows_of
 from ..analysis.runs import same_alias
 from ..analysis.suite import Analysis, analyse
 from ..tables.analysis import ANALYSIS_RECEIPTS, ANALYSIS_TABLES, CHECKSUM, DERIVED_TABLES
-from ..tables.columns import Row, Table
+from ..tables.columns import Table
 from ..tables.deployments import ALIAS_PERIODS, DEPLOYMENTS
 from ..tables.history import RUNS
 from ..text import shortened
 from .adapters.base import Lock
-from .analysis_receipts import SuiteState, Tally, read_receipts, read_states
+from .analysis_receipts import SuiteState, Tally, read_outdated, read_receipts
 from .batch import Batch, to_arrow
 from .connection import SqlClient
 from .dataset import Dataset
@@ -44,45 +44,36 @@ def doubt_analysis(dataset: Dataset, sql: SqlClient) -> None:
 
 def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Batch]:
     """The receipts come last and on their own, so that a suite stays `stale` until all its rows are there."""
-    has_history, batch = RUNS.name in dataset.layout, Batch()
+    batch = Batch()
     with dataset.warehouse.session() as sql:
         for table in DERIVED_TABLES:
             if not dataset.has(table):
                 batch.part(table)
                 if table.name in dataset.layout:  # it has lost a column
                     sql.truncate_tables(table.name)
-        states = read_states(dataset, sql, is_audited=is_audited)
-        live_versions = read_live_versions(dataset, sql, live_alias)
-        for suite_id, state in states.items():
-            state.live_version = live_versions.get(suite_id)
-        outdated = {
-            suite_id: state
-            for suite_id, state in states.items()
-            if state.receipts != state.due_receipts(live_alias, has_history)
-        }
+        outdated = read_outdated(dataset, sql, live_alias, is_audited)
         stored = {table: _stored_tallies(dataset, sql, table, outdated) for table in ANALYSIS_TABLES}
     # No new load shows that these are behind, as after a change of `live_alias` or of the release.
     if unnoticed := {suite_id: state for suite_id, state in outdated.items() if state.looks_current}:
-        yield _receipts(unnoticed, live_alias, has_history, runs=_IN_DOUBT)
+        yield _receipts(unnoticed, runs=_IN_DOUBT)
     for state in outdated.values():
         state.stored = {}
 
     sizes = {suite_id: state.size for suite_id, state in outdated.items() if state.sources}
+    live_versions = {suite_id: state.live_version for suite_id, state in outdated.items()}
     for histories in read_histories(dataset, sizes, live_versions):
         if batch.is_full():
             yield batch
             batch = Batch()
         for table, rows in _analyse(histories, live_alias):
-            for suite_id, tally in _tallies(rows, "suite_id").items():
-                outdated[suite_id].stored[table.name] = tally
-            _add_changes(batch, table, rows, stored[table])
+            _add_changes(batch, table, rows, stored[table], outdated)
     for table, left_over in stored.items():
         if left_over:
             batch.part(table).replace(list(left_over), to_arrow(table, []))
     if batch.parts:
         yield batch
     if outdated:
-        yield _receipts(outdated, live_alias, has_history)
+        yield _receipts(outdated)
 
 
 def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Analysis]:
@@ -133,24 +124,21 @@ def _analyse(histories: Histories, live_alias: str) -> Iterator[tuple[Table, pa.
         yield table, rows.append_column(CHECKSUM.name, pa.array(checksums(rows)))
 
 
-def _add_changes(batch: Batch, table: Table, rows: pa.Table, stored: dict[str, Tally]) -> None:
+def _add_changes(
+    batch: Batch, table: Table, rows: pa.Table, stored: dict[str, Tally], states: Mapping[str, SuiteState]
+) -> None:
     """Takes the owners of these rows out of `stored`, so that those which are left over can be deleted."""
+    by_owner = rows.group_by(sorted({"suite_id", table.owner}), use_threads=False)
     changed, replaced = [], []
-    for owner_id, tally in _tallies(rows, table.owner).items():
-        before = stored.pop(owner_id, None)
-        if tally != before:
-            changed.append(owner_id)
-            replaced += [owner_id] if before else []
+    for owner in by_owner.aggregate([([], "count_all"), (CHECKSUM.name, "sum")]).to_pylist():
+        count, total = owner["count_all"], owner[f"{CHECKSUM.name}_sum"]
+        states[owner["suite_id"]].add_stored(table, count, total)
+        before = stored.pop(owner[table.owner], None)
+        if before != (count, total):
+            changed.append(owner[table.owner])
+            replaced += changed[-1:] if before else []
     if changed:
         batch.part(table).replace(replaced, rows.filter(positions_in(rows[table.owner], changed) >= 0))
-
-
-def _tallies(rows: pa.Table, owner: str) -> dict[str, Tally]:
-    totals = rows.group_by(owner, use_threads=False).aggregate(
-        [(CHECKSUM.name, "count"), (CHECKSUM.name, "sum")]
-    )
-    counts, sums = (totals[f"{CHECKSUM.name}_{part}"].to_pylist() for part in ("count", "sum"))
-    return dict(zip(totals[owner].to_pylist(), zip(counts, sums, strict=True), strict=True))
 
 
 def _stored_tallies(
@@ -169,11 +157,11 @@ def _stored_tallies(
     }
 
 
-def _receipts(states: Mapping[str, SuiteState], live_alias: str, has_history: bool, **changes: int) -> Batch:
-    rows: list[Row] = [
+def _receipts(states: Mapping[str, SuiteState], **changes: int) -> Batch:
+    rows = [
         {"suite_id": suite_id, **receipt, **changes}
         for suite_id, state in states.items()
-        for receipt in state.due_receipts(live_alias, has_history)
+        for receipt in state.due_receipts()
     ]
     batch, replaced = Batch(), [suite_id for suite_id, state in states.items() if state.receipts]
     batch.part(ANALYSIS_RECEIPTS).replace(replaced, to_arrow(ANALYSIS_RECEIPTS, rows))

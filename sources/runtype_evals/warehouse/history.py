@@ -48,7 +48,7 @@ PER_RESULT = (CASE_RESULTS, GRADER_RESULTS, RUN_STEPS)
 
 
 def read_histories(
-    dataset: Dataset, sizes: Mapping[str, int], live_versions: Mapping[str, LiveVersion]
+    dataset: Dataset, sizes: Mapping[str, int], live_versions: Mapping[str, LiveVersion | None]
 ) -> Iterator[Histories]:
     """In groups that share their queries, and are no larger than a limit or than their one suite.
 
@@ -91,7 +91,7 @@ def read_live_versions(dataset: Dataset, sql: SqlClient, live_alias: str) -> dic
 
 
 def _read_group(
-    dataset: Dataset, suite_ids: list[str], live_versions: Mapping[str, LiveVersion]
+    dataset: Dataset, suite_ids: list[str], live_versions: Mapping[str, LiveVersion | None]
 ) -> Histories:
     with dataset.warehouse.session() as sql:
         results, misses, steps = (_read(dataset, sql, table, suite_ids) for table in PER_RESULT)
