@@ -828,7 +828,7 @@ sources:
           - name: unpriced_steps
             description: "Steps without a cost. If there are any, `cost` is too low."
           - name: superseded_at
-            description: "When the next scored run of its track began. Null if there is none."
+            description: "When the next scored run of its track began, if one has."
           - name: cost_per_case
             description: "`cost` for each case that has steps."
           - name: latency_ms
@@ -1061,7 +1061,7 @@ sources:
           - name: pass_rate
             description: "The ratio of the two."
           - name: flips
-            description: "How often its result differed from the one before with the same `strict`."
+            description: "How often its result differed from the last with the same `strict`."
           - name: is_failing
             description: "Whether its last result is a failure."
           - name: failing_since
