@@ -147,6 +147,10 @@ def test_a_dataset_that_the_plain_source_loaded(api, account, db):
     assert page.one("#freshness").text == "Last sync just now · runtype in runtype_evals.duckdb"
     assert page.one("#suites").texts(".row-link") == ["Suite"]
 
+    db.query("update _sync_suites set checked_at = checked_at - to_days(3)")
+    pipeline.run([{"id": 1}], table_name="of_another_source")
+    assert pages.open().one("#freshness").text.startswith("Last sync 3 days ago")
+
 
 def test_a_postgres_role_is_told_what_it_lacks(api, account, postgres, monkeypatch):
     account.add_suite("Suite")

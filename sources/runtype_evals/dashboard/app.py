@@ -1,5 +1,7 @@
 """The routes. Templates escape every value, and no page has a script or loads anything from elsewhere."""
 
+from collections.abc import Callable
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,12 @@ from starlette.staticfiles import StaticFiles
 from ..errors import RuntypeEvalsError
 from ..reconcile.sightings import is_stand_in
 from ..settings import Settings
+from . import formats
 from .case import read_case
-from .formats import FILTERS, url
+from .content import as_json, as_part
 from .incident import read_incident
 from .overview import read_overview
-from .reading import Read, read_page
+from .reading import Page, read_page
 from .suite import read_suite
 from .tenant import read_tenant
 
@@ -43,31 +46,31 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= FILTERS
-    templates.globals |= {"url": url, "command": command}
-    templates.tests["erased"] = is_stand_in
-    for name, macros in (("parts", "parts.html"), ("drawing", "charts.html")):
-        templates.globals[name] = templates.get_template(macros).module
+    templates.filters |= dict(getmembers(formats, isfunction), as_json=as_json, as_part=as_part)
+    templates.tests |= {"erased": is_stand_in, "old": formats.is_old}
+    templates.globals |= {"url": formats.url, "command": command}
+    for name in ("ui", "parts", "drawing"):  # the macros, each of which may use those before it
+        templates.globals[name] = templates.get_template(f"{name}.html").module
     for name in templates.list_templates():  # now, so that the first page doesn't wait for it
         templates.get_template(name)
 
     def render(request: Request, template: str, status: int, **values: Any) -> Response:
-        values = {"freshness": None, "asked": request.query_params} | values
+        values = {"dataset": {}, "asked": request.query_params} | values
         return HTMLResponse(templates.get_template(f"{template}.html").render(values), status, _HEADERS)
 
-    def route(path: str, template: str, read: Read, *parameters: str) -> Route:
+    def route(path: str, template: str, read: Callable[..., Page | None], *parameters: str) -> Route:
         def respond(request: Request) -> Response:
             # Postgres refuses a NUL, and no stored id has one.
-            ids = (request.query_params.get(name, "").replace("\0", "\ufffd") or None for name in parameters)
+            ids = (request.query_params.get(name, "").replace("\0", "\ufffd") for name in parameters)
             try:
-                freshness, page = read_page(settings, read, *ids)
+                dataset, page = read_page(settings, read, *ids)
             except RuntypeEvalsError as error:
                 return render(request, "unreadable", 503, error=str(error))
-            if not freshness.is_ready:
-                return render(request, "not_ready", 503, freshness=freshness)
+            if not dataset["is_ready"]:
+                return render(request, "not_ready", 503, dataset=dataset)
             if page is None:
-                return render(request, "unknown", 404, freshness=freshness, kind=template)
-            return render(request, template, 200, freshness=freshness, **page)
+                return render(request, "unknown", 404, dataset=dataset, kind=template)
+            return render(request, template, 200, dataset=dataset, **page)
 
         return Route(path, respond)
 

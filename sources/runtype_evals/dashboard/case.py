@@ -1,15 +1,17 @@
 """The case page: one result beside the definition that produced it, then all its results and edits."""
 
+import re
 from collections import Counter
 
 from ..reconcile.sightings import is_stand_in
 from ..tables.columns import Row
+from ..views.reader import Reader
 from .content import split_expected, split_input
-from .edits import DEFINITION, has_same_content, read_edits, read_versions_of
-from .graders import read_labels
-from .reading import Page, Reader
-from .records import is_content_erased, read_runs, read_suites, read_versions
+from .edits import DEFINITION, has_same_content, read_edits, read_versions_of, seen_at
+from .reading import Page
+from .records import read_labels, read_runs, read_suites
 
+_NO_KEY = -1  # no case has it
 _CASE = f"select {DEFINITION}, tenant_id, end_user_id from {{cases}} where suite_id = %s and case_id = %s"
 _KEY_OF_CASE = "select case_key from {_analysis_cases} where suite_id = %s and case_id = %s"
 _KEY_OF_EARLIER_ID = """
@@ -39,6 +41,7 @@ _VERDICTS = """
         cast(evidence as varchar) as evidence
     from {grader_results} where run_id = %s and result_index = %s order by grader_index
 """
+_CONTENT_RULE = "select kind from {_forget_rules} where kind = 'content' and created_at is not null"
 _REVIEWS = "select score_id, human_verdict from {reviews} where run_id = %s"
 _TOOL_CALLS = """
     select steps.step_name, calls.tool_name, calls.status, calls.has_failed, calls.error_message,
@@ -50,21 +53,20 @@ _TOOL_CALLS = """
 """
 
 
-def read_case(
-    reader: Reader, suite_id: str | None, case_id: str | None, run_id: str | None, index: str | None
-) -> Page | None:
+def read_case(reader: Reader, suite_id: str, case_id: str | None, run_id: str, index: str) -> Page | None:
     """Finds the case by its id, or by `run_id` and the `index` of its result there."""
-    if suite_id is None or not (suite := read_suites(reader, suite_id).get(suite_id)):
-        return None
-    pointed = _read_result(reader, suite_id, run_id, index) if index else None
-    if not (pointed if index else case_id):
+    suite, pointed = (
+        read_suites(reader, suite_id).get(suite_id),
+        _read_result(reader, suite_id, run_id, index),
+    )
+    if not (suite and (pointed if index else case_id)):
         return None
     case_id = pointed["case_id"] if pointed else case_id
     ids = suite_id, case_id or ""
-    keyed = pointed or reader.row(_KEY_OF_CASE, *ids) or reader.row(_KEY_OF_EARLIER_ID, *ids) or {}
-    key = suite_id, -1 if keyed.get("case_key") is None else keyed["case_key"]
-    results = reader.rows(f"{_RESULTS} analysed.case_key = %s", *key) or list(filter(None, [pointed]))
-    runs = read_runs(reader, suite, read_versions(reader, suite))
+    keyed = pointed or reader.row(_KEY_OF_CASE, *ids) or reader.row(_KEY_OF_EARLIER_ID, *ids)
+    key = suite_id, _NO_KEY if keyed.get("case_key") is None else keyed["case_key"]
+    results = reader.rows(f"{_RESULTS} analysed.case_key = %s", *key) or ([pointed] if pointed else [])
+    runs = read_runs(reader, suite_id)
     results.sort(key=lambda result: (-runs[result["run_id"]]["number"], bool(result["passed"])))
     current, versions = reader.row(_CASE, *ids), read_versions_of(reader, *ids)
     if not (current or versions or results):
@@ -80,8 +82,8 @@ def read_case(
         "case_id": case_id,
         "name": name,
         "current": current,
-        "successor": record["case_id"] if record and record["is_current"] and not current else None,
-        "is_erased": is_stand_in(name) or is_content_erased(reader),
+        "successor": record["case_id"] if record.get("is_current") and not current else None,
+        "is_erased": is_stand_in(name) or bool(reader.row(_CONTENT_RULE)),
         "incidents": reader.rows(_INCIDENTS, *key),
         "graders": reader.rows(_GRADERS, *ids) if current else [],
         "runs": runs,
@@ -90,21 +92,21 @@ def read_case(
         "shown": shown,
         "verdicts": _read_verdicts(reader, shown) if shown else [],
         "tool_calls": _read_tool_calls(reader, shown) if shown else [],
-        "versions": versions,
+        "first_seen_at": seen_at(versions[0]) if versions else None,
+        "has_versions": bool(versions),
         "edits": read_edits(reader, suite_id, versions, is_current=bool(current), last_run_at=last_run_at),
         **_read_definition(reader, shown, current, versions),
     }
 
 
-def _read_result(reader: Reader, suite_id: str, run_id: str | None, index: str) -> Row | None:
-    if not (run_id and index.isascii() and index.isdigit() and len(index) < 10):
-        return None
-    return reader.row(
-        f"{_RESULTS} facts.run_id = %s and facts.result_index = %s", suite_id, run_id, int(index)
-    )
+def _read_result(reader: Reader, suite_id: str, run_id: str, index: str) -> Row:
+    if not re.fullmatch("[0-9]{1,9}", index):
+        return {}
+    query = f"{_RESULTS} facts.run_id = %s and facts.result_index = %s"
+    return reader.row(query, suite_id, run_id, int(index))
 
 
-def _choose(results: list[Row], runs: dict[str, Row], case_id: str | None, run_id: str | None) -> Row | None:
+def _choose(results: list[Row], runs: dict[str, Row], case_id: str | None, run_id: str) -> Row | None:
     """By default the last result on the followed track, and never one of a case that had another id."""
     if run_id:
         return next((result for result in results if result["run_id"] == run_id), None)
@@ -112,13 +114,12 @@ def _choose(results: list[Row], runs: dict[str, Row], case_id: str | None, run_i
     return min(own, key=lambda result: not runs[result["run_id"]]["is_followed"], default=None)
 
 
-def _read_definition(reader: Reader, shown: Row | None, current: Row | None, versions: list[Row]) -> Page:
+def _read_definition(reader: Reader, shown: Row | None, current: Row, versions: list[Row]) -> Page:
     """The one that the result ran under. If no sync saw that, the oldest that one did see."""
-    version_id = shown and shown["case_version_id"]
-    ran = (
-        read_versions_of(reader, shown["suite_id"], version_id, "version_id") if shown and version_id else []
-    )
-    newest = (versions[-1] if versions else {}) | (current or {})
+    ran = []
+    if shown and shown["case_version_id"]:
+        ran = read_versions_of(reader, shown["suite_id"], shown["case_version_id"], by="version_id")
+    newest = (versions[-1] if versions else {}) | current
     definition = next(iter(ran or versions), newest) if shown else newest
     is_newest = not newest or has_same_content(definition, newest)
     definition = definition | newest if is_newest else definition

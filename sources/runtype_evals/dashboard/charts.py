@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..tables.columns import Row
-from ..text import percent
-from .formats import counted, dollars, duration, moment, url
+from ..text import counted, percent
+from .formats import dollars, duration, moment, url
 
 _MAX_FOLLOWED_RUNS = 200
 _MAX_OTHER_RUNS = 100
@@ -133,51 +133,31 @@ def _spans(incidents: list[Row], axis: _TimeAxis) -> list[Mark]:
         start = max(axis.x(incident["started_at"] or axis.start), 0)
         end = min(axis.x(incident["ended_at"]), 100) if incident["ended_at"] else 100
         title = f"Incident: {counted(incident['cases'], 'case')} broke · {incident['ending'] or 'open'}"
-        link = url("/incident", id=incident["incident_id"])
+        kind, link = "ended" if incident["ending"] else "open", url("/incident", id=incident["incident_id"])
         if end >= start:
-            marks.append(
-                Mark(
-                    start,
-                    0,
-                    title,
-                    "ended" if incident["ending"] else "open",
-                    link,
-                    width=round(max(end - start, 0.6), 2),
-                )
-            )
+            marks.append(Mark(start, 0, title, kind, link, width=round(max(end - start, 0.6), 2)))
     return marks
 
 
 def _changes(runs: list[Row], deployments: list[Row], axis: _TimeAxis) -> list[Mark]:
-    """A new version that no known deployment explains is marked at its first run."""
+    """The latest first. A new version that no known deployment explains is marked at its first run."""
     marks, deployed = [], {deployment["agent_version_id"] for deployment in deployments}
     for deployment in deployments:
         verb = "Rolled back to" if deployment["action"] == "rollback" else "Deployed"
-        title = f"{verb} {deployment['version']} · {moment(deployment['started_at'])}"
-        label = deployment["version"].partition(" ")[0]
-        marks.append(
-            Mark(
-                axis.x(deployment["started_at"]), 0, title, "deployment", label=label[:5] * (len(label) <= 5)
-            )
-        )
+        at, version = deployment["started_at"], deployment["version"]
+        number = version.partition(" ")[0]  # such as v12, or else an id that is too long to show
+        label = number if len(number) <= 5 else ""
+        marks.append(Mark(axis.x(at), 0, f"{verb} {version} · {moment(at)}", "deployment", label=label))
     for before, run in pairwise(runs):
+        x = axis.x(run["run_at"])
         if run["agent_version_id"] not in (before["agent_version_id"], *deployed):
-            marks.append(
-                Mark(axis.x(run["run_at"]), 0, f"First run of {run['version'] or 'a version'}", "version")
-            )
-        if (
-            run["evaluator_fingerprint"] != before["evaluator_fingerprint"]
-            and run["strict"] == before["strict"]
-        ):
-            marks.append(Mark(axis.x(run["run_at"]), 0, "New evaluator", "evaluator"))
-    # Where labels would overlap, the later one stays.
-    marks, free_below = (
-        sorted((mark for mark in marks if 0 <= mark.x <= 100), key=lambda mark: -mark.x),
-        100.0,
-    )
-    for position, mark in enumerate(marks):
-        if mark.x > free_below:
-            marks[position] = mark._replace(label="")
-        elif mark.label:
-            free_below = mark.x - _LABEL_WIDTH
-    return marks
+            marks.append(Mark(x, 0, f"First run of {run['version'] or 'a version'}", "version"))
+        is_as_strict = run["strict"] == before["strict"]
+        if is_as_strict and run["evaluator_fingerprint"] != before["evaluator_fingerprint"]:
+            marks.append(Mark(x, 0, "New evaluator", "evaluator"))
+    shown, free_below = [], 100.0
+    for mark in sorted((mark for mark in marks if 0 <= mark.x <= 100), key=lambda mark: -mark.x):
+        has_room = mark.label and mark.x <= free_below  # where labels would overlap, the later one stays
+        free_below = mark.x - _LABEL_WIDTH if has_room else free_below
+        shown.append(mark if has_room else mark._replace(label=""))
+    return shown

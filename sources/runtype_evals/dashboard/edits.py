@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from ..reconcile.people import FORGOTTEN_GRADERS
 from ..tables.columns import Row
+from ..views.reader import Reader
 from .content import Difference, difference
-from .reading import Reader
 
 DEFINITION = """
     case_id, name, enabled, origin, notes, updated_at, cast(input as varchar) as input,
@@ -25,10 +25,9 @@ _CONTENT = ("input", "expected", "notes")
 
 def read_versions_of(reader: Reader, suite_id: str, value: str, by: str = "case_id") -> list[Row]:
     """Oldest first."""
-    versions = reader.rows(
+    return reader.rows(
         f"{_VERSIONS} {by} = %s order by updated_at, _dlt_load_id, version_id", suite_id, value
     )
-    return [version | {"seen_at": _seen_at(version)} for version in versions]
 
 
 def has_same_content(this: Row, other: Row) -> bool:
@@ -74,10 +73,10 @@ def _has_content(definition: Row) -> bool:
 def _edit(before: Row, after: Row, changes: dict[str, Difference | None]) -> Row:
     """Not every edit moves `updatedAt`. For the others, all that is known is when a sync saw them."""
     is_dated = after["updated_at"] is not None and after["updated_at"] != before["updated_at"]
-    at = after["updated_at"] if is_dated else _seen_at(after)
+    at = after["updated_at"] if is_dated else seen_at(after)
     return {"at": at, "is_dated": is_dated, "changes": changes, "load_id": after["load_id"] or ""}
 
 
-def _seen_at(version: Row) -> datetime | None:
+def seen_at(version: Row) -> datetime | None:
     """dlt's load ids are Unix times."""
     return datetime.fromtimestamp(float(version["load_id"]), UTC) if version["load_id"] else None

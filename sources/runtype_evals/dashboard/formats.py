@@ -1,11 +1,11 @@
-"""The templates' filters, which format values for display."""
+"""Values as the pages show them. Each function here, imported ones too, is a filter in the templates."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
-from ..text import percent, shortened
-from .content import as_json, as_part
+from ..text import counted, shortened, utc_time
+from ..text import percent as percent
 
 
 def url(path: str, **parameters: Any) -> str:
@@ -14,7 +14,7 @@ def url(path: str, **parameters: Any) -> str:
 
 
 def moment(at: datetime | None, clock: str = "%H:%M") -> str:
-    return f"{at.astimezone(UTC):%Y-%m-%d {clock}} UTC" if at else "an unknown time"
+    return utc_time(at, clock) if at else "an unknown time"
 
 
 def span(length: timedelta) -> str:
@@ -31,8 +31,8 @@ def ago(at: datetime | None) -> str:
     return f"{span(length)} ago" if length >= timedelta(minutes=1) else "just now"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def is_old(at: datetime | None) -> bool:
+    return at is not None and datetime.now(UTC) - at > timedelta(hours=24)
 
 
 def number(count: int | None) -> str:
@@ -63,22 +63,3 @@ def line(text: str | None, limit: int = 300) -> str:
 def cause(error: str) -> str:
     """A warehouse's error without its advice, which is meant for a sync."""
     return line(error.partition(" Gave up after")[0].removesuffix(" Fix that and sync again."), 1000)
-
-
-FILTERS: dict[str, Any] = {
-    function.__name__: function
-    for function in (
-        percent,
-        moment,
-        span,
-        ago,
-        counted,
-        number,
-        dollars,
-        duration,
-        line,
-        cause,
-        as_part,
-        as_json,
-    )
-}

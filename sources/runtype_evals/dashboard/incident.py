@@ -1,15 +1,17 @@
 """The incident page: what changed, the cases that broke, and whose they are."""
 
 from ..tables.columns import Row
+from ..views.reader import Reader, grouped
 from ..warehouse.sql import marks
 from .charts import run_charts
-from .reading import Page, Reader
-from .records import read_deployments, read_failures, read_runs, read_suites, read_versions
+from .reading import Page
+from .records import read_deployments, read_failures, read_runs, read_suites
 
 _STRIP_RUNS = 20
 _RUNS_AFTER_THE_END = 3
 
 _INCIDENT = "select * from {incidents} where incident_id = %s"
+_NOTES = "select notes from {agent_versions} where agent_version_id = %s"
 _CASES = """
     select members.*, cases.name, cases.enabled, cases.case_id is null as is_deleted
     from {incident_cases} as members
@@ -29,13 +31,12 @@ _TENANTS = """
 """
 
 
-def read_incident(reader: Reader, incident_id: str | None) -> Page | None:
-    incident = reader.row(_INCIDENT, incident_id or "")
+def read_incident(reader: Reader, incident_id: str) -> Page | None:
+    incident = reader.row(_INCIDENT, incident_id)
     suite = incident and read_suites(reader, incident["suite_id"]).get(incident["suite_id"])
     if not (incident and suite):
         return None
-    versions = read_versions(reader, suite)
-    runs, deployments = read_runs(reader, suite, versions), read_deployments(reader, suite, versions)
+    runs, deployments = read_runs(reader, suite["suite_id"]), read_deployments(reader, suite)
     before, started = runs.get(incident["last_good_run_id"]), runs.get(incident["started_run_id"])
     ended = runs.get(incident["ended_run_id"])
     followed = [run for run in runs.values() if run["is_followed"] and run["is_scored"]]
@@ -52,7 +53,7 @@ def read_incident(reader: Reader, incident_id: str | None) -> Page | None:
         "detected": runs.get(incident["detected_run_id"]),
         "ended": ended,
         "deployment": _last_deployment(deployments, started),
-        "notes": versions.get(started["agent_version_id"], {}).get("notes"),
+        "notes": reader.row(_NOTES, started["agent_version_id"] or "").get("notes"),
         "charts": run_charts(suite, runs, deployments, [incident], around=started),
         "strip_runs": strip_runs,
         "cases": _read_cases(reader, incident, strip_runs, telling_runs),
@@ -72,14 +73,10 @@ def _read_cases(
     """Each has its results in `strip_runs`, and its last failure in `telling_runs`."""
     suite_id, incident_id = incident["suite_id"], incident["incident_id"]
     query, run_ids = _RESULTS.format(run_ids=marks(strip_runs)), (run["run_id"] for run in strip_runs)
-    results = reader.grouped("case_key", query, suite_id, *run_ids, incident_id)
+    results = grouped("case_key", reader.rows(query, suite_id, *run_ids, incident_id))
     misses = (row for row in read_failures(reader, suite_id, *telling_runs) if row["outcome"] != "aborted")
-    failures = {row["case_key"]: row for row in misses}
-    return [
-        case
-        | {
-            "failure": failures.get(case["case_key"]),
-            "results": {result["run_id"]: result for result in results.get(case["case_key"], [])},
-        }
-        for case in reader.rows(_CASES, incident_id)
-    ]
+    failures, cases = {row["case_key"]: row for row in misses}, reader.rows(_CASES, incident_id)
+    for case in cases:
+        case["failure"] = failures.get(case["case_key"])
+        case["results"] = {result["run_id"]: result for result in results[case["case_key"]]}
+    return cases

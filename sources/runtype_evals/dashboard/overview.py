@@ -1,14 +1,11 @@
 """The front page: open incidents, then every suite, and the tenants behind failing cases."""
 
 from ..tables.columns import Row
-from .reading import Page, Reader
-from .records import read_suites, version_name
+from ..views.reader import Reader, grouped
+from .reading import Page
+from .records import read_suites, with_versions
 
 _INCIDENTS = "select * from {incidents} where ending is null"
-_VERSIONS = """
-    select agent_version_id, version_number, label from {agent_versions}
-    where agent_version_id in (select agent_version_id from {incidents} where ending is null)
-"""
 _INCIDENT_TENANTS = """
     select incident_id, tenant_id from {incident_cases} where is_failing and tenant_id is not null
     group by incident_id, tenant_id order by count(*) desc, tenant_id
@@ -29,43 +26,38 @@ _TENANT_SCORES = """
 _TENANT_CASES = "select distinct tenant_id, suite_id from {_analysis_cases} where tenant_id is not null"
 
 
-def read_overview(reader: Reader, query: str | None) -> Page:
+def read_overview(reader: Reader, query: str) -> Page:
     suites = {key: suite for key, suite in read_suites(reader).items() if not suite["is_deleted"]}
-    tenants, query = _read_tenants(reader, suites), (query or "").strip()
+    tenants, query = _read_tenants(reader, suites), query.strip()
     named = _search_tenants(tenants, query)
     of_tenants = {suite["suite_id"] for tenant in named for suite in tenant["failing_in"]}
-    found = [suite for key, suite in suites.items() if key in of_tenants or _matches(suite, query)]
-    incidents = _read_incidents(reader, suites)
+    incidents, named_ids = _read_incidents(reader, suites), {tenant["tenant_id"] for tenant in named}
     return {
         "query": query,
         "suites": list(suites.values()),
-        "found": found,
         "incidents": incidents,
-        "found_incidents": [
-            incident
-            for incident in incidents
-            if _matches(incident["suite"], query)
-            or any(row["tenant_id"] in incident["tenants"] for row in named)
-        ],
         "tenants": [tenant for tenant in tenants if tenant["failed_cases"]],
+        "found": [suite for key, suite in suites.items() if key in of_tenants or _matches(suite, query)],
+        "found_incidents": [
+            row for row in incidents if _matches(row["suite"], query) or named_ids & {*row["tenants"]}
+        ],
         "found_tenants": named,
     }
 
 
 def _read_incidents(reader: Reader, suites: dict[str, Row]) -> list[Row]:
-    incidents, versions = reader.by("incident_id", _INCIDENTS), reader.by("agent_version_id", _VERSIONS)
-    tenants, scores = (
-        reader.grouped("incident_id", _INCIDENT_TENANTS),
-        reader.grouped("suite_id", _RECENT_SCORES),
-    )
+    incidents = {
+        incident["incident_id"]: incident for incident in with_versions(reader, reader.rows(_INCIDENTS))
+    }
+    tenants = grouped("incident_id", reader.rows(_INCIDENT_TENANTS))
+    scores = grouped("suite_id", reader.rows(_RECENT_SCORES))
     return [
         incident
         | {
             "suite": suite,
             "message": finding["message"],
-            "version": version_name(incident["agent_version_id"], versions),
-            "tenants": [row["tenant_id"] for row in tenants.get(incident["incident_id"], [])],
-            "scores": scores.get(suite["suite_id"], []),
+            "tenants": [row["tenant_id"] for row in tenants[incident["incident_id"]]],
+            "scores": scores[suite["suite_id"]],
         }
         for suite in suites.values()
         for finding in suite["findings"]
@@ -75,21 +67,20 @@ def _read_incidents(reader: Reader, suites: dict[str, Row]) -> list[Row]:
 
 def _read_tenants(reader: Reader, suites: dict[str, Row]) -> list[Row]:
     """Those with the most failing cases first."""
-    scores, cases = reader.grouped("tenant_id", _TENANT_SCORES), reader.grouped("tenant_id", _TENANT_CASES)
+    scores = grouped("tenant_id", reader.rows(_TENANT_SCORES))
+    cases = grouped("tenant_id", reader.rows(_TENANT_CASES))
+    with_gap = {key for key, suite in suites.items() if suite["gap"]}
     tenants = []
-    for tenant_id in scores | cases:
-        own = [score for score in scores.get(tenant_id, []) if score["suite_id"] in suites]
-        tenants.append(
-            {
-                "tenant_id": tenant_id,
-                "failed_cases": sum(score["failed_cases"] for score in own),
-                "total_cases": sum(score["total_cases"] for score in own),
-                "failing_in": [suites[score["suite_id"]] for score in own if score["failed_cases"]],
-                "has_gap": any(
-                    suites.get(row["suite_id"], {}).get("gap") for row in cases.get(tenant_id, [])
-                ),
-            }
-        )
+    for tenant_id in {*scores, *cases}:
+        own = [score for score in scores[tenant_id] if score["suite_id"] in suites]
+        tenant = {
+            "tenant_id": tenant_id,
+            "failed_cases": sum(score["failed_cases"] for score in own),
+            "total_cases": sum(score["total_cases"] for score in own),
+            "failing_in": [suites[score["suite_id"]] for score in own if score["failed_cases"]],
+            "has_gap": any(row["suite_id"] in with_gap for row in cases[tenant_id]),
+        }
+        tenants.append(tenant)
     return sorted(tenants, key=lambda tenant: (-tenant["failed_cases"], tenant["tenant_id"]))
 
 

@@ -3,11 +3,11 @@
 from ..analysis.comparisons import Pair
 from ..analysis.pairs import changed_cases, compare_runs
 from ..tables.columns import Row
+from ..views.reader import Reader
 from ..warehouse.analysis import read_analyses
 from .charts import run_charts
-from .graders import read_labels
-from .reading import Page, Reader
-from .records import read_deployments, read_failures, read_runs, read_suites, read_versions, version_name
+from .reading import Page
+from .records import read_deployments, read_failures, read_labels, read_runs, read_suites
 
 _INCIDENTS = "select * from {incidents} where suite_id = %s order by started_at desc, incident_id"
 _CAUSES = (
@@ -44,21 +44,20 @@ _CHANGES = """
 """
 
 
-def read_suite(reader: Reader, suite_id: str | None, run_id: str | None, other_id: str | None) -> Page | None:
-    if suite_id is None or not (suite := read_suites(reader, suite_id).get(suite_id)):
+def read_suite(reader: Reader, suite_id: str, run_id: str, other_id: str) -> Page | None:
+    if not (suite := read_suites(reader, suite_id).get(suite_id)):
         return None
-    versions = read_versions(reader, suite)
-    runs, incidents = read_runs(reader, suite, versions), reader.rows(_INCIDENTS, suite_id)
+    runs, incidents = read_runs(reader, suite_id), reader.rows(_INCIDENTS, suite_id)
     scored = {key: run for key, run in runs.items() if run["is_scored"]}
     latest = next((run for run in reversed(scored.values()) if run["is_followed"]), None)
     page = {
         "suite": suite,
-        "version": version_name(suite["agent_version_id"], versions),
+        "version": runs.get(suite["scored_run_id"], {}).get("version"),
         "runs": runs,
         "scored_runs": list(reversed(scored.values())),
         "latest": latest,
         "incidents": incidents,
-        "charts": run_charts(suite, runs, read_deployments(reader, suite, versions), incidents),
+        "charts": run_charts(suite, runs, read_deployments(reader, suite), incidents),
         "failures": read_failures(reader, suite_id, latest["run_id"]) if latest else [],
         "causes": reader.rows(_CAUSES, suite_id),
         "tenants": reader.rows(_TENANTS, suite_id),
@@ -67,7 +66,7 @@ def read_suite(reader: Reader, suite_id: str | None, run_id: str | None, other_i
         "cases": reader.rows(_CASES, suite_id),
         "unknown_runs": [asked for asked in (run_id, other_id) if asked and asked not in scored],
     }
-    run, other = scored.get(run_id or "", latest), scored.get(other_id or "")
+    run, other = scored.get(run_id, latest), scored.get(other_id)
     comparison = {"run": run, "other": other, "result": None, "is_swapped": False}
     if run and run is not other and not page["unknown_runs"]:
         comparison |= _compare(reader, scored, run, other)
@@ -91,17 +90,11 @@ def _compare(reader: Reader, scored: dict[str, Row], run: Row, other: Row | None
         if run_id in runs and other["run_id"] in runs:  # else it was deleted since the page listed it
             pairs = [Pair(runs[run_id], runs[other["run_id"]])]
             result, changes = next(iter(compare_runs(analysis, pairs)), None), changed_cases(analysis, pairs)
-    failures = (
-        {row["result_index"]: row for row in read_failures(reader, suite_id, run_id)} if changes else {}
-    )
-    changes = [change | {"failure": failures.get(change["result_index"])} for change in changes]
-    return {
-        "run": run,
-        "other": other,
-        "is_swapped": is_swapped,
-        "result": other and result,
-        "changes": changes,
-    }
+    failures = {row["result_index"]: row for row in read_failures(reader, suite_id, run_id)}
+    for change in changes:
+        change["failure"] = failures.get(change["result_index"])
+    pair = {"run": run, "other": other, "is_swapped": is_swapped}
+    return pair | {"result": other and result, "changes": changes}
 
 
 def _read_judges(reader: Reader, suite_id: str, runs: dict[str, Row]) -> list[Row]:

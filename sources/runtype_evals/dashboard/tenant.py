@@ -1,6 +1,7 @@
 """The tenant page: its failing cases in all suites."""
 
-from .reading import Page, Reader
+from ..views.reader import Reader, grouped
+from .reading import Page
 from .records import read_failures_where, read_suites
 
 _CASES = """
@@ -16,25 +17,21 @@ _INCIDENTS = """
 """
 
 
-def read_tenant(reader: Reader, tenant_id: str | None) -> Page | None:
-    if tenant_id is None:
-        return None
+def read_tenant(reader: Reader, tenant_id: str) -> Page | None:
     cases, scores = reader.by("suite_id", _CASES, tenant_id), reader.by("suite_id", _SCORES, tenant_id)
     if not (cases or scores or reader.row(_ANY_RESULT, tenant_id)):
         return None
     suites = read_suites(reader)
     condition = "facts.is_latest_run and not facts.passed and facts.tenant_id = %s"
-    failures = read_failures_where(reader, condition, tenant_id)
-    incidents = reader.rows(_INCIDENTS, tenant_id)
+    failures = grouped("suite_id", read_failures_where(reader, condition, tenant_id))
+    incidents = [row for row in reader.rows(_INCIDENTS, tenant_id) if row["suite_id"] in suites]
     own = [
-        suite | {"own": scores.get(key), "failures": [row for row in failures if row["suite_id"] == key]}
+        suite | {"own": scores.get(key), "failures": failures[key]}
         for key, suite in suites.items()
         if key in scores or cases.get(key, {}).get("cases")
     ]
     return {
         "tenant_id": tenant_id,
         "suites": sorted(own, key=lambda suite: (-len(suite["failures"]), not suite["gap"])),
-        "incidents": [
-            row | {"suite": suites[row["suite_id"]]} for row in incidents if row["suite_id"] in suites
-        ],
+        "incidents": [row | {"suite": suites[row["suite_id"]]} for row in incidents],
     }
