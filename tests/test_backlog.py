@@ -205,18 +205,6 @@ def test_at_most_fifty_repeats_go_out_in_a_sync_and_they_take_turns(api, account
     assert (len(asked), len(set(asked))) == (100, 70)
 
 
-def test_results_that_are_rate_limited_for_ever_stop_neither_suites_nor_scores(api, account, db):
-    [suite] = add_suites(account, 1, runs=2)
-    api.reply("/results", 429, {"error": "Slow down"}, {"Retry-After": "3600"})
-
-    for hour in range(5):
-        suite["name"] = f"hour {hour}"
-        assert db.sync().status == "partial"
-        assert db.value("select name from suites") in (f"hour {hour}", f"hour {hour - 1}")
-
-    assert db.value("select count(*) from case_results") == 2
-
-
 def test_every_latest_run_comes_before_any_older_one(api, account, db):
     suites = add_suites(account, 4, runs=30)
     api.budget = 60

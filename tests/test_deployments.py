@@ -8,8 +8,8 @@ from runtype_evals.commands.check import run_checks
 from runtype_evals.configuration import load_settings
 
 from .support.changes import add_suites
+from .support.commands import invoke
 from .support.oracle import OF_AGENTS
-from .support.tools import run_command
 
 pytestmark = pytest.mark.usefixtures("tables_only")
 
@@ -242,7 +242,7 @@ def test_a_value_of_the_wrong_type_is_kept_and_named(account, suite, db):
 def test_notes_and_sources_are_content(account, suite, db, way):
     db.sync(content=way == "forget")
     if way == "forget":
-        assert run_command("forget", "--content", "--yes").returncode == 0
+        invoke(db, "forget", "--content", "--yes")
     account.deploy("agentver_3", notes="More private notes.")
 
     db.sync(content=way == "forget")
@@ -257,6 +257,6 @@ def test_an_export_brings_them_back_when_runtype_no_longer_has_them(account, sui
     account.agent().deployments.clear()
     account.agent().versions.clear()
 
-    assert run_command("import", "backup").returncode == 0
+    invoke(db, "import", "backup")
 
     assert (db.sync().problems, counts(db), live(db)) == ([], [2, 2, 2], [("agentver_1", True)])

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -26,9 +24,8 @@ from runtype_evals.warehouse.catalog import OUR_TABLES
 from .support.api import history_requests
 from .support.changes import add_suites, populate
 from .support.commands import answer_of, invoke
-from .support.environments import MACHINE, UV
+from .support.environments import older_duckdb
 from .support.oracle import CURRENT, HISTORY, OF_AGENTS, assert_up_to_date, snapshot
-from .support.tools import require
 from .support.warehouses import DuckDb
 from .test_duckdb import OLDER_CLIENTS, read_everything
 from .test_stored_formats import unpack
@@ -324,12 +321,8 @@ def test_import_refuses_a_bad_export_and_finishes_one_that_was_cut_off(
 
 @pytest.mark.slow
 def test_the_oldest_client_reads_an_export(api, account, db, tmp_path):
-    """Uses the package index."""
-    require(UV, "uv")
     populate(account)
     db.sync()
-    counts, packages = answer_of(db, "export", tmp_path / "out")["rows"], tmp_path / "packages"
-    install = ["pip", "install", "-q", "--python", sys.executable, "--target", packages]
-    subprocess.run([UV, *install, f"duckdb=={OLDER_CLIENTS[0]}"], env=MACHINE, check=True)
+    counts, packages = answer_of(db, "export", tmp_path / "out")["rows"], older_duckdb(OLDER_CLIENTS[0])
 
     assert read_everything(tmp_path / "out/runtype_evals.duckdb", packages) == [OLDER_CLIENTS[0], counts]

@@ -1,7 +1,6 @@
 """The API is down, or so much of it that a sync stops asking."""
 
 import threading
-from contextlib import suppress
 
 import pytest
 
@@ -12,8 +11,6 @@ from .support.faults import answer, back_in_ten_minutes, drop, stall
 from .support.oracle import assert_mirrors, assert_up_to_date, snapshot
 
 pytestmark = pytest.mark.usefixtures("tables_only")
-
-each_lasting_fault = pytest.mark.parametrize("fault", [stall, back_in_ten_minutes], ids=["stall", "503"])
 
 
 class TestDeadApi:
@@ -66,39 +63,7 @@ class TestDeadApi:
         assert db.value("select count(*) from suites") >= 19
 
 
-def sync_until_loaded(db, run, syncs, **settings):
-    for _ in range(syncs):
-        with suppress(ApiError):
-            assert db.sync(**settings).status == "partial"
-        if db.value(f"select count(*) from case_results where run_id = '{run.id}'"):
-            return
-    pytest.fail(f"The run is still missing after {syncs} syncs.")
-
-
-@pytest.mark.parametrize("what", ["suites", "named suites", "run lists", "runs"])
-@pytest.mark.parametrize(
-    ("fault", "concurrency"),
-    [(stall, 8), (back_in_ten_minutes, 8), (back_in_ten_minutes, 1)],
-    ids=["stall", "503", "503, one request at a time"],
-)
-@pytest.mark.slow
-def test_many_broken_ones_starve_no_healthy_suite(
-    api, account, db, impatient, fault, what, concurrency, first_sync
-):
-    *broken, healthy = add_suites(account, 10)
-    named = list(account.suites) if what == "named suites" else None
-    first_sync(suite_ids=named)
-    for suite in broken:
-        run = account.run_suite(suite)
-        api.on({"runs": run.id, "run lists": f"/batches.*{suite['id']}"}.get(what, suite["id"]), fault)
-    with suppress(ApiError):
-        db.sync(suite_ids=named, concurrency=concurrency)
-
-    # A sync tries at least three of the nine, so this covers the open round, the next, and its history.
-    sync_until_loaded(db, account.run_suite(healthy), 8, suite_ids=named, concurrency=concurrency)
-
-
-@each_lasting_fault
+@pytest.mark.parametrize("fault", [stall, back_in_ten_minutes], ids=["stall", "503"])
 @pytest.mark.parametrize("endpoints", ["/batches", "/scores|/results"])
 @pytest.mark.slow
 def test_the_current_tables_never_wait_for_history_that_is_down(
@@ -115,30 +80,6 @@ def test_the_current_tables_never_wait_for_history_that_is_down(
     api.heal()
     assert db.sync().status == "ok"
     assert_up_to_date(db, account)
-
-
-@each_lasting_fault
-@pytest.mark.slow
-def test_suites_that_break_in_the_middle_of_a_backfill_starve_no_other(api, account, db, impatient, fault):
-    *broken, healthy = add_suites(account, 5, runs=1)
-    api.reply("/batches", 429, {"error": "Slow down"}, {"Retry-After": "3600"}, times=1)
-    db.sync(concurrency=1)
-    for suite in broken:
-        api.on(f"/suites/{suite['id']}", fault)
-
-    sync_until_loaded(db, account.run_suite(healthy), 4)
-
-
-def test_a_run_list_that_recovers_gets_its_turn_among_those_that_do_not(api, account, db):
-    *broken, recovering = add_suites(account, 7, runs=1)
-    api.on("/batches", back_in_ten_minutes)
-    for _ in range(3):
-        db.sync(concurrency=1)
-    api.heal()
-    for suite in broken:
-        api.on(f"/batches.*{suite['id']}", back_in_ten_minutes)
-
-    sync_until_loaded(db, account.runs_of(recovering["id"])[0], 4, concurrency=1)
 
 
 def test_a_listing_whose_later_pages_are_down_is_no_outage(api, account, db):

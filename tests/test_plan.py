@@ -16,7 +16,7 @@ from runtype_evals.tables.deployments import AGENT_VERSIONS, ALIAS_PERIODS, DEPL
 from runtype_evals.tables.history import CASE_RESULTS, CASE_VERSIONS, GRADER_RESULTS, REVIEWS, RUN_STEPS, RUNS
 
 from .support.changes import review
-from .support.simulation import SETTINGS, Network, Warehouse
+from .support.simulation import SETTINGS, Client, Network, Warehouse
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 HOUR = 3600
@@ -79,7 +79,7 @@ class World:
     def sync(self, budget=inf, faults=None, skew=0, **options):
         self.pass_time(HOUR)
         network = Network(self.account, budget, faults or {})
-        report = self.warehouse.sync(network, self.now + skew, **options)
+        report = self.warehouse.sync(Client(network), self.now + skew, **options)
         # Twice at most: before a suite is read, and after it has shown that something changed.
         assert max(Counter(network.asked).values()) <= 2
         return report, network.asked

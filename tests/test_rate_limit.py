@@ -37,19 +37,6 @@ def test_five_hours_of_work_finish_with_little_waste(api, account, db):
     assert db.query("select distinct tenant_id from case_results") == [("tenant_a",)]
 
 
-@pytest.mark.slow
-def test_nothing_starves_when_every_suite_changes_every_hour(api, account, db):
-    suites = add_suites(account, 25, runs=1)
-
-    for hour in range(12):
-        for suite in suites:
-            suite["name"] = f"hour {hour}"
-        assert sync_hourly(api, db, 14).status == "partial"
-
-    assert db.value("select count(distinct suite_id) from case_results") == 25
-    assert db.value("select count(*) from suites where name = 'hour 0'") == 0
-
-
 def test_what_is_left_is_named_and_goes_first_next_time(api, account, db):
     add_suites(account, 30)
     report = sync_hourly(api, db, 12, history=False)

@@ -85,7 +85,7 @@ class Warehouse:
     def rows(self, table, owner_id):
         return [row for _, row in self.tables[table].get(owner_id, ())]
 
-    def sync(self, network, now, commits=lambda: True, settings=SETTINGS):
+    def sync(self, api, now, commits=lambda: True, settings=SETTINGS):
         """`commits` says of each table whether it is committed before the process dies."""
         inventory, report = (
             Inventory(self.account, self.suites.values(), self.runs.values(), self.agents.values()),
@@ -93,7 +93,7 @@ class Warehouse:
         )
         distrust(inventory, list(self._mismatches()), DATA_TABLES, now)
         ledger = Ledger(inventory, DATA_TABLES, Rules(), report, now, self._read, lambda table, rows: [])
-        api, report.status = Client(network), "failed"
+        report.status = "failed"
         try:
             with suppress(ApiError):
                 for _ in Sync(ledger, api, settings).steps(start_listing(api, settings)):
