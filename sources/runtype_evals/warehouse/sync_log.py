@@ -1,39 +1,14 @@
-"""`syncs` and `sync_problems`: writing a report into them, and reading the last one back."""
+"""`syncs` and `sync_problems`: writes a report into them."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from dataclasses import asdict
 
 from ..report import SyncReport
 from ..tables.columns import LOAD_ID, Row, Table
 from ..tables.log import SYNC_PROBLEMS, SYNCS
 from .adapters.dialect import SqlClient
-from .sql import execute, insert_rows, query_rows
-
-_LAST_SYNC = """
-    select sync_id, started_at, finished_at, status, requests, suites_checked, suites_changed, suites_left
-    from {syncs} order by started_at desc limit 1
-"""
-_LAST_OK = "select max(finished_at) as finished_at from {syncs} where status = 'ok'"
-_PROBLEMS = """
-    select suite_id, run_id, severity, message from {sync_problems}
-    where sync_id = %s order by severity, suite_id nulls first, run_id, message
-"""
-
-
-@dataclass(frozen=True)
-class LastSync:
-    last_sync: Row | None = None
-    last_ok_at: datetime | None = None
-    problems: list[Row] = field(default_factory=list)
-
-
-def read_last_sync(sql: SqlClient) -> LastSync:
-    for last in query_rows(sql, _LAST_SYNC):
-        last_ok_at = query_rows(sql, _LAST_OK)[0]["finished_at"]
-        return LastSync(last, last_ok_at, query_rows(sql, _PROBLEMS, last["sync_id"]))
-    return LastSync()
+from .sql import execute, insert_rows
 
 
 class SyncLog:

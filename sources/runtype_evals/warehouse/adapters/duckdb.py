@@ -88,6 +88,8 @@ class DuckDb(Warehouse):
             return f"{file} is held by {who}. Close it there, or point that program at a sync's --export."
         if self.is_private and not self.read_only:
             self.allow_compaction(sql, False)
+            # New rows stay in memory until a checkpoint, and dlt would allow 1 GB of them.
+            sql.execute_sql("set checkpoint_threshold = '32MB'")
         return None
 
     def allow_compaction(self, sql: SqlClient, is_allowed: bool) -> None:
