@@ -67,6 +67,9 @@ def build(account):
     run(versions, version="v_new", model="synthetic-small")
     run(versions, version="v_twin", alias="v_old_twin")
     run(versions, version="v_old_twin", alias=None)
+    slipping = suite("slipping")
+    for version, failing in [("v_steady", 0)] * 3 + [("v_shaky", 1), ("v_shaky", 0), ("v_shaky", 1)]:
+        run(slipping, CASES[:failing], version=version, alias=None)
     pooled = suite("pooled")
     for number in range(30):
         run(pooled, CASES[2:3] * (number % 2 == 0), version="v_long")
@@ -313,6 +316,13 @@ def test_compare_pools_the_runs_of_two_versions(synced):
     )
     assert f"{latency / 1000:.2f} s a case" in printed
     assert printed.count("at least $") == 1
+
+
+def test_compare_does_not_say_that_no_case_broke_if_one_passes_less_often(synced):
+    assert (
+        "verdict: inconclusive (p = 0.4); 0 broke and 0 fixed of 20 paired cases. 1 more passed less often"
+    ) in invoke(synced, "compare", "v_steady", "v_shaky").output
+    assert "verdict: no case broke" in invoke(synced, "compare", "v_shaky", "v_steady").output
 
 
 def test_a_run_that_both_names_cover_counts_once(synced):

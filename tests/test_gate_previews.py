@@ -156,6 +156,7 @@ def test_the_junit_report_has_each_outcome_and_keeps_text_as_text(synced, tmp_pa
     assert counts(hostile) == [10, 4, 0, 6]
     assert "<b>" in [test.get("name") for test in hostile.findall("testcase[failure]")]
     assert counts(report("--agent", "agent_moved", "--flow", "flow_1")) == [2, 0, 1, 0]
+    assert counts(report("--alias", " ")) == [1, 0, 1, 0]  # wrong usage leaves no older report behind
     assert counts(report("--run", "batch_unknown")) == [1, 0, 1, 0]
     assert invoke(synced, "gate", "--junit", str(tmp_path)).exit_code == 2
 

@@ -10,7 +10,7 @@ import pytest
 from runtype_evals import install_views, runtype_evals_source
 from runtype_evals.configuration import load_settings
 from runtype_evals.errors import DestinationError
-from runtype_evals.views import definitions, install, update_views
+from runtype_evals.views import definitions, install
 from runtype_evals.views.catalog import PUBLIC_VIEWS
 from runtype_evals.warehouse.connection import open_warehouse
 from runtype_evals.warehouse.dataset import read_dataset
@@ -65,7 +65,7 @@ def statements_of_an_update(warehouse):
     with open_warehouse(load_settings(**warehouse.settings)) as opened, opened.session() as sql:
         dataset, execute = read_dataset(opened), sql.execute_sql
         sql.execute_sql = lambda *call: statements.append(call[0]) or execute(*call)
-        update_views(dataset, sql)
+        install.update_views(dataset, sql)
     return statements
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .errors import RuntypeEvalsError
     from .report import SyncReport
     from .source import runtype_evals_source
-    from .views import install_views
+    from .views.install import install_views
 
 __all__ = [
     "RuntypeEvalsError",
@@ -30,7 +30,7 @@ _HOMES = {
     "SyncReport": "report",
     "compare": "commands.compare",
     "gate": "commands.gate",
-    "install_views": "views",
+    "install_views": "views.install",
     "runtype_evals_source": "source",
     "sync": "commands.sync",
     "turn_telemetry_off_by_default": "configuration",

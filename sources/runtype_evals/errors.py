@@ -1,22 +1,6 @@
-"""Every error that this package raises on purpose. Each message gives the cause and the next step.
+"""Every error that this package raises on purpose. Each message gives the cause and the next step."""
 
-RuntypeEvalsError
-  SettingsError           wrong usage or settings
-  PartialSyncError        the plain source could not read everything
-  AccountChangedError     the key seems to belong to another account
-  DestinationError        the warehouse refused, or is busy
-    NothingSyncedError    it has nothing to read yet
-  ExportError             an export can't be written, or isn't fit to import
-  ApiError
-    UnauthorizedError     401
-    ForbiddenError        403, or 402 for an unpaid account
-      MissingScopeError   403 because the key lacks a scope
-    NotFoundError         404 in the API's own words
-    BadResponseError      an answer that asking again won't improve
-    UnavailableError      worth another attempt
-    HaltedError           no more requests in this sync: rate limit, or the API is down
-      RateLimitedError    the same, for a request that was sent and got a 429
-"""
+SKIP_HISTORY = "To load only the current tables, use --no-history."
 
 
 class RuntypeEvalsError(Exception):
@@ -24,27 +8,31 @@ class RuntypeEvalsError(Exception):
 
 
 class SettingsError(RuntypeEvalsError):
+    """Wrong usage or settings."""
+
     exit_code = 2
 
 
 class PartialSyncError(RuntypeEvalsError):
+    """Not everything could be read."""
+
     exit_code = 3
 
 
 class AccountChangedError(RuntypeEvalsError):
-    pass
+    """The key seems to belong to another account."""
 
 
 class DestinationError(RuntypeEvalsError):
-    pass
+    """The warehouse refused, or is busy."""
 
 
 class NothingSyncedError(DestinationError):
-    pass
+    """The warehouse has nothing to read yet."""
 
 
 class ExportError(RuntypeEvalsError):
-    pass
+    """An export can't be written, or isn't fit to import."""
 
 
 class ApiError(RuntypeEvalsError):
@@ -52,38 +40,41 @@ class ApiError(RuntypeEvalsError):
 
 
 class UnauthorizedError(ApiError):
-    pass
+    """401."""
 
 
 class ForbiddenError(ApiError):
-    pass
+    """403, or 402 for an unpaid account."""
 
 
 class MissingScopeError(ForbiddenError):
-    pass
+    """403 because the key lacks a scope."""
 
 
 class NotFoundError(ApiError):
+    """404 in the API's own words."""
+
     status = 404
 
 
 class BadResponseError(ApiError):
-    pass
+    """An answer that asking again won't improve."""
 
 
 class UnavailableError(ApiError):
-    pass
+    """Worth another attempt."""
 
 
 class HaltedError(ApiError):
+    """No more requests in this sync, because of the rate limit or because the API is down."""
+
     def __init__(self, message: str, *, is_rate_limit: bool = False) -> None:
         super().__init__(message)
         self.is_rate_limit = is_rate_limit
 
 
 class RateLimitedError(HaltedError):
+    """The same, for a request that was sent and got a 429."""
+
     def __init__(self, message: str) -> None:
         super().__init__(message, is_rate_limit=True)
-
-
-SKIP_HISTORY = "To load only the current tables, use --no-history."

@@ -7,67 +7,73 @@ from ..views.reader import grouped
 from .output import print_table, say
 
 _CASES_SHOWN = 50
-_FIGURES = ("latest run", "track", "version", "score", "cost", "latency")
 
 
 def print_comparison(found: Comparison, a: str, b: str) -> None:
-    runs = {run["run_id"]: run for run in found.runs}
+    runs, pooled_of = {run["run_id"]: run for run in found.runs}, grouped("suite_id", found.pooled)
     cases_of, flipped_of = grouped("suite_id", found.cases), grouped("suite_id", found.flipped)
-    headers = ["", f"A: {shortened(a, 60)}", f"B: {shortened(b, 60)}"]
-    for row, pooled in zip(found.comparisons, found.pooled, strict=True):
-        suite_id, before, after = row["suite_id"], runs[row["other_run_id"]], runs[row["run_id"]]
-        flipped = flipped_of[suite_id]
-        say(f"{row['suite_name'] or 'A deleted suite'} ({suite_id})", "suite")
-        figures = [
-            line for line in zip(_FIGURES, _figures(before), _figures(after), strict=True) if any(line[1:])
-        ]
-        if pooled["runs"] == pooled["other_runs"] == 1:
-            verdict, changed = row, flipped
-        else:
-            figures.append(("runs pooled", str(pooled["other_runs"]), str(pooled["runs"])))
-            changed = [case for case in cases_of[suite_id] if case["change"] in ("regressed", "fixed")]
-            verdict = pooled
-        print_table(headers, figures)
-        say(_describe_test(verdict, before, after), "verdict")
-        _print_cases(changed, flipped)
+    for latest in found.comparisons:
+        suite_id, before, after = latest["suite_id"], runs[latest["other_run_id"]], runs[latest["run_id"]]
+        [pooled] = pooled_of[suite_id]
+        is_pooled = pooled["runs"] > 1 or pooled["other_runs"] > 1
+        of_a = _figures(before, pooled["other_runs"] if is_pooled else None)
+        of_b = _figures(after, pooled["runs"] if is_pooled else None)
+        say(f"{latest['suite_name'] or 'A deleted suite'} ({suite_id})", "suite")
+        figures = [(name, of_a[name], of_b[name]) for name in of_a if of_a[name] or of_b[name]]
+        print_table(["", f"A: {shortened(a, 60)}", f"B: {shortened(b, 60)}"], figures)
+        slipped = sum(map(_has_slipped, cases_of[suite_id])) if is_pooled else 0
+        say(_describe_test(pooled if is_pooled else latest, before, after, slipped), "verdict")
+        _print_cases(cases_of[suite_id] if is_pooled else flipped_of[suite_id], flipped_of[suite_id])
         say()
     for note in found.notes:
         say(note, "note")
 
 
-def _print_cases(changed: list[Row], flipped: list[Row]) -> None:
-    reasons = {(case["case_id"], case["case_name"], case["change"]): case["reason"] for case in flipped}
-    for case in sorted(changed, key=lambda case: case["change"] == "fixed")[:_CASES_SHOWN]:
-        is_fixed, text = case["change"] == "fixed", case["case_name"] or case["case_id"]
-        if "runs" in case:
-            text = "{}, passed {passes} of {runs} after {other_passes} of {other_runs}".format(text, **case)
-        if reason := case.get("reason") or reasons.get((case["case_id"], case["case_name"], case["change"])):
-            text = f"{text} ({'was ' * is_fixed}{shortened(reason, 200)})"
-        say(str(text), "  fixed" if is_fixed else "  broke")
-    if len(changed) > _CASES_SHOWN:
-        say(f"{len(changed) - _CASES_SHOWN:,} cases, which --json lists", "  more")
+def _figures(run: Row, runs_pooled: int | None) -> Row:
+    cost, latency = run["cost"], run["latency_ms"]
+    return {
+        "latest run": run["run_id"],
+        "track": run["track"],
+        "version": run["agent_version_id"],
+        "score": f"{percent(run['score'])} ({run['passed_cases']:,} of {run['scored_cases']:,})",
+        "cost": None if cost is None else f"{'at least ' if run['unpriced_steps'] else ''}${cost:,.4f}",
+        "latency": None if latency is None else f"{latency / 1000:,.2f} s a case",
+        "runs pooled": runs_pooled,
+    }
 
 
-def _describe_test(row: Row, before: Row, after: Row) -> str:
+def _has_slipped(case: Row) -> bool:
+    """Whether it passes less often, but not so clearly that it counts as broken."""
+    is_lower = case["passes"] * case["other_runs"] < case["other_passes"] * case["runs"]
+    return bool(is_lower and case["change"] == "unchanged")
+
+
+def _describe_test(row: Row, before: Row, after: Row, slipped: int) -> str:
     counts = f"{row['regressed']:,} broke and {row['fixed']:,} fixed of {row['paired_cases']:,} paired cases"
     counts += "".join(f", {row[name]:,} {name}" for name in ("added", "removed", "redefined") if row[name])
-    if row["verdict"] == "not_comparable":
-        return f"not comparable, since {_obstacle(before, after)}; {counts}"
-    if row["verdict"] == "inconclusive" and not row["regressed"]:
+    if slipped:
+        counts += f". {slipped:,} more passed less often, but each alone could be chance"
+    if row["verdict"] == "inconclusive" and not row["regressed"] and not slipped:
         return f"no case broke; {counts}"
-    return f"{row['verdict']} (p = {row['p_value']:.2g}); {counts}"
-
-
-def _obstacle(before: Row, after: Row) -> str:
+    if row["verdict"] != "not_comparable":
+        return f"{row['verdict']} (p = {row['p_value']:.2g}); {counts}"
     if bool(before["strict"]) != bool(after["strict"]):
-        return "only one run was strict"
+        return f"not comparable, since only one run was strict; {counts}"
     if before["evaluator_fingerprint"] != after["evaluator_fingerprint"]:
-        return "the graders changed"
-    return "no case is the same in both"
+        return f"not comparable, since the graders changed; {counts}"
+    return f"not comparable, since no case is the same in both; {counts}"
 
 
-def _figures(run: Row) -> tuple[str | None, ...]:
-    score = f"{percent(run['score'])} ({run['passed_cases']:,} of {run['scored_cases']:,})"
-    cost = None if run["cost"] is None else f"{'at least ' * bool(run['unpriced_steps'])}${run['cost']:,.4f}"
-    latency = None if run["latency_ms"] is None else f"{run['latency_ms'] / 1000:,.2f} s a case"
-    return run["run_id"], run["track"], run["agent_version_id"], score, cost, latency
+def _print_cases(cases: list[Row], flipped: list[Row]) -> None:
+    """Only a case that flipped between the two latest runs has a reason."""
+    reasons = {(case["case_id"], case["case_name"], case["change"]): case["reason"] for case in flipped}
+    changed = [case for change in ("regressed", "fixed") for case in cases if case["change"] == change]
+    for case in changed[:_CASES_SHOWN]:
+        is_fixed, text = case["change"] == "fixed", str(case["case_name"] or case["case_id"])
+        if "runs" in case:
+            text += ", passed {passes} of {runs} after {other_passes} of {other_runs}".format(**case)
+        if reason := case.get("reason") or reasons.get((case["case_id"], case["case_name"], case["change"])):
+            text += f" ({'was ' if is_fixed else ''}{shortened(reason, 200)})"
+        say(text, "  fixed" if is_fixed else "  broke")
+    if len(changed) > _CASES_SHOWN:
+        say(f"{len(changed) - _CASES_SHOWN:,} cases, which --json lists", "  more")

@@ -49,6 +49,8 @@ def gate(
 
     The result's `status` is `passed`, `failed` or `unknown`, and it is true only if it passed.
     """
+    if junit is not None:  # if the gate fails to run, an older report must not stand for it
+        write_junit(GateResult(doubts=["The gate did not finish."]), junit)
     loaded = load_settings(suite_ids=suite_ids, **settings)
     is_narrowed = settings.get("agent_id") or settings.get("flow_id")  # a configured selection doesn't narrow
     question = Question(
@@ -60,8 +62,6 @@ def gate(
         min_score=min_score,
         max_cost_ratio=max_cost_ratio,
     )
-    if junit is not None:  # if the gate fails to run, an older report must not stand for it
-        write_junit(GateResult(doubts=["The gate did not finish."]), junit)
     try:
         with open_history(loaded) as reader:
             result = judge(reader, question)

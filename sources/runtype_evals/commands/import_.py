@@ -16,8 +16,8 @@ from ..settings import Settings
 from ..tables.bookkeeping import SYNC_ACCOUNT
 from ..tables.columns import Table
 from ..text import counted, shortened
-from ..views import refresh
 from ..views.catalog import PUBLIC_VIEWS
+from ..views.install import refresh
 from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock, Warehouse
 from ..warehouse.analysis import stored_live_alias
 from ..warehouse.batch import Batch, to_arrow, to_rows

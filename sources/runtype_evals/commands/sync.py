@@ -17,7 +17,7 @@ from ..reconcile.selection import Listings, start_listing
 from ..report import SyncReport
 from ..settings import Settings
 from ..tables import CURRENT_TABLES, DATA_TABLES
-from ..views import refresh, update_views
+from ..views.install import refresh, update_views
 from ..warehouse.adapters.files import Files
 from ..warehouse.analysis import doubt_about_live_alias
 from ..warehouse.batch import Batch

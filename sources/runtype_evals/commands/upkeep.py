@@ -4,7 +4,7 @@ from ..reconcile.facts import FORMAT
 from ..report import SyncReport
 from ..tables import DATA_TABLES
 from ..tables.history import RUN_TABLES, RUNS
-from ..views import refresh
+from ..views.install import refresh
 from ..warehouse.adapters.base import Lock, Warehouse
 from ..warehouse.batch import Batch
 from ..warehouse.catalog import OUR_TABLES

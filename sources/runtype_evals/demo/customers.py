@@ -29,18 +29,14 @@ def join_customers(settings: Settings) -> Answers:
     with (_FOLDER / "customers.csv").open(encoding="utf-8", newline="") as file:
         customers = [row | {"annual_revenue": int(row["annual_revenue"])} for row in csv.DictReader(file)]
     with open_warehouse(settings) as warehouse:
-        if warehouse.may_exist:
-            with warehouse.session() as sql:
-                if warehouse.existing_tables(["tenant_scores"]):
-                    _load(warehouse, customers)
-                    at_risk, untested = (
-                        query_rows(sql, (_FOLDER / name).read_text(encoding="utf-8"))
-                        for name in ("revenue_at_risk.sql", "untested_customers.sql")
-                    )
-                    return Answers(at_risk, untested, sum(int(row["annual_revenue"]) for row in customers))
-        raise DestinationError(
-            f"There are no results to join in {warehouse}. Run `runtype-evals sync` first, with history on."
-        )
+        if not warehouse.existing_tables(["tenant_scores"]):
+            advice = "Run `runtype-evals sync` first, with history on."
+            raise DestinationError(f"There are no results to join in {warehouse}. {advice}")
+        with warehouse.session() as sql:
+            _load(warehouse, customers)
+            at_risk = query_rows(sql, (_FOLDER / "revenue_at_risk.sql").read_text(encoding="utf-8"))
+            untested = query_rows(sql, (_FOLDER / "untested_customers.sql").read_text(encoding="utf-8"))
+    return Answers(at_risk, untested, sum(int(row["annual_revenue"]) for row in customers))
 
 
 def _load(warehouse: Warehouse, customers: list[Row]) -> None:

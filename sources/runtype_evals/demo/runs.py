@@ -12,6 +12,9 @@ Json = dict[str, Any]
 
 _ABORT_MESSAGE = "The platform aborted the case: the model provider timed out."
 _TOOL_ERROR = "Request req_{id} to the policy service timed out after {ms} ms."
+_BAD_ANSWER = "I can't help with that here. Please write to our support team."
+_GOOD_REASONING = "The answer matches the policy."
+_BAD_REASONING = "The reply sends the customer elsewhere. It should have said:"
 _DEFINITION = ("id", "name", "input", "expected", "graders")
 _USUAL_MODEL = "synthetic-large"
 _DOLLARS_PER_PROMPT_TOKEN, _DOLLARS_PER_COMPLETION_TOKEN = 3e-6, 15e-6
@@ -42,16 +45,14 @@ class Run:
     def start(
         cls, run_id: str, suite: Json, started_at: str, version: str, strict: bool, alias: str | None = "live"
     ) -> Self:
+        enabled = [case for case in suite["cases"] if case["enabled"]]
         planned = [
             {**case, "graders": deepcopy(suite["graders"] if case["graders"] is None else case["graders"])}
-            for case in suite["cases"]
-            if case["enabled"]
+            for case in enabled
         ]
         target = {"agentTargetAlias": alias, "agentTargetResolution": "alias" if alias else "version"}
         ran = {"agentVersionId": version, **target} if suite["agentId"] else {}
-        ran["caseManifestHash"] = _digest(
-            [[case.get(name) for name in _DEFINITION] for case in suite["cases"] if case["enabled"]]
-        )
+        ran["caseManifestHash"] = _digest([[case.get(name) for name in _DEFINITION] for case in enabled])
         ran["evaluatorFingerprint"] = _digest(suite["graders"])
         return cls(run_id, suite["id"], started_at, planned, ran, strict)
 
@@ -65,29 +66,18 @@ class Run:
     ) -> None:
         self.status, self.completed_at, self.is_graded = "completed", at, True
         for index, case in enumerate(self.planned):
-            result = {"caseId": case["id"], "name": case["name"], "executionEngine": "runtime"}
-            if case["name"] in aborted:
-                self.cases.append(
-                    {**result, "passed": False, "error": _ABORT_MESSAGE, "outputExcerpt": "", "outcomes": []}
-                )
-                continue
-            if case["name"] in errored:
-                error = _TOOL_ERROR.format(id=_digest([self.id, index]), ms=30_000 + index)
-                self.cases.append(
-                    {**result, "passed": False, "error": error, "outputExcerpt": "", "outcomes": []}
-                )
-                self.steps[f"record_{index}"] = [self._step(index, case["name"], at, dice, error)]
-                continue
-            passed = case["name"] not in failing
-            expected = case.get("expected")
-            answer = expected.get("text", "Done.") if isinstance(expected, dict) else "Done."
-            outcomes = [
-                self._outcome(index, position, grader, passed or position > 0, answer, dice)
-                for position, grader in enumerate(case["graders"])
-            ]
-            excerpt = answer if passed else "I can't help with that here. Please write to our support team."
-            self.cases.append({**result, "passed": passed, "outputExcerpt": excerpt, "outcomes": outcomes})
-            self.steps[f"record_{index}"] = [self._step(index, case["name"], at, dice)]
+            name, record = case["name"], f"record_{index}"
+            result = {"caseId": case["id"], "name": name, "executionEngine": "runtime", "passed": False}
+            result |= {"outputExcerpt": "", "outcomes": []}
+            if name in aborted:
+                result["error"] = _ABORT_MESSAGE
+            elif name in errored:
+                result["error"] = _TOOL_ERROR.format(id=_digest([self.id, index]), ms=30_000 + index)
+                self.steps[record] = [self._step(index, case, at, dice, result["error"])]
+            else:
+                result |= self._graded(index, case, name not in failing, dice)
+                self.steps[record] = [self._step(index, case, at, dice)]
+            self.cases.append(result)
 
     def forget_case(self, case_id: str) -> None:
         for case in self.planned:
@@ -111,13 +101,12 @@ class Run:
         }
 
     def scores_answer(self) -> Json:
-        cases = [
-            {**case, "outcomes": [self._with_review(outcome) for outcome in case["outcomes"]]}
-            for case in (self.cases if self.is_graded else ())
-        ]
-        totals = self._totals() if self.is_graded else {"score": None, "passedCases": 0, "totalCases": 0}
         ids = {"runId": self.id, "suiteId": self.suite_id, "name": f"Run of {self.started_at[:10]}"}
-        return {**ids, "strict": self.strict, **self.version, **totals, "cases": cases}
+        answer = {**ids, "strict": self.strict, **self.version}
+        if not self.is_graded:
+            return answer | {"score": None, "passedCases": 0, "totalCases": 0, "cases": []}
+        cases = [{**case, "outcomes": list(map(self._with_review, case["outcomes"]))} for case in self.cases]
+        return answer | self._totals() | {"cases": cases}
 
     def results_answer(self) -> Json:
         errors = [
@@ -152,38 +141,32 @@ class Run:
     def _with_review(self, outcome: Json) -> Json:
         return {**outcome, "humanVerdict": self.reviews.get(outcome["scoreId"])}
 
-    def _outcome(
-        self, case: int, position: int, grader: Any, passed: bool, answer: str, dice: random.Random
-    ) -> Json:
-        grader = grader or {"kind": "no_error"}
-        outcome = {
-            "scoreId": f"score_{_digest([self.id, case, position])}",
-            "graderIndex": position,
-            "kind": grader["kind"],
-            "passed": passed,
-            **({"severity": grader["severity"]} if "severity" in grader else {}),
-        }
-        if grader["kind"] != "ai":
-            return outcome
-        return {
-            **outcome,
-            "verdict": "pass" if passed else "fail",
-            "score": round(dice.uniform(0.78, 1) if passed else dice.uniform(0.1, 0.5), 2),
-            "reasoning": "The answer matches the policy."
-            if passed
-            else f"The reply sends the customer elsewhere. It should have said: {answer}",
-            "evidence": [{"index": 1, "kind": "message"}],
-        }
+    def _graded(self, index: int, case: Json, passed: bool, dice: random.Random) -> Json:
+        """A case that fails does so by its first grader."""
+        expected, outcomes = case.get("expected"), []
+        answer = expected.get("text", "Done.") if isinstance(expected, dict) else "Done."
+        for position, given in enumerate(case["graders"]):
+            grader, is_met = given or {"kind": "no_error"}, passed or position > 0
+            outcome = {"scoreId": f"score_{_digest([self.id, index, position])}", "graderIndex": position}
+            outcome |= {name: grader[name] for name in ("kind", "severity") if name in grader}
+            outcome["passed"] = is_met
+            if grader["kind"] == "ai":
+                outcome |= {
+                    "verdict": "pass" if is_met else "fail",
+                    "score": round(dice.uniform(0.78, 1) if is_met else dice.uniform(0.1, 0.5), 2),
+                    "reasoning": _GOOD_REASONING if is_met else f"{_BAD_REASONING} {answer}",
+                    "evidence": [{"index": 1, "kind": "message"}],
+                }
+            outcomes.append(outcome)
+        return {"passed": passed, "outputExcerpt": answer if passed else _BAD_ANSWER, "outcomes": outcomes}
 
-    def _step(self, case: int, name: str, at: str, dice: random.Random, error: str | None = None) -> Json:
+    def _step(self, index: int, case: Json, at: str, dice: random.Random, error: str | None = None) -> Json:
         prompt, completion = dice.randint(1400, 2600), dice.randint(90, 420)
-        step_id = _digest([self.id, case])
-        call: Json = {
-            "toolExecutionId": f"tool_{step_id}",
-            "toolName": "search_policy",
-            "status": "completed",
-        }
-        call |= {"executionTimeMs": prompt // 10, "executedAt": at}
+        name, step_id = case["name"], _digest([self.id, index])
+        cost = prompt * _DOLLARS_PER_PROMPT_TOKEN + completion * _DOLLARS_PER_COMPLETION_TOKEN
+        call: Json = {"toolExecutionId": f"tool_{step_id}", "toolName": "search_policy", "executedAt": at}
+        call |= {"status": "completed", "executionTimeMs": prompt // 10}
+        must_call = any(grader and grader["kind"] == "called_tool" for grader in case["graders"])
         if error:
             call |= {"status": "failed", "errorMessage": error, "executionTimeMs": 30_000}
         return {
@@ -195,12 +178,10 @@ class Run:
             "promptTokens": prompt,
             "completionTokens": completion,
             "reasoningTokens": 0,
-            "totalCost": round(
-                prompt * _DOLLARS_PER_PROMPT_TOKEN + completion * _DOLLARS_PER_COMPLETION_TOKEN, 6
-            ),
+            "totalCost": round(cost, 6),
             "durationMs": dice.randint(700, 4200),
             "retryCount": 0,
-            "toolCalls": [call] * (1 if error else dice.randint(0, 1)),
+            "toolCalls": [call] if error or dice.randint(0, 1) or must_call else [],
             "resolvedPrompt": f"You are a careful assistant. The customer writes: {name}",
             "executedAt": at,
         }
