@@ -166,12 +166,12 @@ def _doubt_what_was_erased(ledger: Ledger, rule: Rule) -> None:
     for suite in list(inventory.suites.values()):
         if rule.kind in PERSONAL and suite.suite_id not in theirs:
             continue
-        inventory.put_suite(with_mark(suite, CURRENT_TABLES, None))
+        inventory.put(with_mark(suite, CURRENT_TABLES, None))
         for run in inventory.runs_of(suite.suite_id):
             if rule.kind in (*PERSONAL, Kind.CONTENT):
-                inventory.put_run(with_mark(run, RUN_TABLES, None))
+                inventory.put(with_mark(run, RUN_TABLES, None))
             elif run.is_skipped:  # part of a latest run's row comes from its suite
-                inventory.put_run(run._replace(latest_mark=None))
+                inventory.put(run._replace(latest_mark=None))
 
 
 def _past_moment(moment: datetime) -> str:

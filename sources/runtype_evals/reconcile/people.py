@@ -6,7 +6,6 @@ Rows that are stored and rows that arrive pass through the same code, and a seco
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from operator import itemgetter
 
 from ..api import json_text
 from ..tables.columns import Row, Table
@@ -22,14 +21,8 @@ JUDGED_BY = {
     CASE_RESULTS: ("suite_id", "case_id", "case_name", "end_user_id", "tenant_id"),
     RUN_STEPS: ("suite_id", "record_name"),
 }
-CHILD_OF = {CASE_RESULTS: GRADER_RESULTS, RUN_STEPS: TOOL_CALLS}  # whose rows share their parent's fate
+PARENT_OF = {GRADER_RESULTS: CASE_RESULTS, TOOL_CALLS: RUN_STEPS}  # a row is erased along with its parent
 _EMAIL = "default_end_user_email"
-
-
-def blank(table: Table, rows: Iterable[Row]) -> None:
-    blanks = dict.fromkeys(table.content_columns)
-    for row in rows:
-        row.update(blanks)
 
 
 @dataclass
@@ -62,9 +55,15 @@ class _Suite:
         self.names_of_others = {name for case_id, name in self.names if case_id in others} - {NO_NAME}
 
     def keeps(self, table: Table, row: Row) -> bool:
+        """Whether the row is surely someone else's. Text about the whole suite or run may quote any case."""
+        if table in (CASES, CASE_VERSIONS, GRADERS):
+            return row["case_id"] not in self.by_case
         if table is RUN_STEPS:
             name = name_hash(row["record_name"])
             return name in self.names_of_others and name not in self.by_name
+        return table is CASE_RESULTS and self._keeps_result(row)
+
+    def _keeps_result(self, row: Row) -> bool:
         case_id, name, ids = row["case_id"], name_hash(row["case_name"]), ids_of(row)
         if case_id in self.by_case:
             return False
@@ -73,31 +72,8 @@ class _Suite:
         # A result gets ids only from a case that a sync has seen.
         return bool(ids) or case_id in self.case_ids or name in self.names_of_others
 
-    def erase(self, rows: dict[Table, list[Row]]) -> None:
-        """Each step takes its tables out of `rows`. The text of the rest may quote any case."""
-        for table in (CASES, CASE_VERSIONS, GRADERS):
-            for row in rows.pop(table, ()):
-                if row["case_id"] in self.by_case:
-                    self._erase_row(table, row)
-        for parent, child in CHILD_OF.items():
-            key_of, kept = itemgetter(*parent.key), set()
-            for row in rows.pop(parent, ()):
-                if self.keeps(parent, row):
-                    kept.add(key_of(row))
-                else:
-                    self._erase_row(parent, row)
-            blank(child, (row for row in rows.pop(child, ()) if key_of(row) not in kept))
-        for table, found in rows.items():
-            for row in found:
-                self._erase_row(table, row)
-
-    def _erase_row(self, table: Table, row: Row) -> None:
-        left = self._left_of(table, row)
-        blank(table, [row])
-        row.update(left)
-
-    def _left_of(self, table: Table, row: Row) -> Row:
-        """The values of an erased row that are neither its plain facts nor null."""
+    def left_of(self, table: Table, row: Row) -> Row:
+        """What an erased row gets in place of its names, and what stays of its content."""
         if table is CASES:
             return {"name": stand_in(row["name"])}
         if table is CASE_VERSIONS:
@@ -117,7 +93,7 @@ class _Suite:
         def is_kept(entry: object) -> bool:
             fields = entry if isinstance(entry, dict) else {}
             texts = {name: value for name, value in fields.items() if isinstance(value, str)}
-            return self.keeps(CASE_RESULTS, {"case_id": texts.get("caseId"), "case_name": texts.get("name")})
+            return self._keeps_result({"case_id": texts.get("caseId"), "case_name": texts.get("name")})
 
         entries = json_text.load(run["case_errors"] or "[]")
         kept = list(filter(is_kept, entries)) if isinstance(entries, list) else []
@@ -180,13 +156,17 @@ class People:
         self.learn(
             sighting(table, row) for table in (*DEFINITIONS, CASE_RESULTS) for row in rows.get(table, ())
         )
-        by_suite = defaultdict[str, defaultdict[Table, list[Row]]](lambda: defaultdict(list))
+        kept_parents = {
+            child: {_key(parent, row) for row in rows.get(parent, ()) if self.keeps(parent, row)}
+            for child, parent in PARENT_OF.items()
+        }
         for table, found in rows.items():
+            parent = PARENT_OF.get(table)
             for row in found:
-                if row.get("suite_id") in self._suites:
-                    by_suite[row["suite_id"]][table].append(row)
-        for suite_id, suite_rows in by_suite.items():
-            self._suites[suite_id].erase(suite_rows)
+                if suite := self._suites.get(row.get("suite_id", "")):
+                    is_kept = _key(parent, row) in kept_parents[table] if parent else suite.keeps(table, row)
+                    if not is_kept:
+                        row.update(dict.fromkeys(table.content_columns) | suite.left_of(table, row))
 
     def _learn_defaults(self, sightings: list[Sighting]) -> set[Rule]:
         """Returns the rules that take each case with no id of its own.
@@ -229,3 +209,7 @@ class People:
         self._suites.setdefault(trace.suite_id, _Suite()).add(trace)
         self.new_traces.append(trace)
         return True
+
+
+def _key(table: Table, row: Row) -> tuple[object, ...]:
+    return tuple(row[name] for name in table.key)

@@ -12,7 +12,7 @@ from ..tables.log import SYNC_PROBLEMS
 from ..tables.rules import PERSONAL, Kind, StoredRules
 from ..text import unquoted
 from .facts import Run, Suite, fingerprint
-from .people import People, blank
+from .people import People
 from .receipts import Receipt
 
 _UNMARKED_QUOTE = re.compile(r"( answered \d+) \((?!«).*\)\.")  # as releases before 0.3.0 logged them
@@ -77,7 +77,7 @@ class Rules:
     def erase(self, rows: dict[Table, list[Row]]) -> None:
         """Applies the stored rules alone, in place."""
         self.people.erase(rows)
-        blank(LATEST_RUNS, (row for row in rows.get(LATEST_RUNS, ()) if self.forgets(run_of(row))))
+        _blank(LATEST_RUNS, [row for row in rows.get(LATEST_RUNS, ()) if self.forgets(run_of(row))])
         if self.erases_content:
             _blank_all(rows)
         elif self.people:  # an error may quote a case of theirs that no sync could read
@@ -118,9 +118,15 @@ def expired_versions(
     return expired
 
 
+def _blank(table: Table, rows: list[Row]) -> None:
+    blanks = dict.fromkeys(table.content_columns)
+    for row in rows:
+        row.update(blanks)
+
+
 def _blank_all(rows: dict[Table, list[Row]]) -> None:
     for table, found in rows.items():
-        blank(table, found)
+        _blank(table, found)
     _unquote(rows.get(SYNC_PROBLEMS, ()))
 
 

@@ -1,6 +1,6 @@
 """Brings the stored analysis up to date, and gives the commands a suite's analysis as it stands."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
@@ -36,10 +36,11 @@ def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited
         load(dataset, batch)
 
 
-def doubt_analysis(dataset: Dataset, sql: SqlClient) -> None:
-    """Call it with any `update` of the tables, which their counts and loads would not show."""
-    if dataset.has(ANALYSIS_RECEIPTS):
-        sql.execute_sql(f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set runs = {_IN_DOUBT} where 1 = 1")
+def doubt_analysis(dataset: Dataset, sql: SqlClient, suite_ids: Iterable[str]) -> None:
+    """Call it after altering their rows, which their counts and loads would not show."""
+    statement = f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set runs = {_IN_DOUBT} where suite_id in "
+    for listed, some in id_lists(suite_ids):
+        sql.execute_sql(statement + listed, *some)
 
 
 def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Batch]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..reconcile.facts import Run
-from ..reconcile.people import CHILD_OF, JUDGED_BY, People
+from ..reconcile.people import JUDGED_BY, PARENT_OF, People
 from ..reconcile.rules import Rules, expired_versions, run_of
 from ..reconcile.sightings import DEFINITIONS, sighting
 from ..tables.bookkeeping import SYNC_RUNS
@@ -131,7 +131,9 @@ def _without_others(pages: Iterable[Page], people: People) -> Iterator[Page]:
         return people.keeps(table, dict(zip(JUDGED_BY[table], values, strict=True)))
 
     for page in pages:
-        for parent in CHILD_OF.keys() & page.keys():
+        for child, parent in PARENT_OF.items():
+            if parent not in page:
+                continue
             judged = zip(*(page[parent][name].to_pylist() for name in JUDGED_BY[parent]), strict=True)
             is_kept = pa.array([keeps(parent, values) for values in judged], pa.bool_())
             key = list(parent.key)
@@ -139,7 +141,7 @@ def _without_others(pages: Iterable[Page], people: People) -> Iterator[Page]:
             verdicts = page[parent].select(key).append_column("kept", is_kept)
             by_key = verdicts.group_by(key, use_threads=False).aggregate([("kept", "all")])
             untouched = by_key.filter(by_key["kept_all"])
-            for table in {parent, CHILD_OF[parent]} & page.keys():
+            for table in {parent, child} & page.keys():
                 page[table] = page[table].join(untouched, key, join_type="left anti", use_threads=False)
         yield page
 

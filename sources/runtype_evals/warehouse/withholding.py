@@ -10,14 +10,14 @@ from itertools import chain
 
 from ..errors import DestinationError
 from ..reconcile.audit import doubt_table
-from ..reconcile.facts import Inventory, Run, State, Suite, with_receipt
+from ..reconcile.facts import Run, State, Suite, with_receipt
 from ..reconcile.ledger import Ledger
 from ..reconcile.receipts import NO_RUN_ROWS, Receipt
 from ..reconcile.rules import Rules
 from ..tables import CURRENT_TABLES
 from ..tables.analysis import ANALYSIS_RECEIPTS
 from ..tables.bookkeeping import SYNC_SUITES
-from ..tables.columns import Row, Table
+from ..tables.columns import Table
 from ..tables.history import VERSION_TABLES
 from ..tables.rules import FORGET_RULES, UNFINISHED, Kind, StoredRules
 from .adapters.base import Lock
@@ -32,8 +32,8 @@ from .sql import union_all
 
 
 def read_rules(dataset: Dataset) -> StoredRules:
-    columns = [column.name for column in FORGET_RULES.columns]
-    return StoredRules.of(dataset.read_rows(FORGET_RULES, columns, [*map(str, Kind), UNFINISHED]))
+    kinds = [*map(str, Kind), UNFINISHED]
+    return StoredRules.of(dataset.read_rows(FORGET_RULES, FORGET_RULES.column_names, kinds))
 
 
 def store_rules(dataset: Dataset, rules: StoredRules, replaced: Collection[str] = ()) -> None:
@@ -89,14 +89,12 @@ def tables_to_blank(dataset: Dataset, ledger: Ledger) -> list[Table]:
 
 def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], lock: Lock) -> None:
     """Their receipts are put in doubt first, or the rows would stay blank once content is on again."""
-
-    def doubt(rows: dict[Table, list[Row]]) -> None:
-        for row in rows[SYNC_SUITES]:
-            row.update({f"{table.name}_mark": None for table in tables})
-
     for table in tables:
         doubt_table(ledger.inventory, table)
-    _load_changes(dataset, rewritten(dataset, doubt, [SYNC_SUITES], None), lock)
+    if dataset.has(SYNC_SUITES):
+        with dataset.warehouse.session() as sql:
+            doubted = ", ".join(f"{table.name}_mark = null" for table in tables)
+            sql.execute_sql(f"update {dataset.name(sql, SYNC_SUITES)} set {doubted} where 1 = 1")
     _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None), lock)
 
 
@@ -159,43 +157,40 @@ def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> Co
 
 
 def _note_rules(dataset: Dataset, ledger: Ledger, suite_ids: SuiteIds) -> None:
-    """Brings the facts into line with what was deleted, and notes that the rest obeys the rules."""
+    """Brings the bookkeeping into line with what was deleted, and notes that the rest obeys the rules."""
     inventory, rules = ledger.inventory, ledger.rules
     for suite_id in rules.suites:
         inventory.drop_suite(suite_id)
     if rules.before and rules.stored.is_unfinished:
-        _recount_versions(dataset, inventory)
+        # These receipts stay in doubt, so that a definition that had come back into use is stored again.
+        with dataset.warehouse.session() as sql:
+            for table, suite_id, _, rows, _ in dataset.mismatches(sql, VERSION_TABLES):
+                inventory.put(with_receipt(inventory.suite(suite_id), table, Receipt(rows)))
         ledger.expected_versions.clear()
     for suite in list(inventory.suites.values()):
         if suite_ids is None or suite.suite_id in suite_ids:
             version = rules.version_for(suite.suite_id)
-            inventory.put_suite(suite._replace(obeys=version))
+            inventory.put(suite._replace(obeys=version))
             for run in inventory.runs_of(suite.suite_id):
-                inventory.put_run(_emptied(run) if rules.forgets(run) else run._replace(obeys=version))
+                inventory.put(_emptied(run) if rules.forgets(run) else run._replace(obeys=version))
 
 
 def _emptied(run: Run) -> Run:
     return run._replace(scores=State.UNREAD, results=State.UNREAD, is_skipped=True, receipts=NO_RUN_ROWS)
 
 
-def _recount_versions(dataset: Dataset, inventory: Inventory) -> None:
-    """In doubt, so that a definition that had come back into use is stored again."""
-    with dataset.warehouse.session() as sql:
-        for table, suite_id, _, rows, _ in dataset.mismatches(sql, VERSION_TABLES):
-            inventory.put_suite(with_receipt(inventory.suite(suite_id), table, Receipt(rows)))
-
-
 def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
     """Reaches what is derived from the tables, or kept beside them. Each sync tries until it has worked."""
-    if not ledger.rules.stored.is_unfinished:
+    warehouse, rules = dataset.warehouse, ledger.rules
+    if not rules.stored.is_unfinished:
         return
-    warehouse = dataset.warehouse
     names = [dataset.stored_name(table) for table in OUR_TABLES if table.name in dataset.layout]
     staged = list(warehouse.existing_tables(names, in_staging=True))  # a user's pipeline leaves rows there
     with warehouse.session() as sql:
         retire_states(dataset, sql)
         if dataset.has(ANALYSIS_RECEIPTS):
-            doubt_analysis(dataset, sql)
+            blanked = ledger.inventory.suites if rules.erases_content else rules.people.suite_ids
+            doubt_analysis(dataset, sql, blanked)
             update_analysis(dataset, stored_live_alias(dataset, sql), lock)
         if staged:
             with sql.with_staging_dataset():
@@ -206,4 +201,4 @@ def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
         ledger.fail(error)
     else:
         store_rules(dataset, StoredRules(), [UNFINISHED])
-        ledger.rules.stored.is_unfinished = False
+        rules.stored.is_unfinished = False
