@@ -11,6 +11,7 @@ from filelock import FileLock
 from pyarrow import parquet
 
 from runtype_evals import runtype_evals_source
+from runtype_evals.tables.analysis import ANALYSIS_TABLES
 from runtype_evals.warehouse.catalog import OUR_TABLES
 
 from .support.api import history_requests
@@ -217,3 +218,21 @@ def test_mistakes_are_named_and_change_nothing(api, account, db):
 
     assert snapshot(db, CURRENT) == before
     assert json.loads(invoke(db, "forget", "--list", "--json")) == {"rules": []}
+
+
+def test_the_stored_analysis_follows_what_is_blanked(api, account, db):
+    suite = account.add_suite("Shared")
+    for person in ("ada", "bob"):  # under one name, their steps can be counted for neither
+        suite["cases"].clear()
+        add_person(account, suite, "twin", "words", endUser={"id": person})
+        run_with_text(account, suite)
+        db.sync()
+    analysed = [table.name for table in ANALYSIS_TABLES]
+    before = snapshot(db, analysed)
+
+    forget(db)
+    after = snapshot(db, analysed)
+    db.query("delete from _analysis_receipts")
+    db.sync()
+
+    assert before != after == snapshot(db, analysed)
