@@ -78,6 +78,7 @@ def test_cases_with_unpriced_steps_count_but_never_as_cheap(factors, partly_pric
 
 def test_a_pin_accepts_a_rise_but_not_the_next():
     assert cost_rise(replace(costing(*USUAL, *[2] * 8), baseline=10)) is None
+    assert cost_rise(replace(costing(*USUAL, 2, 2, 2, np.nan, 2), baseline=13)) is None
     assert cost_rise(replace(costing(*USUAL, *[2] * 8, 4, 4, 4), baseline=12)).started.run_id == "18"
 
 

@@ -24,26 +24,21 @@ class Case:
     since: datetime | None = None  # when it was created, or first ran if that is earlier
     case_key: int = NONE
 
+    @classmethod
+    def of(cls, row: Row) -> "Case":
+        labels, is_enabled = (row["case_id"], row["name"], row["tenant_id"]), row["enabled"] is not False
+        return cls(*labels, is_current=True, is_enabled=is_enabled, since=row["created_at"])
+
 
 def identify(
     current_rows: Sequence[Row], stretches: Sequence[list[Run]], results: Results
 ) -> tuple[list[Case], list[list[Case | None]]]:
-    """All the cases in the order of their keys, and those of each stretch of runs that took the same.
+    """All the cases in the order of their keys, and the case of each result in each stretch of like runs.
 
     It goes back from today's cases through the runs, so a case is followed through a deploy that changes
     its id and through a rename. A result with neither an id nor a name of its own is of no case.
     """
-    cases = [
-        Case(
-            row["case_id"],
-            row["name"],
-            row["tenant_id"],
-            True,
-            row["enabled"] is not False,
-            row["created_at"],
-        )
-        for row in sorted(current_rows, key=lambda row: row["case_id"])
-    ]
+    cases = [Case.of(row) for row in sorted(current_rows, key=lambda row: row["case_id"])]
     known = KnownCases()
     known.add([(case.case_id, case.case_name) for case in cases], range(len(cases)))
     taken = [_find_or_add(runs[-1], results, known, cases) for runs in reversed(stretches)][::-1]

@@ -132,7 +132,7 @@ class Detector:
 
         # A case is judged by its record under the `strict` of its last result.
         is_strict = pick(np.array([run.strict for run in history.runs], bool), history.last_rows, False)
-        ordinary, strict = ((*own.whole(), own.has_relapsed()) for own in self.records.values())
+        ordinary, strict = ((*records.whole(), records.has_relapsed()) for records in self.records.values())
         results, failures, has_relapsed = np.where(is_strict, strict, ordinary)
         rules = {
             CaseStatus.BROKEN: is_broken,

@@ -42,7 +42,7 @@ class SuiteHistory(NamedTuple):
     cases: list[Row]
     runs: list[Row]
     suite_versions: list[Row]
-    case_versions: list[Row]  # needed only where there are results
+    case_versions: list[Row]  # needed only where there are runs
     live_version: LiveVersion | None  # None for a flow, and where the deployments don't say
 
 

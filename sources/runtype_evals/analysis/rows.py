@@ -29,7 +29,8 @@ def rows_of(analyses: Sequence[Analysis]) -> dict[Table, list[Row] | pa.Table]:
     results, rows = analyses[0].results, defaultdict[Table, list[Row]](list)
     for analysis in analyses:
         for table, row in _rows_of_suite(analysis):
-            rows[table].append({"suite_id": analysis.suite_id, **row})
+            row["suite_id"] = analysis.suite_id
+            rows[table].append(row)
     pairs = [pair for analysis in analyses for pair in usual_pairs(analysis.runs)]
     lineup_of = {run: lineup for analysis in analyses for run, lineup in analysis.lineup_of.items()}
     comparisons = Comparisons(pairs, results, lineup_of)
@@ -45,7 +46,7 @@ def _rows_of_suite(analysis: Analysis) -> Iterator[tuple[Table, Row]]:
     standing = standing_of(analysis)
     yield tables.ANALYSIS_SUITES, _suite_row(analysis, standing)
     for finding in findings_of(analysis, standing):
-        yield tables.ANALYSIS_FINDINGS, vars(finding)
+        yield tables.ANALYSIS_FINDINGS, dict(vars(finding))
     for row in case_rows(analysis):
         yield tables.ANALYSIS_CASES, row
     for run in analysis.runs:

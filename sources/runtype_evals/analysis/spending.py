@@ -77,9 +77,9 @@ def _distinct_pairs(owners: Ints, values: Ints) -> tuple[Ints, Ints]:
 
 def _sums(values: Floats, owners: Ints, size: int) -> Floats:
     """NaN for an owner without any value, or with absurd ones."""
-    counts = ~np.isnan(values) & (owners != NONE)
-    sums = np.bincount(owners[counts], values[counts], size)
-    has_values = np.bincount(owners[counts], minlength=size) > 0
+    is_counted = ~np.isnan(values) & (owners != NONE)
+    sums = np.bincount(owners[is_counted], values[is_counted], size)
+    has_values = np.bincount(owners[is_counted], minlength=size) > 0
     return np.where(has_values & (np.abs(sums) < _LARGEST_SUM), sums, np.nan)
 
 

@@ -15,8 +15,8 @@ def case_rows(analysis: Analysis) -> list[Row]:
     positions = joined(results.of_run[run] for run in runs)
     keys = joined(analysis.lineup_of[run].case_keys for run in runs)
     rows = np.repeat(np.arange(len(runs)), ints(len(results.of_run[run]) for run in runs))
-    counts = results.is_scored[positions] & (keys != NONE)
-    keys, rows, passed = keys[counts], rows[counts], results.passed[positions[counts]]
+    is_counted = results.is_scored[positions] & (keys != NONE)
+    keys, rows, passed = keys[is_counted], rows[is_counted], results.passed[positions[is_counted]]
     is_strict_run = np.array([run.strict for run in runs], bool)
 
     # A flip is between two results with the same `strict`.

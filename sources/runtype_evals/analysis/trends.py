@@ -61,20 +61,21 @@ def _rise(history: History, amounts: Floats, is_partial: Mask) -> Rise | None:
     usual_rows: list[int] = []
     high: list[tuple[int, float, float]] = []  # the runs in a row that are high: row, usual, now
 
-    for row in np.flatnonzero(is_known.any(axis=1)).tolist():
+    for row, can_be_usual in enumerate(is_known.any(axis=1).tolist()):
         record = ints(usual_rows[-RECORD_LENGTH:])
         alike = definitions[record] == definitions[row]
-        if has_partial:  # a price that becomes known is no rise
+        if has_partial:
+            # A price that becomes known is no rise, and one that is lost is no fall.
             alike &= is_partial[row] | ~is_partial[record]
+            has_lost_a_price = is_known[row] & is_partial[row] & ~is_partial[record].any(axis=0)
+            can_be_usual &= not high or 5 * has_lost_a_price.sum() <= is_known[row].sum()
         results = alike.sum(axis=0)
         cases = is_known[row] & (results >= _FEWEST_USUAL_RUNS)
         usual = (amounts[record].sum(axis=0, where=alike)[cases] / results[cases]).sum()
         now = amounts[row][cases].sum()
         if usual > 0 and now >= _FACTOR * usual * (1 - 1e-9):
             high.append((row, usual / cases.sum(), now / cases.sum()))
-        elif high and 5 * (is_partial[row] & ~is_partial[record].any(axis=0)).sum() > cases.sum():
-            continue  # and with so many prices lost, a lower sum is no fall
-        else:
+        elif can_be_usual:
             if len(high) < _RUNS_IN_A_ROW:  # it was noise, which is part of the usual
                 usual_rows += [high_row for high_row, usual, now in high if now < _SPIKE * usual]
             usual_rows.append(row)

@@ -71,7 +71,7 @@ class SuiteState:
 def read_outdated(
     dataset: Dataset, sql: SqlClient, live_alias: str, is_audited: bool
 ) -> dict[str, SuiteState]:
-    """Of the suites whose receipts are not those that are due."""
+    """The suites whose stored receipts differ from those that their tables call for."""
     queries = [
         _tally_query(dataset, sql, table, is_audited)
         for table in (*SOURCES, *ANALYSIS_TABLES)

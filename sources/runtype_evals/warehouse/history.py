@@ -18,8 +18,8 @@ from .connection import SqlClient
 from .dataset import Dataset
 from .sql import IDS_PER_LIST, marks
 
-_ROWS_AT_A_TIME = 100_000
-_LATEST = pa.scalar(datetime(3000, 1, 1, tzinfo=UTC), ARROW_TYPES["timestamp"])  # so that days can be added
+_ROWS_AT_A_TIME = 200_000  # more take more memory, and with fewer the tables are scanned more often
+_LATEST = pa.scalar(datetime(3000, 1, 1, tzinfo=UTC), ARROW_TYPES["timestamp"])
 _OUTCOME = " ".join(column.name for column in RUN_OUTCOME)
 _COLUMNS = {
     SUITES: "name target_type target_id target_name baseline_run_id created_at",
@@ -94,12 +94,13 @@ def _read_group(
     dataset: Dataset, suite_ids: list[str], live_versions: Mapping[str, LiveVersion | None]
 ) -> Histories:
     with dataset.warehouse.session() as sql:
-        results, misses, steps = (_read(dataset, sql, table, suite_ids) for table in PER_RESULT)
         suites, latest_runs, cases, runs, suite_versions = (
             _by_suite(_read(dataset, sql, table, suite_ids))
             for table in (SUITES, LATEST_RUNS, CASES, RUNS, SUITE_VERSIONS)
         )
-        case_versions = _by_suite(_read(dataset, sql, CASE_VERSIONS, list(runs)))
+        with_runs = list(runs)
+        case_versions = _by_suite(_read(dataset, sql, CASE_VERSIONS, with_runs))
+        results, misses, steps = (_read(dataset, sql, table, with_runs) for table in PER_RESULT)
     histories = [
         SuiteHistory(
             suite_id=suite_id,
@@ -143,6 +144,7 @@ def _by_suite(rows: pa.Table) -> defaultdict[str, list[Row]]:
 
 
 def _to_rows(rows: pa.Table) -> list[Row]:
+    """With absurd times brought forward, since adding days to them would overflow."""
     for position, field in enumerate(rows.schema):
         if pa.types.is_timestamp(field.type):
             is_absurd = pc.greater(rows[position], _LATEST)
