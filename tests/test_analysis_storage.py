@@ -189,6 +189,15 @@ def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_
     assert stored(db) == synced_at_once(api, tmp_path)
 
 
+def test_a_suite_is_analysed_alike_alone_and_among_others(api, db, tmp_path, monkeypatch):
+    api.account = random_account(1)
+    with monkeypatch.context() as patch:
+        patch.setattr("runtype_evals.warehouse.history._ROWS_AT_A_TIME", 1)
+        db.sync()
+
+    assert stored(db) == synced_at_once(api, tmp_path)
+
+
 def test_nothing_is_recovered_while_a_dependable_case_fails(api, db):
     api.account = random_account(3, runs=30)
     db.sync()
