@@ -64,12 +64,12 @@ def _alert(recipient: Recipient, record: Record, situation: Situation, store: St
         messages = [[item] for item in news]
     else:  # only an on-call service, which would keep it open, needs to hear that a warning has ended
         told = [item for item in news if item.finding.severity == "critical" or not item.finding.ending]
-        _note(record, [item for item in news if item not in told])
+        _mark_as_told(record, [item for item in news if item not in told])
         messages = [told] if told else []
     for message in messages:
         if not _deliver(recipient, message, store):
             return
-        _note(record, message)
+        _mark_as_told(record, message)
     record.told_until = situation.last_run_times
 
 
@@ -139,7 +139,7 @@ def _alerts_of(recipient: Recipient, news: Sequence[News], store: Store) -> list
     return [replace(alert, kind=kind, key=key) for kind in kinds]
 
 
-def _note(record: Record, news: Sequence[News]) -> None:
+def _mark_as_told(record: Record, news: Sequence[News]) -> None:
     ended = {_key(item.finding) for item in news if item.finding.ending}
     record.findings = [finding for finding in record.findings if _key(finding) not in ended]
     record.findings += [item.finding for item in news if not item.finding.ending]

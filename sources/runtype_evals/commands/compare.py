@@ -81,39 +81,38 @@ def compare(a: str, b: str, *, suite_ids: str | Sequence[str] | None = None, **s
 
 
 def _choose_runs(reader: Reader, a: str, b: str, asked: Sequence[str]) -> tuple[dict[str, Sides], list[str]]:
+    """The runs to compare in each suite, and notes on what is left out."""
     suites, runs = reader.rows(SUITES), reader.rows(_RUNS)
     names = {suite["suite_id"]: suite["suite_name"] for suite in suites}
     named, unknown = find_suites(asked, names)
     if unknown:
         raise SettingsError(unknown[0])
-    of_a, of_b = (grouped("suite_id", _runs_named(name, runs)) for name in (a, b))
-    # A deleted suite is compared only if it, or one of its runs, is asked for.
-    wanted = named or {suite["suite_id"] for suite in suites if suite["is_current"]}
-    owners = [
-        run["suite_id"] for name in (a, b) for run in runs if run["run_id"] == name.removeprefix("run:")
-    ]
+    of_a, of_b = grouped("suite_id", _runs_named(a, runs)), grouped("suite_id", _runs_named(b, runs))
+    run_ids = a.removeprefix("run:"), b.removeprefix("run:")
+    owners = [run["suite_id"] for run_id in run_ids for run in runs if run["run_id"] == run_id]
     if len(set(owners)) > 1:
         first, second = (shortened(names[suite_id] or suite_id, 80) for suite_id in owners)
         raise SettingsError(f"These runs belong to two suites, {first} and {second}. Name two of one.")
     if owners:
         wanted = set(owners) & set(named or names)
+    else:  # a deleted suite is compared only if it, or one of its runs, is asked for
+        wanted = named or {suite["suite_id"] for suite in suites if suite["is_current"]}
+    lone = set() if named else wanted & (of_a.keys() ^ of_b.keys())
+    wanted = wanted if named else wanted & of_a.keys() & of_b.keys()
 
     sides, notes, last_runs = {}, [], {run["suite_id"]: run for run in runs}
     for suite_id in sorted(wanted, key=lambda suite_id: (names[suite_id] or "", suite_id)):
-        if not named and not (suite_id in of_a and suite_id in of_b):
-            continue
-        runs_a, runs_b = of_a.get(suite_id, []), of_b.get(suite_id, [])
-        remarks = [*_remarks(a, runs_a), *_remarks(b, runs_b)]
-        pool_a, pool_b = _pool(runs_a), _pool(runs_b)
+        remarks = [*_remarks(a, of_a[suite_id]), *_remarks(b, of_b[suite_id])]
+        pool_a, pool_b = _pool(of_a[suite_id]), _pool(of_b[suite_id])
         if pool_a and pool_a[-1:] == pool_b[-1:]:
             remarks.append(f"both names stand for the run {pool_a[-1]}.")
         elif pool_a and pool_b:
             sides[suite_id] = _apart(pool_a, pool_b)
-        last = last_runs.get(suite_id)
+        last = last_runs.get(suite_id)  # until it ends, it may turn out to be either side's
         if last and last["status"] in IN_FLIGHT and not last["agent_target_resolution"] and len(owners) < 2:
             remarks.append(f"a newer run, {last['run_id']}, is still {last['status']}.")
         notes += [f"{names[suite_id] or suite_id}: {remark}" for remark in remarks]
-    if not named and (lone := wanted & (of_a.keys() ^ of_b.keys())):
+    if lone:
         notes.append(f"Left out: {len(lone):,} suite(s) that only one of the two ran.")
     return sides, notes
 
@@ -155,12 +154,9 @@ def _remarks(name: str, runs: list[Row]) -> Iterator[str]:
 
 def _pool(runs: list[Row]) -> list[str]:
     """The latest scored run, and those like it. An alias doesn't answer for its earlier versions."""
-    setups = [
-        (run["run_id"], run["agent_version_id"], bool(run["strict"]), run["override_model"])
-        for run in runs
-        if run["is_scored"]
-    ]
-    return [run_id for run_id, *setup in setups if tuple(setup) == setups[-1][1:]]
+    scored = [run for run in runs if run["is_scored"]]
+    setups = [(run["agent_version_id"], bool(run["strict"]), run["override_model"]) for run in scored]
+    return [run["run_id"] for run, setup in zip(scored, setups, strict=True) if setup == setups[-1]]
 
 
 def _apart(pool_a: list[str], pool_b: list[str]) -> Sides:

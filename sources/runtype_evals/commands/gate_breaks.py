@@ -75,7 +75,7 @@ def _add_preview(verdict: SuiteVerdict, analysis: Analysis, pair: Pair, preview:
     elif cases and not preview.finding:
         notes.append(f"{len(cases)} dependable case(s) failed, which can be chance. Another run would tell.")
     if compared and (left_out := (pair.run.scored_cases or 0) - compared) > 0:
-        notes.append(f"{left_out} case(s) are new or edited, and have no record to be held to.")
+        notes.append(f"{left_out} case(s) are new or edited, and have no record to be judged against.")
     if preview.finding and analysis.were_replaced_unseen(pair.run, pair.other):
         notes.append(
             f"No sync saw the cases that {main} ran, so one that you edited counts as broken. "

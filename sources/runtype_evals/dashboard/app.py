@@ -17,9 +17,9 @@ from starlette.staticfiles import StaticFiles
 from ..errors import RuntypeEvalsError
 from ..reconcile.sightings import is_stand_in
 from ..settings import Settings
-from . import formats
+from . import content, formats
 from .case import read_case
-from .content import as_json, as_part
+from .edits import seen_at
 from .incident import read_incident
 from .overview import read_overview
 from .reading import Page, read_page
@@ -46,7 +46,9 @@ def create_app(settings: Settings, command: str = "runtype-evals") -> Starlette:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= dict(getmembers(formats, isfunction), as_json=as_json, as_part=as_part)
+    templates.filters |= dict(
+        getmembers(formats, isfunction) + getmembers(content, isfunction), seen_at=seen_at
+    )
     templates.tests |= {"erased": is_stand_in, "old": formats.is_old}
     templates.globals |= {"url": formats.url, "command": command}
     for name in ("ui", "parts", "drawing"):  # the macros, each of which may use those before it

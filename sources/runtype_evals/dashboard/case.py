@@ -6,8 +6,7 @@ from collections import Counter
 from ..reconcile.sightings import is_stand_in
 from ..tables.columns import Row
 from ..views.reader import Reader
-from .content import split_expected, split_input
-from .edits import DEFINITION, has_same_content, read_edits, read_versions_of, seen_at
+from .edits import DEFINITION, has_same_content, read_edits, read_versions_of
 from .reading import Page
 from .records import read_labels, read_runs, read_suites
 
@@ -55,23 +54,22 @@ _TOOL_CALLS = """
 
 def read_case(reader: Reader, suite_id: str, case_id: str | None, run_id: str, index: str) -> Page | None:
     """Finds the case by its id, or by `run_id` and the `index` of its result there."""
-    suite, pointed = (
-        read_suites(reader, suite_id).get(suite_id),
-        _read_result(reader, suite_id, run_id, index),
-    )
-    if not (suite and (pointed if index else case_id)):
+    suite = read_suites(reader, suite_id).get(suite_id)
+    asked = _read_result(reader, suite_id, run_id, index)
+    if not suite or not (asked if index else case_id):
         return None
-    case_id = pointed["case_id"] if pointed else case_id
+    case_id = asked["case_id"] if asked else case_id
     ids = suite_id, case_id or ""
-    keyed = pointed or reader.row(_KEY_OF_CASE, *ids) or reader.row(_KEY_OF_EARLIER_ID, *ids)
+    # The analysis follows a case through new ids by its key. A result that it can't follow stands alone.
+    keyed = asked or reader.row(_KEY_OF_CASE, *ids) or reader.row(_KEY_OF_EARLIER_ID, *ids)
     key = suite_id, _NO_KEY if keyed.get("case_key") is None else keyed["case_key"]
-    results = reader.rows(f"{_RESULTS} analysed.case_key = %s", *key) or ([pointed] if pointed else [])
+    results = reader.rows(f"{_RESULTS} analysed.case_key = %s", *key) or ([asked] if asked else [])
     runs = read_runs(reader, suite_id)
     results.sort(key=lambda result: (-runs[result["run_id"]]["number"], bool(result["passed"])))
     current, versions = reader.row(_CASE, *ids), read_versions_of(reader, *ids)
     if not (current or versions or results):
         return None
-    shown = pointed or _choose(results, runs, case_id, run_id)
+    shown = asked or _choose(results, runs, case_id, run_id)
     if shown and shown["case_id"] not in (case_id, None):  # that run had the case under another id
         return read_case(reader, suite_id, None, run_id, str(shown["result_index"]))
     record = reader.row(_RECORD, *key)
@@ -92,8 +90,7 @@ def read_case(reader: Reader, suite_id: str, case_id: str | None, run_id: str, i
         "shown": shown,
         "verdicts": _read_verdicts(reader, shown) if shown else [],
         "tool_calls": _read_tool_calls(reader, shown) if shown else [],
-        "first_seen_at": seen_at(versions[0]) if versions else None,
-        "has_versions": bool(versions),
+        "versions": versions,
         "edits": read_edits(reader, suite_id, versions, is_current=bool(current), last_run_at=last_run_at),
         **_read_definition(reader, shown, current, versions),
     }
@@ -127,10 +124,7 @@ def _read_definition(reader: Reader, shown: Row | None, current: Row, versions: 
         "is_definition_known": bool(ran) or not shown,
         "is_newest_definition": is_newest,
         "definition": definition,
-        "input": split_input(definition.get("input")),
-        "expected": split_expected(definition.get("expected")),
-        "newest_input": split_input(newest.get("input")),
-        "newest_expected": split_expected(newest.get("expected")),
+        "newest": newest,
     }
 
 

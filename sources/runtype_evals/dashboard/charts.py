@@ -17,6 +17,7 @@ _NAMED_TRACKS = 3
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, *(1440 * days for days in (1, 2, 4, 7, 14, 28)))
 _MAX_TICKS = 4  # as many as fit on a phone
 _MARGIN = 3  # percent of the width, on each side
+_ROOM_FOR_STANDING = 80  # a line that ends left of this is carried on, dotted and labelled
 _LABEL_WIDTH = 9  # percent of the width that a deployment's label needs on a phone
 
 
@@ -51,14 +52,18 @@ def run_charts(
     followed = [run for run in timed if run["is_followed"]]
     end = followed.index(around) + _MAX_FOLLOWED_RUNS // 2 if around in followed else len(followed)
     shown = followed[:end][-_MAX_FOLLOWED_RUNS:]
-    others = [run for run in timed if not run["is_followed"] and around is None][-_MAX_OTHER_RUNS:]
-    others = [run for run in others if shown == followed or run["run_at"] >= shown[0]["run_at"]]
+    others = [] if around else [run for run in timed if not run["is_followed"]][-_MAX_OTHER_RUNS:]
+    if shown != followed:  # or they would stretch the axis back to where the line is cut
+        others = [run for run in others if run["run_at"] >= shown[0]["run_at"]]
     if not (moments := [run["run_at"] for run in shown + others]):
         return {}
     is_up_to_now = end >= len(followed)
+    # The score that stands may be of a run that the history lacks.
     is_unloaded = is_up_to_now and suite["gap"] and suite["scored_at"] and suite["scored_run_id"] not in runs
-    moments += [suite["scored_at"]] if is_unloaded else []
-    moments += [max(moments[0], deployments[-1]["started_at"])] if deployments and is_up_to_now else []
+    if is_unloaded:
+        moments.append(suite["scored_at"])
+    if is_up_to_now and deployments:  # so that one shows which has no run yet
+        moments.append(max(moments[0], deployments[-1]["started_at"]))
     axis, tracks = _TimeAxis(moments), list(dict.fromkeys(run["track"] for run in reversed(others)))
     styles = {track: f"other-{min(number, _NAMED_TRACKS)}" for number, track in enumerate(tracks)}
     spans, changes = _spans(incidents, axis), _changes(shown, deployments, axis)
@@ -87,7 +92,7 @@ def run_charts(
     score.legend = {"followed": suite["followed_track"]} | {styles[track]: track for track in tracks}
     if len(tracks) > _NAMED_TRACKS + 1:
         score.legend[styles[tracks[-1]]] = counted(len(tracks) - _NAMED_TRACKS, "other track")
-    if shown and others and score.points[-1].x < 80 and not is_unloaded:
+    if shown and others and score.points[-1].x < _ROOM_FOR_STANDING and not is_unloaded:
         label = f"{suite['followed_track']} was last at {percent(shown[-1]['score'])}"
         score.standing = score.points[-1]._replace(label=label)
     if is_unloaded:

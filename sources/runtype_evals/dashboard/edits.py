@@ -78,5 +78,5 @@ def _edit(before: Row, after: Row, changes: dict[str, Difference | None]) -> Row
 
 
 def seen_at(version: Row) -> datetime | None:
-    """dlt's load ids are Unix times."""
+    """When a sync first saw it. dlt's load ids are Unix times."""
     return datetime.fromtimestamp(float(version["load_id"]), UTC) if version["load_id"] else None

@@ -98,7 +98,9 @@ def with_versions(reader: Reader, rows: list[Row]) -> list[Row]:
             version_id, number, label = saved.values()
             name = line(version_id, 60) if number is None else f"v{number}"
             names[version_id] = f"{name} “{line(label, 80)}”" if label else name
-    return [row | {"version": names.get(key := row["agent_version_id"]) or line(key, 60)} for row in rows]
+    for row in rows:
+        row["version"] = names.get(row["agent_version_id"]) or line(row["agent_version_id"], 60)
+    return rows
 
 
 def read_runs(reader: Reader, suite_id: str) -> dict[str, Row]:
