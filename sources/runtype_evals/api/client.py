@@ -35,8 +35,8 @@ class RuntypeClient:
         self.transport = Transport(settings)
         # With more threads than connections, a read could be overtaken for ever by less urgent ones.
         self.pool = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype")
-        # Were the workers to run further ahead, they would keep the GIL from the caller and from the load.
-        self._window = 4 * settings.concurrency
+        # Were the workers to run further ahead, their rows would have left the CPU's cache when they are used.
+        self._window = 2 * settings.concurrency
 
     def close(self) -> None:
         self.transport.close()

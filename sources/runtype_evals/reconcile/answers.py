@@ -1,8 +1,9 @@
 """The workers' share: asking for a suite or a run, and making rows of it. Nothing here changes the ledger."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..api.client import RuntypeClient
 from ..api.run_models import IN_FLIGHT, Results, Scores
@@ -11,7 +12,7 @@ from ..report import Problem
 from ..tables.columns import Row, Table
 from ..tables.current import CASES, LATEST_RUNS, SUITES
 from ..tables.history import CASE_RESULTS, RUN_TABLES, VERSION_TABLES
-from ..tables.run_rows import score_rows, step_rows
+from ..tables.run_rows import bad_run_fields, run_facts, score_rows, step_rows
 from ..tables.suite_rows import bad_suite_fields, suite_rows
 from .facts import Run, State, fingerprint
 from .identities import IDENTITY, pack_cases
@@ -66,57 +67,72 @@ def _suite_mark(table: Table, rows: dict[Table, list[Row]]) -> str:
     return f"{cursor.isoformat()} {fingerprint(rows[table])}" if cursor else fingerprint(rows[table])
 
 
+class Reading(NamedTuple):
+    """What one of a run's two endpoints gave. It keeps no model, whose memory is soon needed again."""
+
+    facts: Row  # for the run's own row
+    extra: Mapping[str, Any]
+    bad_fields: list[str]
+    rows: dict[Table, list[Row]]
+    marks: dict[Table, str]
+    has_ended: bool  # according to the results
+    suite_id: str | None  # according to the scores
+
+    @property
+    def is_in_flight(self) -> bool:
+        return self.facts.get("status") in IN_FLIGHT
+
+
 @dataclass
 class RunAnswer:
     """What one endpoint gives is kept if the other fails."""
 
-    results: Results | None = None
-    scores: Scores | None = None
+    results: Reading | None = None
+    scores: Reading | None = None
     errors: dict[str, ApiError] = field(default_factory=dict)  # by endpoint
-    rows: dict[Table, list[Row]] = field(default_factory=dict)
-    marks: dict[Table, str] = field(default_factory=dict)
-    is_skipped: bool = False  # whether its results gave a start that the rules leave out
+    skipped_start: float = 0  # when the run began, if that is news and the rules leave out that time
 
     @property
     def is_empty(self) -> bool:
         return self.results is None and self.scores is None
 
-    def add(self, rows: dict[Table, list[Row]]) -> None:
-        self.rows |= rows
-        for table, found in rows.items():
-            self.marks[table] = fingerprint(list(map(_WITHOUT_IDENTITY[table], found)))
+    @property
+    def is_graded(self) -> bool:
+        return bool(self.scores and self.scores.rows[CASE_RESULTS])
 
 
 def fetch_run(api: RuntypeClient, ledger: Ledger, run: Run, step: Step, *, has_counts: bool) -> RunAnswer:
     """Asks only the endpoints that can have news. `has_counts` is about its stored row."""
     answer, is_repeat = RunAnswer(), step in (Step.REPEATS, Step.NEW_FIELDS)
 
-    def ask_for_scores() -> None:
-        if not (answer.scores or "scores" in answer.errors) and _needs_scores(run, step, answer):
+    def ask(endpoint: str, get: Callable[..., Results | Scores]) -> None:
+        if not getattr(answer, endpoint) and endpoint not in answer.errors:
             try:
-                answer.scores = api.get_scores(run.id, is_repeat=is_repeat)
-                answer.add(score_rows(answer.scores, run.ids))
+                setattr(answer, endpoint, _reading(get(run.id, is_repeat=is_repeat), run))
             except ApiError as error:
-                answer.errors["scores"] = error
+                answer.errors[endpoint] = error
 
-    def ask_for_results() -> None:
-        if not (answer.results or "results" in answer.errors):
-            try:
-                answer.results = api.get_results(run.id, is_repeat=is_repeat)
-                answer.add(step_rows(answer.results, run.ids))
-                answer.is_skipped = _is_skipped(ledger, run, answer.results)
-            except ApiError as error:
-                answer.errors["results"] = error
-
-    if run.results in (State.FAILED, State.REFUSED):  # that request may halt this sync too
-        ask_for_scores()
+    # A request for results that failed before may halt this sync too, so the scores go first.
+    if run.results in (State.FAILED, State.REFUSED) and _needs_scores(run, step, None):
+        ask("scores", api.get_scores)
     if _needs_results(run, step):
-        ask_for_results()
-    ask_for_scores()
+        ask("results", api.get_results)
+    if not _skipped_start(ledger, run, answer.results) and _needs_scores(run, step, answer.results):
+        ask("scores", api.get_scores)
     # Scores that come late mean that Runtype was still at work when the steps were read.
-    if answer.scores and answer.scores.cases and (run.scores is State.NO_SCORES or not has_counts):
-        ask_for_results()
+    if answer.is_graded and (run.scores is State.NO_SCORES or not has_counts):
+        ask("results", api.get_results)
+    answer.skipped_start = _skipped_start(ledger, run, answer.results)
     return answer
+
+
+def _reading(model: Results | Scores, run: Run) -> Reading:
+    if isinstance(model, Results):
+        rows, has_ended, suite_id = step_rows(model, run.ids), model.has_ended, None
+    else:
+        rows, has_ended, suite_id = score_rows(model, run.ids), False, model.suite_id
+    marks = {table: fingerprint(list(map(_WITHOUT_IDENTITY[table], rows[table]))) for table in rows}
+    return Reading(run_facts(model), model.extra, bad_run_fields(model), rows, marks, has_ended, suite_id)
 
 
 def _needs_results(run: Run, step: Step) -> bool:
@@ -125,19 +141,17 @@ def _needs_results(run: Run, step: Step) -> bool:
     return run.results is not State.DONE or run.scores is State.UNSETTLED
 
 
-def _needs_scores(run: Run, step: Step, answer: RunAnswer) -> bool:
+def _needs_scores(run: Run, step: Step, results: Reading | None) -> bool:
     is_due = run.scores is not State.DONE or step in REVIEW_STEPS
-    if not answer.results:
+    if not results:
         return is_due
-    if answer.results.status in IN_FLIGHT or answer.is_skipped:
-        return False
     # New results are checked against new scores, unless they were read only for their new fields.
-    lacks_cases = (answer.results.total_records or 0) > run.receipts.of(CASE_RESULTS).rows
-    return is_due or lacks_cases or step is not Step.NEW_FIELDS
+    lacks_cases = (results.facts["total_records"] or 0) > run.receipts.of(CASE_RESULTS).rows
+    return not results.is_in_flight and (is_due or lacks_cases or step is not Step.NEW_FIELDS)
 
 
-def _is_skipped(ledger: Ledger, run: Run, results: Results) -> bool:
-    if run.started or not results.started_at:
-        return False
-    dated = run._replace(started=results.started_at.timestamp())
-    return ledger.rules.skips(dated, ledger.inventory.suite(run.suite_id))
+def _skipped_start(ledger: Ledger, run: Run, results: Reading | None) -> float:
+    if run.started or not (results and results.facts["started_at"]):
+        return 0
+    dated = run._replace(started=results.facts["started_at"].timestamp())
+    return dated.started if ledger.rules.skips(dated, ledger.inventory.suite(run.suite_id)) else 0

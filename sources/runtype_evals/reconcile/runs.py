@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 
 from ..api import json_text
 from ..api.client import RuntypeClient
-from ..api.run_models import IN_FLIGHT, Results, Scores
 from ..errors import SKIP_HISTORY, HaltedError, NotFoundError
 from ..tables.columns import Row, Table
 from ..tables.counts import count_mismatch
-from ..tables.history import CASE_RESULTS, FROM_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
-from ..tables.run_rows import COUNTS, bad_run_fields, count_errors, error_facts, run_facts
-from .answers import RunAnswer, fetch_run
+from ..tables.history import CASE_RESULTS, GRADER_RESULTS, REVIEWS, RUN_STEPS
+from ..tables.run_rows import COUNTS, count_errors, error_facts
+from .answers import Reading, RunAnswer, fetch_run
 from .facts import DAY, Run, State, with_mark
 from .identities import Identities
 from .ledger import Ledger, is_own_fault, state_after
@@ -20,8 +19,6 @@ from .pointers import counts_of, move_run
 from .receipts import ADOPTED, KEPT, SURPLUS, WITHOUT_TENANTS
 from .settling import Rereading, Standing, standing, with_wait
 from .sightings import sighting
-
-_GRADED = (CASE_RESULTS, GRADER_RESULTS)
 
 
 class RunReader:
@@ -47,8 +44,8 @@ class RunReader:
             return False
         tried = ledger.time_of_try(answer.errors.values(), before.tried) if answer.is_empty else now
         run = before._replace(tried=tried, seen=min(before.seen, now), waiting=min(before.waiting, now))
-        if answer.is_skipped and answer.results and answer.results.started_at:
-            run = run._replace(started=answer.results.started_at.timestamp(), is_skipped=True)
+        if answer.skipped_start:
+            run = run._replace(started=answer.skipped_start, is_skipped=True)
         else:
             run = self._accept_answers(self._after_errors(run, answer), answer)
         ledger.inventory.put(run)
@@ -63,17 +60,18 @@ class RunReader:
         )
         has_cases = False
         if answer.scores:
-            results = answer.rows[CASE_RESULTS]
+            results = answer.scores.rows[CASE_RESULTS]
             sightings = [sighting(CASE_RESULTS, result) for result in results] if people else []
             has_cases = self._identities.add_tenants(run, results)
             if people and not has_cases:  # a forgotten person's results couldn't be told from the others
                 return run._replace(scores=State.UNREAD)
             people.learn(sightings)  # before the steps, which have only these names
         if answer.results:
-            run = self._accept_results(run, row, answer, answer.results)
+            self._learn(run, row, answer.results)
+            run = self._accept_results(run, answer.results, is_graded=answer.is_graded)
         if answer.scores:
-            run = self._accept_scores(run, row, answer, answer.scores, has_cases=has_cases)
-        if answer.results and answer.results.status in IN_FLIGHT:
+            run = self._accept_scores(run, row, answer.scores, has_cases, is_alone=not answer.results)
+        if answer.results and answer.results.is_in_flight:
             run = run._replace(scores=State.IN_FLIGHT)
         if not answer.is_empty:
             ledger.report.runs_read += 1
@@ -99,91 +97,86 @@ class RunReader:
                 states[endpoint] = State.UNREAD
         return run._replace(scores=states["scores"], results=states["results"])
 
-    def _learn(self, run: Run, row: Row, answer: Results | Scores, facts: Row) -> None:
+    def _learn(self, run: Run, row: Row, reading: Reading, ignored: Sequence[str] = ()) -> None:
         """A later answer can add to a run's row or correct it, but never blank it."""
+        facts = reading.facts | dict.fromkeys(ignored)
         if count_errors(facts) <= count_errors(row):  # the same errors lose their ids with their cases
-            facts = facts | error_facts(None)
+            facts |= error_facts(None)
         row.update({name: value for name, value in facts.items() if value is not None})
-        if answer.extra:
-            row["extra"] = json_text.dump(json_text.parse((row.get("extra") or "{}").encode()) | answer.extra)
-        self._ledger.warn_of_bad_fields(bad_run_fields(answer), run.suite_id, run.id)
+        if reading.extra:
+            row["extra"] = json_text.dump(
+                json_text.parse((row.get("extra") or "{}").encode()) | reading.extra
+            )
+        self._ledger.warn_of_bad_fields(reading.bad_fields, run.suite_id, run.id)
 
-    def _accept_results(self, run: Run, row: Row, answer: RunAnswer, results: Results) -> Run:
-        self._learn(run, row, results, run_facts(results))
-        is_graded = answer.scores and answer.scores.cases and results.status not in IN_FLIGHT
-        if not (results.has_ended or is_graded):
+    def _accept_results(self, run: Run, results: Reading, *, is_graded: bool) -> Run:
+        if results.is_in_flight or not (results.has_ended or is_graded):
             return run._replace(results=State.IN_FLIGHT)
         # Under an unfamiliar status, more steps may follow.
-        is_settled = results.has_ended or self._rereading(run, answer, RUN_STEPS) is Rereading.SAME_FOR_A_DAY
-        run = self._replace(run, answer, FROM_RESULTS)
-        return run._replace(results=State.DONE if is_settled else State.UNSETTLED)
+        is_settled = results.has_ended or self._rereading(run, results, RUN_STEPS) is Rereading.SAME_FOR_A_DAY
+        return self._write(run, results)._replace(results=State.DONE if is_settled else State.UNSETTLED)
 
-    def _accept_scores(
-        self, run: Run, row: Row, answer: RunAnswer, scores: Scores, *, has_cases: bool
-    ) -> Run:
-        ledger, facts, results = self._ledger, run_facts(scores), answer.rows[CASE_RESULTS]
-        if _would_shrink(run, answer, CASE_RESULTS) and counts_of(row):
-            facts |= dict.fromkeys(("score", *COUNTS))
-        self._learn(run, row, scores, facts)
+    def _accept_scores(self, run: Run, row: Row, scores: Reading, has_cases: bool, *, is_alone: bool) -> Run:
+        ledger, results = self._ledger, scores.rows[CASE_RESULTS]
+        keeps_counts = _would_shrink(run, scores, CASE_RESULTS) and counts_of(row)
+        self._learn(run, row, scores, ignored=("score", *COUNTS) if keeps_counts else ())
         run = run._replace(scores_read=ledger.now, search=ledger.inventory.suite(run.suite_id).search)
         if not results:
             return run._replace(scores=State.NO_SCORES)
         if not has_cases:
-            answer.marks[CASE_RESULTS] += WITHOUT_TENANTS
-        run = _adopted(self._accept_reviews(run, answer), answer)
-        if any(run.receipts.of(table).mark != answer.marks[table] for table in _GRADED):
-            self._identities.keep_stored(run, results, answer.rows[GRADER_RESULTS])
-        rereading = self._rereading(run, answer, CASE_RESULTS)
-        if rereading is not Rereading.CHANGED and run.scores is State.DONE and not answer.results:
+            scores.marks[CASE_RESULTS] += WITHOUT_TENANTS
+        run = self._accept_reviews(run, scores.rows.pop(REVIEWS), scores.marks.pop(REVIEWS))
+        run = _adopted(run, scores)
+        if any(run.receipts.of(table).mark != mark for table, mark in scores.marks.items()):
+            self._identities.keep_stored(run, results, scores.rows[GRADER_RESULTS])
+        rereading = self._rereading(run, scores, CASE_RESULTS)
+        if rereading is not Rereading.CHANGED and run.scores is State.DONE and is_alone:
             rereading = Rereading.SETTLED_BEFORE
         mismatch = _mismatch(run, row, results)
         stands = standing(rereading, adds_up=not mismatch, has_cases=has_cases)
-        run = self._replace(run, answer, _GRADED)
+        run = self._write(run, scores)
         if stands is Standing.NEWLY_INCONSISTENT:
             ledger.warn(f"{mismatch} It is read again until it settles.", run.suite_id, run.id)
         elif stands is Standing.COMPLETE and run.results is State.DONE:
             run = run._replace(waiting=0)
         return run._replace(scores=stands.state)
 
-    def _accept_reviews(self, run: Run, answer: RunAnswer) -> Run:
-        ledger, reviews = self._ledger, answer.rows[REVIEWS]
+    def _accept_reviews(self, run: Run, reviews: list[Row], mark: str) -> Run:
+        ledger = self._ledger
         agree, reviewed = sum(row["human_verdict"] == "agree" for row in reviews), len(reviews)
         if run.reviewed and (agree, reviewed) != (run.agree, run.reviewed):
             # The suite's tally may not have moved, if another run's review changed the opposite way.
             ledger.inventory.put(ledger.inventory.suite(run.suite_id)._replace(search=ledger.now))
             run = run._replace(search=ledger.now)
-        return ledger.write(
-            run._replace(agree=agree, reviewed=reviewed), REVIEWS, reviews, answer.marks[REVIEWS]
-        )
+        return ledger.write(run._replace(agree=agree, reviewed=reviewed), REVIEWS, reviews, mark)
 
-    def _replace(self, run: Run, answer: RunAnswer, tables: Sequence[Table]) -> Run:
+    def _write(self, run: Run, reading: Reading) -> Run:
         """Runtype drops steps and ids when their flow or case is deleted, so fewer rows never win."""
-        self._ledger.report.problems += self._ledger.storable({table: answer.rows[table] for table in tables})
-        kept = {table for table in tables if _would_shrink(run, answer, table)}
+        self._ledger.report.problems += self._ledger.storable(reading.rows)
+        kept = {table for table in reading.rows if _would_shrink(run, reading, table)}
         if CASE_RESULTS in kept and run.receipts.of(GRADER_RESULTS).rows:
             kept.add(GRADER_RESULTS)  # these point to results by their position
-        for table in tables:
+        for table, rows in reading.rows.items():
             if table in kept:
                 run = with_mark(run, [table], run.receipts.of(table).mark or KEPT)
             else:
-                run = self._ledger.write(run, table, answer.rows[table], answer.marks[table])
+                run = self._ledger.write(run, table, rows, reading.marks[table])
         return run
 
-    def _rereading(self, run: Run, answer: RunAnswer, table: Table) -> Rereading:
-        is_same = run.receipts.of(table).mark == answer.marks[table] or _would_shrink(run, answer, table)
+    def _rereading(self, run: Run, reading: Reading, table: Table) -> Rereading:
+        is_same = run.receipts.of(table).mark == reading.marks[table] or _would_shrink(run, reading, table)
         if not is_same and table in self._ledger.tables:  # else nothing is stored that could differ
             return Rereading.CHANGED
         has_lasted = run.waiting > 0 and self._ledger.now - max(run.waiting, run.seen) >= DAY
         return Rereading.SAME_FOR_A_DAY if has_lasted else Rereading.SAME
 
 
-def _adopted(run: Run, answer: RunAnswer) -> Run:
+def _adopted(run: Run, scores: Reading) -> Run:
     """Rows that format 1 loaded have no marks. They take the answer's, if they are as many."""
-    if run.receipts.of(CASE_RESULTS).mark == ADOPTED and all(
-        run.receipts.of(table).rows == len(answer.rows[table]) for table in _GRADED
-    ):
-        for table in _GRADED:
-            run = with_mark(run, [table], answer.marks[table])
+    has_all = all(run.receipts.of(table).rows == len(rows) for table, rows in scores.rows.items())
+    if has_all and run.receipts.of(CASE_RESULTS).mark == ADOPTED:
+        for table, mark in scores.marks.items():
+            run = with_mark(run, [table], mark)
     return run
 
 
@@ -193,6 +186,6 @@ def _mismatch(run: Run, row: Row, results: list[Row]) -> str | None:
     return count_mismatch(row, results)
 
 
-def _would_shrink(run: Run, answer: RunAnswer, table: Table) -> bool:
+def _would_shrink(run: Run, reading: Reading, table: Table) -> bool:
     receipt = run.receipts.of(table)
-    return len(answer.rows[table]) < receipt.rows and receipt.mark != SURPLUS
+    return len(reading.rows[table]) < receipt.rows and receipt.mark != SURPLUS
