@@ -35,7 +35,7 @@ class RuntypeClient:
         self.transport = Transport(settings)
         # With more threads than connections, a read could be overtaken for ever by less urgent ones.
         self.pool = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype")
-        # Were the workers to run further ahead, their rows would have left the CPU's cache when they are used.
+        # Rows that are made further ahead have left the CPU's cache by the time they are used.
         self._window = 2 * settings.concurrency
 
     def close(self) -> None:
@@ -53,31 +53,27 @@ class RuntypeClient:
         return RUN_LIST.read(self.transport.get, {"evalSuiteId": suite_id})
 
     def get_suite(self, suite_id: str) -> Suite:
-        return self._get(Suite, "/v1/eval/suites/{}", suite_id, id_field="id")
+        return self._get(Suite, f"/v1/eval/suites/{_segment(suite_id)}", id=suite_id)
 
-    def get_scores(self, run_id: str, *, is_repeat: bool = False) -> Scores:
-        return self._get(Scores, "/v1/eval/runs/{}/scores", run_id, "run_id", is_repeat)
+    def get_scores(self, run_id: str, attempts: int = ATTEMPTS) -> Scores:
+        return self._get(Scores, f"/v1/eval/runs/{_segment(run_id)}/scores", attempts, run_id=run_id)
 
-    def get_results(self, run_id: str, *, is_repeat: bool = False) -> Results:
-        return self._get(Results, "/v1/eval/{}/results", run_id, "batch_execution_id", is_repeat)
+    def get_results(self, run_id: str, attempts: int = ATTEMPTS) -> Results:
+        return self._get(Results, f"/v1/eval/{_segment(run_id)}/results", attempts, batch_execution_id=run_id)
 
     def get_aliases(self, alias: str) -> Aliases:
         """Where the alias of this name points, for every agent that has one."""
-        target = f"/v1/agent-aliases?{urlencode({'alias': alias})}"
-        aliases: Aliases = self.transport.get(target, parse=Aliases.from_json)
-        return aliases
+        return self._get(Aliases, f"/v1/agent-aliases?{urlencode({'alias': alias})}")
 
     def get_deployment_page(self, agent_id: str, cursor: str | None = None) -> DeploymentPage:
         query = urlencode({"limit": str(PAGE_SIZE)} | ({"cursor": cursor} if cursor else {}))
-        target = f"/v1/agents/{_segment(agent_id)}/deployments?{query}"
-        page: DeploymentPage = self.transport.get(target, parse=DeploymentPage.from_json)
-        return page
+        return self._get(DeploymentPage, f"/v1/agents/{_segment(agent_id)}/deployments?{query}")
 
     def list_deployments(self, agent_id: str, known: Container[str]) -> Listing:
         return read_deployments(partial(self.get_deployment_page, agent_id), known)
 
     def get_agent_versions(self, agent_id: str) -> AgentVersions:
-        return self._get(AgentVersions, "/v1/agent-versions/{}", agent_id, id_field="agent_id")
+        return self._get(AgentVersions, f"/v1/agent-versions/{_segment(agent_id)}", agent_id=agent_id)
 
     def get_account(self) -> str:
         """Whose key this is: the organization's id, else the user's."""
@@ -92,13 +88,10 @@ class RuntypeClient:
     ) -> Generator[tuple[Item, Answer | ApiError], None, None]:
         return read_ahead(self.pool, read, items, self._window)
 
-    def _get(
-        self, model: type[Model], path: str, wanted_id: str, id_field: str, is_repeat: bool = False
-    ) -> Model:
-        target = path.format(_segment(wanted_id))
-        attempts = 1 if is_repeat else ATTEMPTS
+    def _get(self, model: type[Model], target: str, attempts: int = ATTEMPTS, **ids: str) -> Model:
+        """`ids` are the fields in which the answer may say what it is about."""
         answer: Model = self.transport.get(target, attempts=attempts, parse=model.from_json)
-        if getattr(answer, id_field) not in (wanted_id, None):
+        if any(getattr(answer, name) not in (wanted, None) for name, wanted in ids.items()):
             raise BadResponseError(f"GET {target} answered for another id. Check any cache in between.")
         return answer
 

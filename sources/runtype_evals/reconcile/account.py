@@ -20,15 +20,11 @@ from .selection import Selection
 
 _UNKNOWN = {None, UNDISCLOSED}
 
+_Fetch = Callable[[str], SuiteAnswer]
+
 
 class AccountGuard:
-    def __init__(
-        self,
-        inventory: Inventory,
-        api: RuntypeClient,
-        settings: Settings,
-        fetch: Callable[[str], SuiteAnswer],
-    ) -> None:
+    def __init__(self, inventory: Inventory, api: RuntypeClient, settings: Settings, fetch: _Fetch) -> None:
         self._inventory, self._api, self._settings, self._fetch = inventory, api, settings, fetch
         self._known = [suite for suite in inventory.suites.values() if suite.was_loaded]
         self._takes_any_account = settings.full_refresh or not self._known
@@ -36,9 +32,7 @@ class AccountGuard:
         is_recorded = self._is_same_url and inventory.account.organization is not None
         self._must_record = self._takes_any_account or not is_recorded
         self._asked: Future[str | None] | None = None
-        self.answers: dict[
-            str, SuiteAnswer | ApiError
-        ] = {}  # of the suites that it tried, for the sync to reuse
+        self.answers: dict[str, SuiteAnswer | ApiError] = {}  # which the sync then needn't ask for again
         if self._must_record:
             self._organization()  # sends the request now, while the listing is on its way
 
@@ -51,14 +45,14 @@ class AccountGuard:
             if not self._is_vouched_for([suite.id for suite in live], selected):
                 return False
         if self._must_record:
-            account = self._inventory.account
-            organization = result_of(self._organization())
-            if organization in _UNKNOWN and not self._takes_any_account:
-                organization = account.organization or organization
-            self._inventory.account = account._replace(
-                api_url=self._settings.api_url, organization=organization
-            )
+            self._record()
         return True
+
+    def _record(self) -> None:
+        account, organization = self._inventory.account, result_of(self._organization())
+        if organization in _UNKNOWN and not self._takes_any_account:
+            organization = account.organization or organization
+        self._inventory.account = account._replace(api_url=self._settings.api_url, organization=organization)
 
     def _is_vouched_for(self, suite_ids: list[str], selected: set[str]) -> bool:
         """Whether a known suite still answers, or the URL and the organization are the stored ones."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..api.client import RuntypeClient
 from ..api.run_models import IN_FLIGHT, Results, Scores
+from ..api.transport import ATTEMPTS
 from ..errors import ApiError
 from ..report import Problem
 from ..tables.columns import Row, Table
@@ -48,7 +49,6 @@ def fetch_suite(api: RuntypeClient, ledger: Ledger, suite_id: str) -> SuiteAnswe
     tally = rows[SUITES][0]["judge_agree"], rows[SUITES][0]["judge_total"]
     pointers = Pointers(
         latest=next(iter(rows[LATEST_RUNS]), None),
-        is_running=bool(suite.latest_run and suite.latest_run.status in IN_FLIGHT),
         is_latest_unreadable="latestRun" in suite.extra,
         baseline_run_id=suite.baseline_batch_execution_id,
         tally=tally if suite.judge_agreement or "judgeAgreement" in suite.extra else (0, 0),
@@ -68,7 +68,7 @@ def _suite_mark(table: Table, rows: dict[Table, list[Row]]) -> str:
 
 
 class Reading(NamedTuple):
-    """What one of a run's two endpoints gave. It keeps no model, whose memory is soon needed again."""
+    """What one of a run's two endpoints gave. It leaves out the model, which would double its memory."""
 
     facts: Row  # for the run's own row
     extra: Mapping[str, Any]
@@ -103,12 +103,12 @@ class RunAnswer:
 
 def fetch_run(api: RuntypeClient, ledger: Ledger, run: Run, step: Step, *, has_counts: bool) -> RunAnswer:
     """Asks only the endpoints that can have news. `has_counts` is about its stored row."""
-    answer, is_repeat = RunAnswer(), step in (Step.REPEATS, Step.NEW_FIELDS)
+    answer, attempts = RunAnswer(), 1 if step in (Step.REPEATS, Step.NEW_FIELDS) else ATTEMPTS
 
-    def ask(endpoint: str, get: Callable[..., Results | Scores]) -> None:
+    def ask(endpoint: str, get: Callable[[str, int], Results | Scores]) -> None:
         if not getattr(answer, endpoint) and endpoint not in answer.errors:
             try:
-                setattr(answer, endpoint, _reading(get(run.id, is_repeat=is_repeat), run))
+                setattr(answer, endpoint, _reading(get(run.id, attempts), run))
             except ApiError as error:
                 answer.errors[endpoint] = error
 

@@ -11,13 +11,7 @@ from ..api.paging import Listing
 from ..api.tolerant import bad_fields
 from ..errors import SKIP_HISTORY, ApiError, HaltedError, NotFoundError
 from ..tables.columns import Row, Table
-from ..tables.deployment_rows import (
-    Event,
-    agent_version_row,
-    deployment_row,
-    period_rows,
-    sightings_in,
-)
+from ..tables.deployment_rows import Event, agent_version_row, deployment_row, period_rows, sightings_in
 from ..tables.deployments import AGENT_TABLES, AGENT_VERSIONS, ALIAS_PERIODS, DEPLOYMENTS
 from .facts import UNFINISHED, Agent, State, fingerprint, with_receipt
 from .ledger import Ledger, Write, state_after, was_sent
@@ -26,7 +20,7 @@ from .receipts import Receipt
 
 _WHOLE = "whole"  # the mark of rows among which none is missing
 
-Stored = Mapping[Table, Mapping[str, list[Row]]]  # by agent
+Stored = Mapping[Table, list[Row]]  # one agent's rows
 
 
 class AgentAnswer(NamedTuple):
@@ -44,6 +38,7 @@ def is_denied(error: ApiError) -> bool:
 class AgentReader:
     def __init__(self, ledger: Ledger, api: RuntypeClient, live_alias: str) -> None:
         self._ledger, self._api, self._live_alias = ledger, api, live_alias
+        self._now = datetime.fromtimestamp(ledger.now, UTC)
         self._has_warned = self._has_failed = False
 
     def read(self, run_counts: Mapping[str, int]) -> Iterator[None]:
@@ -57,12 +52,12 @@ class AgentReader:
             agent = agent_due_for(agent, _pointer(pointers.get(agent.id)), run_counts[agent.id], ledger.now)
             # An idle agent keeps its time, or every sync would have to write it.
             ledger.inventory.put(agent._replace(tried=ledger.now) if ledger.serves_longest_wait else agent)
-        due = {agent.id: agent for agent in map(ledger.inventory.agent, run_counts) if agent.is_behind}
-        stored = {table: self._stored(table, list(due.values())) for table in AGENT_TABLES}
-        for agent_id, answer in self._api.each(lambda agent_id: self._fetch(due[agent_id], stored), due):
+        due = [agent for agent in map(ledger.inventory.agent, run_counts) if agent.is_behind]
+        stored = self._stored(due, AGENT_TABLES)
+        for agent, answer in self._api.each(lambda agent: self._fetch(agent, stored[agent.id]), due):
             if isinstance(answer, ApiError):
                 answer = AgentAnswer(Listing(error=answer), None)
-            self._accept(due[agent_id], answer, pointers.get(agent_id), stored)
+            self._accept(agent, answer, pointers.get(agent.id), stored[agent.id])
             yield
 
     def note_unread(self, agents: list[Agent]) -> None:
@@ -78,9 +73,7 @@ class AgentReader:
         name = self._live_alias.lower()
         spellings = {agent.live_alias for agent in self._ledger.inventory.agents.values()}
         known = {spelling for spelling in spellings if spelling and spelling.lower() == name}
-        answers = [
-            answer for _, answer in self._api.each(self._api.get_aliases, known or {name, self._live_alias})
-        ]
+        answers = dict(self._api.each(self._api.get_aliases, known or {name, self._live_alias})).values()
         errors = [answer for answer in answers if isinstance(answer, ApiError)]
         failure = next((error for error in errors if not is_denied(error)), None)
         if failure or len(errors) == len(answers):
@@ -93,23 +86,24 @@ class AgentReader:
         if not (is_denied(error) or isinstance(error, HaltedError) or self._has_failed):
             self._has_failed = True
             ledger.fail(f"Deployments may be missing. {error} {SKIP_HISTORY}")
-        periods = self._stored(ALIAS_PERIODS, agents) if is_denied(error) else {}
+        stored = self._stored(agents, [ALIAS_PERIODS] if is_denied(error) else [])
         for agent in agents:
             if is_denied(error):
-                agent = self._lose_sight(agent, State.FORBIDDEN, error, periods.get(agent.id, []))
+                agent = self._lose_sight(agent, State.FORBIDDEN, error, stored[agent.id][ALIAS_PERIODS])
             else:
                 agent = agent._replace(is_unchecked=True)
             ledger.inventory.put(agent._replace(tried=ledger.time_of_try([error], agent.tried)))
 
-    def _stored(self, table: Table, agents: Sequence[Agent]) -> dict[str, list[Row]]:
-        return self._ledger.stored(table, table.column_names, agents)
+    def _stored(self, agents: Sequence[Agent], tables: Sequence[Table]) -> dict[str, Stored]:
+        found = {table: self._ledger.stored(table, table.column_names, agents) for table in tables}
+        return {agent.id: {table: found[table].get(agent.id, []) for table in tables} for agent in agents}
 
     def _fetch(self, agent: Agent, stored: Stored) -> AgentAnswer:
         """Runs on a worker thread, so it changes nothing."""
         listed = None
         if agent.deployments in UNFINISHED:
             is_whole = agent.receipts.of(DEPLOYMENTS).is_sure
-            known = {row["deployment_id"] for row in stored[DEPLOYMENTS].get(agent.id, ())}
+            known = {row["deployment_id"] for row in stored[DEPLOYMENTS]}
             listed = self._api.list_deployments(agent.id, known if is_whole else ())
         if agent.versions not in UNFINISHED or (listed and _denial(listed) is State.FORBIDDEN):
             return AgentAnswer(listed, None)
@@ -120,34 +114,32 @@ class AgentReader:
 
     def _accept(self, agent: Agent, answer: AgentAnswer, pointer: Alias | None, stored: Stored) -> None:
         ledger, (listed, versions) = self._ledger, answer
-        own = {table: stored[table].get(agent.id, []) for table in AGENT_TABLES}
         if listed and listed.error and (denial := _denial(listed)):
-            agent = self._lose_sight(agent, denial, listed.error, own[ALIAS_PERIODS])
+            agent = self._lose_sight(agent, denial, listed.error, stored[ALIAS_PERIODS])
         elif listed:
-            agent = self._accept_deployments(agent, listed, pointer, own)
+            agent = self._accept_deployments(agent, listed, pointer, stored)
         if versions:
-            agent = self._accept_versions(agent, versions, own[AGENT_VERSIONS])
+            agent = self._accept_versions(agent, versions, stored[AGENT_VERSIONS])
         errors = [error for error in (listed and listed.error, versions) if isinstance(error, ApiError)]
         tried = ledger.time_of_try(errors, agent.tried) if errors else ledger.now
         ledger.inventory.put(agent._replace(tried=tried))
 
     def _accept_deployments(
-        self, agent: Agent, listed: Listing, pointer: Alias | None, own: Mapping[Table, list[Row]]
+        self, agent: Agent, listed: Listing, pointer: Alias | None, stored: Stored
     ) -> Agent:
         state = self._state_after(listed.error, agent.deployments, agent) if listed.error else State.DONE
         if listed.error and not listed.items:
             return agent._replace(deployments=state)
         ledger, name = self._ledger, self._live_alias.lower()
         rows = [deployment_row(item, agent.id) for item in listed.items.values()]
-        by_id = {row["deployment_id"]: row for row in (*own[DEPLOYMENTS], *rows)}
-        sightings = sightings_in(own[ALIAS_PERIODS])
+        by_id = {row["deployment_id"]: row for row in (*stored[DEPLOYMENTS], *rows)}
+        sightings = sightings_in(stored[ALIAS_PERIODS])
         if pointer and pointer.version_id:
-            sightings.append(
-                Event(name, pointer.updated_at or self._now, pointer.version_id, pointer.revision)
-            )
+            since = pointer.updated_at or self._now
+            sightings.append(Event(name, since, pointer.version_id, pointer.revision))
         periods = period_rows(agent.id, by_id.values(), sightings)
         agent = ledger.write(agent, ALIAS_PERIODS, periods, fingerprint(periods))
-        agent = self._merge(agent, DEPLOYMENTS, rows, own[DEPLOYMENTS], None if listed.error else _WHOLE)
+        agent = self._merge(agent, DEPLOYMENTS, rows, stored[DEPLOYMENTS], None if listed.error else _WHOLE)
         ledger.warn_of_bad_fields(bad_fields(Deployment, "deployments[].", listed.items.values()))
         spellings = (pointer and pointer.alias, *(row["alias"] for row in by_id.values()))
         spelling = next((alias for alias in spellings if alias and alias.lower() == name), None)
@@ -155,11 +147,9 @@ class AgentReader:
 
     def _accept_versions(self, agent: Agent, answer: AgentVersions | ApiError, stored: list[Row]) -> Agent:
         if isinstance(answer, AgentVersions):
-            by_id = {
-                version["agent_version_id"]: agent_version_row(version, agent.id)
-                for version in answer.versions
-            }
-            agent = self._merge(agent, AGENT_VERSIONS, list(by_id.values()), stored, _WHOLE)
+            by_id = {version["agent_version_id"]: version for version in answer.versions}
+            rows = [agent_version_row(version, agent.id) for version in by_id.values()]
+            agent = self._merge(agent, AGENT_VERSIONS, rows, stored, _WHOLE)
             self._ledger.warn_of_bad_fields(bad_fields(AgentVersion, "versions[].", answer.versions))
             return agent._replace(versions=State.DONE, versions_denied=0)
         if not is_denied(answer):
@@ -190,10 +180,9 @@ class AgentReader:
         if not agent.denied:
             self._warn_once("Deployments are not loaded.", error)
         if any(row["ended_at"] is None for row in periods):
-            ended = [
-                row | {"ended_at": row["ended_at"] or max(self._now, row["started_at"])} for row in periods
-            ]
-            agent = self._ledger.write(agent, ALIAS_PERIODS, ended, fingerprint(ended))
+            for row in periods:
+                row["ended_at"] = row["ended_at"] or max(self._now, row["started_at"])
+            agent = self._ledger.write(agent, ALIAS_PERIODS, periods, fingerprint(periods))
         return agent._replace(deployments=state, denied=self._ledger.now, is_unchecked=False)
 
     def _state_after(self, error: ApiError, before: State, agent: Agent) -> State:
@@ -207,10 +196,6 @@ class AgentReader:
         if not self._has_warned:
             self._has_warned = True
             self._ledger.warn(f"{what} {error} It is tried again weekly, and with --full-refresh.")
-
-    @property
-    def _now(self) -> datetime:
-        return datetime.fromtimestamp(self._ledger.now, UTC)
 
 
 def _pointer(alias: Alias | None) -> str | None:

@@ -228,7 +228,7 @@ class Inventory:
         return [self.runs[run_id] for run_id in self.run_ids[suite_id]]
 
     def put(self, owner: Suite | Run | Agent) -> None:
-        book = self.books[owner._fields[0]]
+        book = self.books[owner._fields[0]]  # its id's column
         before, book[owner.id] = book.get(owner.id), owner
         if before != owner:
             book.changed.setdefault(owner.id, before is not None)

@@ -62,14 +62,10 @@ class Sync:
         self._agents.note_unread(plan.unread_agents(self._inventory, self._scope))
 
     def _start(self, listings: Listings) -> Iterator[None]:
-        inventory, selection, scope, transport = (
-            self._inventory,
-            self._selection,
-            self._scope,
-            self._api.transport,
-        )
+        inventory, selection, scope = self._inventory, self._selection, self._scope
         guard = AccountGuard(inventory, self._api, self._settings, self._suites.fetch)
         selection.read(listings)
+        transport = self._api.transport
         if selection.error and not transport.has_read and transport.gate.is_outage:
             raise selection.error  # trying the known suites would take as long again
         try:
@@ -84,9 +80,7 @@ class Sync:
             self._postpone_new_suites(guard.answers.values())
         if self._settings.full_refresh:
             self._doubt_everything()
-        self._suites.checked |= {
-            suite_id for suite_id in scope.selected if plan.is_recent(inventory, scope, suite_id)
-        }
+        self._suites.checked.update(filter(partial(plan.is_recent, inventory, scope), scope.selected))
         answered = (suite_id for suite_id in scope.selected if suite_id in guard.answers)
         yield from self._suites.accept((suite_id, guard.answers[suite_id]) for suite_id in answered)
 

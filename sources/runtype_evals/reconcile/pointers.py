@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..api.client import listed_facts
 from ..api.paging import Listing
+from ..api.run_models import IN_FLIGHT
 from ..errors import SKIP_HISTORY, HaltedError
 from ..tables.columns import Row
 from ..tables.current import RUN_OUTCOME
@@ -18,7 +19,6 @@ _VERDICT = ("status", "score", "passed_cases", "total_cases")
 
 class Pointers(NamedTuple):
     latest: Row | None  # its row in `latest_runs`
-    is_running: bool
     is_latest_unreadable: bool
     baseline_run_id: str | None
     tally: tuple[int | None, int | None]
@@ -40,7 +40,7 @@ def follow_pointers(ledger: Ledger, by_suite: dict[str, Pointers], listed: Mappi
             latest_run_id=latest["run_id"] if latest else None,
             latest_mark=fingerprint(outcome) if outcome else None,
             listed_as=listed.get(suite_id),
-            is_running=pointers.is_running,
+            is_running=latest is not None and latest["status"] in IN_FLIGHT,
             baseline_run_id=pointers.baseline_run_id,
         )
         named = (suite.latest_run_id, suite.baseline_run_id)

@@ -22,7 +22,7 @@ _START = {
 
 
 class Receipt(NamedTuple):
-    """One owner's rows in one table."""
+    """One owner's rows in one table. An owner is a suite, a run or an agent."""
 
     rows: int = 0
     load: str | None = None  # the newest load id among them

@@ -52,12 +52,8 @@ class RunReader:
         return True
 
     def _accept_answers(self, run: Run, answer: RunAnswer) -> Run:
-        ledger, people, before, row = (
-            self._ledger,
-            self._ledger.rules.people,
-            run,
-            dict(self._rows.get(run.id, {})),
-        )
+        ledger, people = self._ledger, self._ledger.rules.people
+        before, row = run, dict(self._rows.get(run.id, {}))
         has_cases = False
         if answer.scores:
             results = answer.scores.rows[CASE_RESULTS]
