@@ -95,3 +95,14 @@ def test_an_answer_that_exhausts_the_memory_fails_alone(api):
             client.transport.get("/v1/auth/me", parse=exhaust)
 
     assert isinstance(while_making_rows, BadResponseError)
+
+
+def test_a_run_whose_rows_exhaust_the_memory_is_named_and_read_again(api, account, db, monkeypatch):
+    add_suites(account, 1, runs=1)
+    with monkeypatch.context() as patch:
+        patch.setattr("runtype_evals.reconcile.answers.score_rows", lambda *_: bytes(2**60))
+        [problem] = db.sync().errors
+
+    assert (problem.run_id, "too large for the memory" in problem.message) == (*account.runs, True)
+    assert db.sync().status == "ok"
+    assert_up_to_date(db, account)

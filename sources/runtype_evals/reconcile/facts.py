@@ -239,8 +239,6 @@ class Inventory:
                 self.run_ids[before.suite_id].remove(owner.id)
                 self._count_runs(before.suite_id)
 
-    put_suite = put_run = put
-
     def drop_suite(self, suite_id: str) -> None:
         """For a suite whose rows, and whose runs' rows, have left the bookkeeping tables."""
         self.suites.pop(suite_id, None)
