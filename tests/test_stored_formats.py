@@ -28,6 +28,7 @@ from runtype_evals.reconcile.facts import FORMAT
 
 from .support.api import Api
 from .support.changes import populate
+from .support.commands import invoke
 from .support.oracle import CURRENT, HISTORY, OF_AGENTS, snapshot
 from .support.warehouses import ON_EACH_WAREHOUSE, DuckDb
 
@@ -211,6 +212,7 @@ def test_a_newer_format_is_refused(api, db):
     with pytest.raises(DestinationError, match="Upgrade"):
         db.sync()
     assert "Upgrade" in db.check().detail
+    assert "Upgrade" in invoke(db, "status", exit_code=1)
 
 
 def store_this_format():
