@@ -154,11 +154,11 @@ class TestSnowflakeLease:
         assert snowflake.value("select holder from _sync_lease") == "other"
 
     def test_one_that_expired_unclaimed_is_taken_again_in_a_new_session(self, snowflake):
-        with open_warehouse(load_settings(**snowflake.settings)) as warehouse, warehouse.lock() as lock:
+        with open_warehouse(load_settings(**snowflake.settings)) as warehouse, warehouse.lock():
             snowflake.query("update _sync_lease set expires_at = dateadd(second, -1, current_timestamp())")
             snowflake.emulator.logins.clear()
 
-            lock.check()
+            warehouse.check_lock()
 
             assert len(snowflake.emulator.logins) == 1
             assert snowflake.value("select expires_at > current_timestamp() from _sync_lease")

@@ -108,11 +108,11 @@ def test_the_lock_holds_behind_a_pooler(api, account, postgres, monkeypatch, mod
         monkeypatch.setenv(CREDENTIALS, url)
         with (
             open_warehouse(load_settings(**postgres.settings)) as warehouse,
-            warehouse.lock() as lock,
+            warehouse.lock(),
         ):
             with pytest.raises(DestinationError, match="Another sync is writing"):
                 postgres.sync(max_wait=0)
-            lock.check()
+            warehouse.check_lock()
 
         assert postgres.sync(max_wait=0).status == "ok"
 
@@ -128,8 +128,8 @@ def test_a_pooler_that_refuses_the_login_options_gets_its_setting_named(api, pos
 
 
 def test_the_lock_does_not_hold_up_vacuum(postgres):
-    with open_warehouse(load_settings(**postgres.settings)) as warehouse, warehouse.lock() as lock:
-        lock.check()
+    with open_warehouse(load_settings(**postgres.settings)) as warehouse, warehouse.lock():
+        warehouse.check_lock()
 
         holder = f"select pid from pg_locks where {ADVISORY_HERE}"
         horizon = f"select backend_xid, backend_xmin from pg_stat_activity where pid in ({holder})"

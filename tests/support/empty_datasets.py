@@ -18,8 +18,8 @@ def make_empty_datasets(folder):
     files = {}
     for tables in (CURRENT_TABLES, DATA_TABLES):
         settings = Settings(database=folder / f"empty_{len(tables)}.duckdb")
-        with open_warehouse(settings) as warehouse, warehouse.lock() as lock:
-            sync._set_up(Store(warehouse, lock, tables, SyncReport()))
+        with open_warehouse(settings) as warehouse, warehouse.lock():
+            sync._set_up(Store(warehouse, tables, SyncReport()))
             files[warehouse.dataset, tables] = warehouse.file
     return files
 

@@ -36,7 +36,7 @@ def announce(store: Store, recipients: Sequence[Recipient]) -> None:
         _report(records[REPORT], situation, report, is_idle=store.is_idle and not report.errors)
     finally:  # or an interrupt would repeat what was sent before it
         if changed := {name: record for name, record in records.items() if record != stored[name]}:
-            store.lock.check()
+            store.dataset.warehouse.check_lock()
             write_records(store.dataset, changed, report.sync_id)
 
 

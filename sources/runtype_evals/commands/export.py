@@ -10,7 +10,7 @@ from .forget import locked_dataset, obey_rules
 
 def export(settings: Settings, folder: Path) -> dict[str, int]:
     """Returns the rows of each table and view."""
-    with locked_dataset(settings) as (dataset, lock):
+    with locked_dataset(settings) as dataset:
         if read_rules(dataset).made:  # a `forget` that was cut off must not reach the export
-            obey_rules(dataset, lock)
+            obey_rules(dataset)
         return write_export(dataset.warehouse, folder)

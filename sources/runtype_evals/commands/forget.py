@@ -21,7 +21,6 @@ from ..tables.deployments import AGENT_TABLES
 from ..tables.history import RUN_TABLES
 from ..tables.rules import PERSONAL, Kind, Rule, StoredRules
 from ..text import printable
-from ..warehouse.adapters.base import Lock
 from ..warehouse.batch import Batch
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.connection import open_warehouse
@@ -75,13 +74,13 @@ def preview(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
 
 def forget(settings: Settings, rules: Sequence[Rule]) -> list[Outcome]:
     """Once the rules are stored, the next sync finishes whatever this leaves undone."""
-    with locked_dataset(settings) as (dataset, lock):
+    with locked_dataset(settings) as dataset:
         # The erasure counts its rows, but can't tell several rules' apart.
         outcomes = _outcomes(dataset, rules) if len(rules) > 1 else []
         known = read_rules(dataset).made
         made = {rule: datetime.now(UTC) for rule in rules if rule not in known}
         store_rules(dataset, StoredRules(made, is_unfinished=True))
-        changed, errors = obey_rules(dataset, lock)
+        changed, errors = obey_rules(dataset)
         if settings.export:
             write_export(dataset.warehouse, settings.export)
     if errors:
@@ -94,7 +93,7 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
         asked = printable(str(min(unknown)))
         raise SettingsError(f"There is no rule `{asked}`. `runtype-evals forget --list` shows them all.")
     if is_confirmed:
-        with locked_dataset(settings) as (dataset, _):
+        with locked_dataset(settings) as dataset:
             ledger = _open_ledger(dataset)
             for rule in rules:
                 _doubt_what_was_erased(ledger, rule)
@@ -110,18 +109,18 @@ def undo(settings: Settings, rules: Sequence[Rule], *, is_confirmed: bool) -> li
 
 
 @contextmanager
-def locked_dataset(settings: Settings) -> Iterator[tuple[Dataset, Lock]]:
+def locked_dataset(settings: Settings) -> Iterator[Dataset]:
     with open_warehouse(settings) as warehouse:
         synced_dataset(warehouse)  # first, because taking the lock can create the dataset
-        with warehouse.lock() as lock:
-            yield upgraded_dataset(warehouse, lock), lock
+        with warehouse.lock():
+            yield upgraded_dataset(warehouse)
 
 
-def obey_rules(dataset: Dataset, lock: Lock) -> tuple[Counter[str], list[Problem]]:
+def obey_rules(dataset: Dataset) -> tuple[Counter[str], list[Problem]]:
     """Does what the start of a sync would do for the stored rules. Returns changed rows and errors."""
     ledger, changed = _open_ledger(dataset), Counter[str]()
     if has_rules_to_apply(ledger):
-        changed = apply_rules(dataset, ledger, lock)
+        changed = apply_rules(dataset, ledger)
         _load_bookkeeping(dataset, ledger)
     return changed, ledger.report.errors
 
@@ -133,8 +132,7 @@ def _open_ledger(dataset: Dataset) -> Ledger:
 
 def _load_bookkeeping(dataset: Dataset, ledger: Ledger) -> None:
     add_receipts(batch := Batch(), ledger)
-    if batch.parts:
-        load(dataset, batch)
+    load(dataset, batch)
 
 
 def _outcomes(dataset: Dataset, rules: Sequence[Rule]) -> list[Outcome]:

@@ -18,7 +18,7 @@ from ..tables.columns import Table
 from ..text import counted, shortened
 from ..views.catalog import PUBLIC_VIEWS
 from ..views.install import refresh
-from ..warehouse.adapters.base import ROWS_AT_A_TIME, Lock, Warehouse
+from ..warehouse.adapters.base import ROWS_AT_A_TIME, Warehouse
 from ..warehouse.analysis import stored_live_alias
 from ..warehouse.batch import Batch, to_arrow, to_rows
 from ..warehouse.catalog import OUR_TABLES, refuse_foreign_tables
@@ -44,16 +44,15 @@ def import_(settings: Settings, folder: Path) -> tuple[dict[str, int], list[str]
             raise warehouse.nothing_synced()
         if warehouse.file == folder / VIEWS_FILE:
             raise ExportError(f"{warehouse.file} is part of the export. Choose another --database.")
-        with warehouse.lock() as lock:
+        with warehouse.lock():
             dataset = _empty_dataset(warehouse)
             _start(dataset, tables)
-            warnings = _load(dataset, lock, folder, [table for table in tables if table is not SYNC_ACCOUNT])
+            warnings = _load(dataset, folder, [table for table in tables if table is not SYNC_ACCOUNT])
             _whole_export(folder, manifest)  # a sync may have exported to it meanwhile
             with warehouse.session() as sql:
                 if _count(dataset, tables) != expected | {SYNC_ACCOUNT.name: 1}:
                     raise DestinationError(f"Something else wrote to {warehouse} meanwhile. Import again.")
-                refresh(dataset, stored_live_alias(dataset, sql, settings.live_alias), lock)
-                lock.check()
+                refresh(dataset, stored_live_alias(dataset, sql, settings.live_alias))
                 _put_account(dataset, parquet.read_table(file_of(folder, SYNC_ACCOUNT.name)))
     return expected, warnings
 
@@ -119,7 +118,7 @@ def _put_account(dataset: Dataset, row: pa.Table) -> None:
     load(dataset, batch)
 
 
-def _load(dataset: Dataset, lock: Lock, folder: Path, tables: list[Table]) -> list[str]:
+def _load(dataset: Dataset, folder: Path, tables: list[Table]) -> list[str]:
     """Small tables share a load, and a large one takes several. Returns any warnings.
 
     Call it outside any session, or DuckDB would keep all the loads in memory.
@@ -133,12 +132,8 @@ def _load(dataset: Dataset, lock: Lock, folder: Path, tables: list[Table]) -> li
                     nulled[f"`{table.name}.{misfit.column}` {misfit.reason}"] += 1
             batch.part(table).replace([], rows)
             if batch.is_full(times=2):
-                lock.check()
                 load(dataset, batch)
-                batch = Batch()
-    if batch.parts:
-        lock.check()
-        load(dataset, batch)
+    load(dataset, batch)
     return [
         f"In {counted(rows, 'row')}, {cause}, so it was loaded as null." for cause, rows in nulled.items()
     ]

@@ -68,7 +68,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
     with (
         closing(RuntypeClient(settings)) as api,
         open_warehouse(settings) as warehouse,
-        warehouse.lock() as lock,
+        warehouse.lock(),
     ):
         if isinstance(warehouse, Files):
             require_writable(warehouse)
@@ -77,7 +77,7 @@ def run_sync(settings: Settings, on_progress: OnProgress | None = None) -> SyncR
             report.finish("ok")
         else:
             listings = start_listing(api, settings)
-            store = Store(warehouse, lock, tables, report)
+            store = Store(warehouse, tables, report)
             with _failure_logged(store, api, settings):
                 store.apply_rules()
                 store.blank_current_tables()
@@ -132,7 +132,7 @@ def _load_in_batches(steps: Iterator[None], store: Store, settings: Settings) ->
         # Keep the rows that were read before the error, and record that the other suites are stale.
         if any(suite.was_loaded for suite in store.ledger.inventory.suites.values()):
             store.commit(batch)
-            refresh(store.dataset, settings.live_alias, store.lock)
+            refresh(store.dataset, settings.live_alias)
         raise
     return batch
 
@@ -155,7 +155,7 @@ def _finish(batch: Batch, store: Store, settings: Settings, recipients: Sequence
             store.apply_rules()
             sql = session.enter_context(store.session())
             store.commit(Batch())
-        refresh(dataset, settings.live_alias, store.lock, is_audited=True)
+        refresh(dataset, settings.live_alias, is_audited=True)
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             store.ledger.warn(doubt)
         announce(store, recipients)

@@ -5,7 +5,7 @@ from ..report import SyncReport
 from ..tables import DATA_TABLES
 from ..tables.history import RUN_TABLES, RUNS
 from ..views.install import refresh
-from ..warehouse.adapters.base import Lock, Warehouse
+from ..warehouse.adapters.base import Warehouse
 from ..warehouse.batch import Batch
 from ..warehouse.catalog import OUR_TABLES
 from ..warehouse.dataset import Dataset, read_dataset
@@ -21,7 +21,7 @@ def synced_dataset(warehouse: Warehouse) -> Dataset:
     return dataset
 
 
-def upgraded_dataset(warehouse: Warehouse, lock: Lock) -> Dataset:
+def upgraded_dataset(warehouse: Warehouse) -> Dataset:
     """Does what the start of a sync would do for an older format, or for a table that lacks a column."""
     dataset = synced_dataset(warehouse)
     present = [table for table in OUR_TABLES if table.name in dataset.layout]
@@ -30,9 +30,9 @@ def upgraded_dataset(warehouse: Warehouse, lock: Lock) -> Dataset:
     tables = tuple(
         table for table in DATA_TABLES if table in present or (table in RUN_TABLES and RUNS in present)
     )
-    store = Store(warehouse, lock, tables, report := SyncReport(rows={table.name: 0 for table in tables}))
+    store = Store(warehouse, tables, report := SyncReport(rows={table.name: 0 for table in tables}))
     with store.session() as sql:
         store.commit(Batch(), is_last=True)
-        refresh(store.dataset, warehouse.settings.live_alias, lock)
+        refresh(store.dataset, warehouse.settings.live_alias)
         execute(sql, "delete from {syncs} where sync_id = %s", report.sync_id)  # it was no sync
     return read_dataset(warehouse)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ..reconcile.ledger import Ledger
-from ..warehouse.adapters.base import Lock
 from ..warehouse.connection import with_own_pipeline
 from ..warehouse.dataset import Dataset
 from ..warehouse.withholding import (
@@ -19,9 +18,9 @@ from ..warehouse.withholding import (
 
 def apply_rules_before_reading(dataset: Dataset, ledger: Ledger) -> None:
     if has_rules_to_apply(ledger):
-        _beside_the_extraction(dataset, lambda own: apply_rules(own, ledger, Lock()))
+        _beside_the_extraction(dataset, lambda own: apply_rules(own, ledger))
     if tables := tables_to_blank(dataset, ledger):
-        _beside_the_extraction(dataset, lambda own: blank_current_tables(own, ledger, tables, Lock()))
+        _beside_the_extraction(dataset, lambda own: blank_current_tables(own, ledger, tables))
 
 
 def apply_rules_after_reading(dataset: Dataset, ledger: Ledger) -> None:

@@ -15,7 +15,6 @@ from ..tables.analysis import DERIVED_TABLES
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
 from ..tables.current import SUITES
 from ..text import shortened
-from ..warehouse.adapters.base import Lock
 from ..warehouse.adapters.dialect import ViewDefinition
 from ..warehouse.analysis import doubt_about_live_alias, update_analysis
 from ..warehouse.batch import Batch
@@ -54,14 +53,14 @@ def install_views(pipeline: dlt.Pipeline, live_alias: str | None = None) -> None
         if doubt := doubt_about_live_alias(dataset, sql, settings.live_alias):
             logger.warning("%s", doubt)
         _add_new_columns(dataset)
-        refresh(dataset, settings.live_alias, Lock())
+        refresh(dataset, settings.live_alias)
 
 
-def refresh(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> None:
+def refresh(dataset: Dataset, live_alias: str, *, is_audited: bool = False) -> None:
     """Brings the analysis and any views up to date after a load."""
     warehouse = dataset.warehouse
     with warehouse.session() as sql:
-        update_analysis(dataset, live_alias, lock, is_audited=is_audited)
+        update_analysis(dataset, live_alias, is_audited=is_audited)
         if warehouse.has_views:
             update_views(dataset, sql)
             warehouse.dialect.update_statistics(
@@ -105,8 +104,7 @@ def _add_new_columns(dataset: Dataset) -> None:
     for table in (*DATA_TABLES, *BOOKKEEPING_TABLES):
         if dataset.has(table) and not dataset.is_complete(table):
             batch.part(table)
-    if batch.parts:
-        load(dataset, batch)
+    load(dataset, batch)
 
 
 def refuse_taken_names(sql: SqlClient) -> None:

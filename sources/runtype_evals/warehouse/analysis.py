@@ -15,7 +15,6 @@ from ..tables.columns import Table
 from ..tables.deployments import ALIAS_PERIODS, DEPLOYMENTS
 from ..tables.history import RUNS
 from ..text import shortened
-from .adapters.base import Lock
 from .analysis_receipts import SuiteState, Tally, read_outdated, read_receipts
 from .batch import Batch, to_arrow
 from .connection import SqlClient
@@ -29,22 +28,8 @@ _IN_DOUBT = -1  # as a receipt's number of runs, which the view `suite_findings`
 _DEFAULT_ALIAS = "live"
 
 
-def update_analysis(dataset: Dataset, live_alias: str, lock: Lock, *, is_audited: bool = False) -> None:
+def update_analysis(dataset: Dataset, live_alias: str, *, is_audited: bool = False) -> None:
     """`is_audited` says that the runs' receipts were just checked."""
-    for batch in _batches(dataset, live_alias, is_audited):
-        lock.check()
-        load(dataset, batch)
-
-
-def doubt_analysis(dataset: Dataset, sql: SqlClient, suite_ids: Iterable[str]) -> None:
-    """Call it after altering their rows, which their counts and loads would not show."""
-    statement = f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set runs = {_IN_DOUBT} where suite_id in "
-    for listed, some in id_lists(suite_ids):
-        sql.execute_sql(statement + listed, *some)
-
-
-def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Batch]:
-    """The receipts come last and on their own, so that a suite stays `stale` until all its rows are there."""
     batch = Batch()
     with dataset.warehouse.session() as sql:
         for table in DERIVED_TABLES:
@@ -56,7 +41,7 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
         stored = {table: _stored_tallies(dataset, sql, table, outdated) for table in ANALYSIS_TABLES}
     # No new load shows that these are behind, as after a change of `live_alias` or of the release.
     if unnoticed := {suite_id: state for suite_id, state in outdated.items() if state.looks_current}:
-        yield _receipts(unnoticed, runs=_IN_DOUBT)
+        load(dataset, _receipts(unnoticed, runs=_IN_DOUBT))
     for state in outdated.values():
         state.stored = {}
 
@@ -64,17 +49,22 @@ def _batches(dataset: Dataset, live_alias: str, is_audited: bool) -> Iterator[Ba
     live_versions = {suite_id: state.live_version for suite_id, state in outdated.items()}
     for histories in read_histories(dataset, sizes, live_versions):
         if batch.is_full():
-            yield batch
-            batch = Batch()
+            load(dataset, batch)
         for table, rows in _analyse(histories, live_alias):
             _add_changes(batch, table, rows, stored[table], outdated)
     for table, left_over in stored.items():
         if left_over:
             batch.part(table).replace(list(left_over), to_arrow(table, []))
-    if batch.parts:
-        yield batch
-    if outdated:
-        yield _receipts(outdated)
+    load(dataset, batch)
+    if outdated:  # last and on their own, so that a suite stays `stale` until all its rows are there
+        load(dataset, _receipts(outdated))
+
+
+def doubt_analysis(dataset: Dataset, sql: SqlClient, suite_ids: Iterable[str]) -> None:
+    """Call it after altering their rows, which their counts and loads would not show."""
+    statement = f"update {dataset.name(sql, ANALYSIS_RECEIPTS)} set runs = {_IN_DOUBT} where suite_id in "
+    for listed, some in id_lists(suite_ids):
+        sql.execute_sql(statement + listed, *some)
 
 
 def read_analyses(dataset: Dataset, suite_ids: Collection[str]) -> Iterator[Analysis]:

@@ -30,9 +30,12 @@ _PRIVATE_SETTINGS = {
 }
 
 
-def load(dataset: Dataset, batch: Batch) -> str:
-    """Loads the batch and empties it. Creates the tables and columns that it lacks. Returns the load id."""
+def load(dataset: Dataset, batch: Batch) -> None:
+    """Loads the batch and empties it. Creates the tables and columns that it lacks."""
     warehouse = dataset.warehouse
+    if not batch.parts:
+        return
+    warehouse.check_lock()
     if warehouse.pipeline.has_pending_data:  # dlt would load that instead
         raise DestinationError(
             "The pipeline has a package that is not loaded yet. Call `pipeline.run()` first."
@@ -42,7 +45,6 @@ def load(dataset: Dataset, batch: Batch) -> str:
     run(warehouse, [_resource(dataset, batch, part) for part in batch.parts.values()])
     if is_creating:
         dataset.read_layout()
-    return dataset.load_ids[batch.id]
 
 
 def create_tables(dataset: Dataset, tables: Iterable[Table]) -> None:

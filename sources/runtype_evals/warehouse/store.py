@@ -14,7 +14,7 @@ from ..tables.bookkeeping import BOOKKEEPING_TABLES, HISTORY_BOOKS, bookkeeping_
 from ..tables.columns import Row, Table
 from ..tables.history import has_history
 from ..tables.rules import StoredRules, Trace
-from .adapters.base import Lock, Warehouse
+from .adapters.base import Warehouse
 from .adapters.dialect import SqlClient
 from .background import Background
 from .batch import Batch
@@ -31,10 +31,8 @@ from .withholding import apply_rules, blank_current_tables, has_rules_to_apply, 
 
 
 class Store:
-    def __init__(
-        self, warehouse: Warehouse, lock: Lock, tables: tuple[Table, ...], report: SyncReport
-    ) -> None:
-        self._warehouse, self.lock, self._report = warehouse, lock, report
+    def __init__(self, warehouse: Warehouse, tables: tuple[Table, ...], report: SyncReport) -> None:
+        self._warehouse, self._report = warehouse, report
         self._log = SyncLog(report, lambda rows: self.ledger.rules.withhold(rows))
         self._load_id: str | None = None
         self._has_loaded_data = False
@@ -72,13 +70,13 @@ class Store:
         """To the stored rows. Call it outside any session, and commit afterwards."""
         if has_rules_to_apply(self.ledger):
             self.create_tables()
-            apply_rules(self.dataset, self.ledger, self.lock)
+            apply_rules(self.dataset, self.ledger)
 
     def blank_current_tables(self) -> None:
         """If content is switched off."""
         if tables := tables_to_blank(self.dataset, self.ledger):
             self.create_tables()
-            blank_current_tables(self.dataset, self.ledger, tables, self.lock)
+            blank_current_tables(self.dataset, self.ledger, tables)
 
     def verify(self) -> None:
         with self.session() as sql:
@@ -99,7 +97,7 @@ class Store:
         if self._are_tables_finished and not missing:
             return
         with self.session() as sql:
-            self.lock.check()
+            self._warehouse.check_lock()
             for table in missing:
                 self._doubt_if_damaged(sql, table)
             if missing:
@@ -155,10 +153,10 @@ class Store:
             self.create_tables()
             store_rules(self.dataset, StoredRules(traces=traces))
             if batch.parts:
-                self.lock.check()
                 self._warehouse.allow_compaction(sql, is_last and self._load_id is None)
                 self._log.write(sql, self._load_id)  # before the rows, or a kill could lose a warning on them
-                self._load_id = load(self.dataset, batch)
+                load(self.dataset, batch)
+                self._load_id = self.dataset.load_ids[batch.id]
         self._has_loaded_data |= bool(written)
         for name, count in written.items():
             self._report.rows[name] += count

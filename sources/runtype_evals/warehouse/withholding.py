@@ -20,7 +20,6 @@ from ..tables.bookkeeping import SYNC_SUITES
 from ..tables.columns import Table
 from ..tables.history import VERSION_TABLES
 from ..tables.rules import FORGET_RULES, UNFINISHED, Kind, StoredRules
-from .adapters.base import Lock
 from .analysis import doubt_analysis, stored_live_alias, update_analysis
 from .batch import Batch, to_arrow
 from .catalog import OUR_TABLES
@@ -48,7 +47,7 @@ def has_rules_to_apply(ledger: Ledger) -> bool:
     return ledger.rules.stored.is_unfinished or bool(_unchecked_suites(ledger))
 
 
-def apply_rules(dataset: Dataset, ledger: Ledger, lock: Lock) -> Counter[str]:
+def apply_rules(dataset: Dataset, ledger: Ledger) -> Counter[str]:
     """Returns the changed rows of each table. It may be cut off anywhere, and lose nothing.
 
     Call it outside any session. The ledger's bookkeeping is left for the caller to load.
@@ -57,10 +56,10 @@ def apply_rules(dataset: Dataset, ledger: Ledger, lock: Lock) -> Counter[str]:
     suite_ids = None if rules.stored.is_unfinished else _unchecked_suites(ledger)
     with dataset.warehouse.session():
         _store_traces(dataset, rules, suite_ids)
-        changed = _erase(dataset, rules, deletions(dataset, rules, suite_ids), lock)
-        changed += _erase(dataset, rules, alterations(dataset, rules, suite_ids), lock)
+        changed = _erase(dataset, rules, deletions(dataset, rules, suite_ids))
+        changed += _erase(dataset, rules, alterations(dataset, rules, suite_ids))
         _note_rules(dataset, ledger, suite_ids)
-    _finish(dataset, ledger, lock)
+    _finish(dataset, ledger)
     return changed
 
 
@@ -70,8 +69,8 @@ def apply_new_traces(dataset: Dataset, ledger: Ledger) -> None:
     suite_ids = {trace.suite_id for trace in rules.people.new_traces}
     with dataset.warehouse.session():
         _store_traces(dataset, rules, suite_ids)
-        _erase(dataset, rules, alterations(dataset, rules, suite_ids), Lock())
-    _finish(dataset, ledger, Lock())
+        _erase(dataset, rules, alterations(dataset, rules, suite_ids))
+    _finish(dataset, ledger)
 
 
 def tables_to_blank(dataset: Dataset, ledger: Ledger) -> list[Table]:
@@ -87,7 +86,7 @@ def tables_to_blank(dataset: Dataset, ledger: Ledger) -> list[Table]:
     return [table for table in tables if table in CURRENT_TABLES]
 
 
-def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], lock: Lock) -> None:
+def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table]) -> None:
     """Their receipts are put in doubt first, or the rows would stay blank once content is on again."""
     for table in tables:
         doubt_table(ledger.inventory, table)
@@ -95,7 +94,7 @@ def blank_current_tables(dataset: Dataset, ledger: Ledger, tables: list[Table], 
         with dataset.warehouse.session() as sql:
             doubted = ", ".join(f"{table.name}_mark = null" for table in tables)
             sql.execute_sql(f"update {dataset.name(sql, SYNC_SUITES)} set {doubted} where 1 = 1")
-    _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None), lock)
+    _load_changes(dataset, rewritten(dataset, ledger.rules.withhold, tables, None))
 
 
 def _tables_with_content(dataset: Dataset) -> list[Table]:
@@ -128,31 +127,27 @@ def _store_traces(dataset: Dataset, rules: Rules, suite_ids: SuiteIds) -> None:
     store_rules(dataset, StoredRules(traces=rules.people.take_new_traces()))
 
 
-def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change], lock: Lock) -> Counter[str]:
+def _erase(dataset: Dataset, rules: Rules, changes: Iterator[Change]) -> Counter[str]:
     """If there are any changes, it first stores that an erasure has begun."""
     if not (first := next(changes, None)):
         return Counter()
     if not rules.stored.is_unfinished:
         store_rules(dataset, StoredRules(is_unfinished=True))
         rules.stored.is_unfinished = True
-    return _load_changes(dataset, chain([first], changes), lock)
+    return _load_changes(dataset, chain([first], changes))
 
 
-def _load_changes(dataset: Dataset, changes: Iterable[Change], lock: Lock) -> Counter[str]:
+def _load_changes(dataset: Dataset, changes: Iterable[Change]) -> Counter[str]:
     """The rows keep their load ids, and with those their receipts."""
     batch, changed = Batch(), Counter[str]()
     for table, size, removed, rows in changes:
         # A load can merge a table by only one key.
         if batch.is_full() or any(other.name == table.name and other is not table for other in batch.parts):
-            lock.check()
             load(dataset, batch)
-            batch = Batch()
         if removed:
             batch.part(table).replace(removed, rows)
         changed[table.name] += size
-    if batch.parts:
-        lock.check()
-        load(dataset, batch)
+    load(dataset, batch)
     return changed
 
 
@@ -179,7 +174,7 @@ def _emptied(run: Run) -> Run:
     return run._replace(scores=State.UNREAD, results=State.UNREAD, is_skipped=True, receipts=NO_RUN_ROWS)
 
 
-def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
+def _finish(dataset: Dataset, ledger: Ledger) -> None:
     """Reaches what is derived from the tables, or kept beside them. Each sync tries until it has worked."""
     warehouse, rules = dataset.warehouse, ledger.rules
     if not rules.stored.is_unfinished:
@@ -191,7 +186,7 @@ def _finish(dataset: Dataset, ledger: Ledger, lock: Lock) -> None:
         if dataset.has(ANALYSIS_RECEIPTS):
             blanked = ledger.inventory.suites if rules.erases_content else rules.people.suite_ids
             doubt_analysis(dataset, sql, blanked)
-            update_analysis(dataset, stored_live_alias(dataset, sql), lock)
+            update_analysis(dataset, stored_live_alias(dataset, sql))
         if staged:
             with sql.with_staging_dataset():
                 sql.truncate_tables(*staged)

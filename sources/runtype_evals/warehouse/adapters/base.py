@@ -55,11 +55,6 @@ class Misfit(NamedTuple):
     severity: Literal["error", "warning"] = "error"
 
 
-class Lock:
-    def check(self) -> None:
-        """Raises if the lock was lost. Called before each load."""
-
-
 class Warehouse:
     """A subclass's module must import without its driver, which may not be installed."""
 
@@ -84,6 +79,7 @@ class Warehouse:
             "parquet" if "parquet" in client.capabilities.supported_loader_file_formats else None
         )
         self._most_text_bytes: int = client.capabilities.max_text_data_type_length
+        self.check_lock: Callable[[], None] = lambda: None  # raises if the lock was lost
         self._client: Any = None  # of the open session
         self._one_thread_at_a_time = threading.RLock()
 
@@ -215,7 +211,7 @@ class Warehouse:
         return self.has_views or sql.has_dataset()
 
     @contextmanager
-    def lock(self) -> Iterator[Lock]:
+    def lock(self) -> Iterator[None]:
         """Admits one writer at a time to the dataset. The lock frees itself when its holder dies."""
         folder = Path(dlt.current.run_context().data_dir, "locks")
         server = self.new_client().config.fingerprint().replace("/", "_")
@@ -228,7 +224,7 @@ class Warehouse:
 
         self.wait_for_lock(take)
         try:
-            yield Lock()
+            yield
         finally:
             lock.release()
 

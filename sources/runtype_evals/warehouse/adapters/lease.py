@@ -9,12 +9,12 @@ from dlt.destinations.exceptions import DatabaseUndefinedRelation
 
 from ...errors import DestinationError
 from ..catalog import OUR_TABLES, refuse_foreign_tables
-from .base import Lock, Warehouse
+from .base import Warehouse
 
 LEASE_SECONDS = 120
 
 
-class _Lease(Lock):
+class _Lease:
     """An open session may not see another's commit, so whatever depends on one is asked in a new session."""
 
     def __init__(self, warehouse: Warehouse) -> None:
@@ -81,7 +81,7 @@ class _Lease(Lock):
 
 
 @contextmanager
-def hold_lease(warehouse: Warehouse) -> Iterator[Lock]:
+def hold_lease(warehouse: Warehouse) -> Iterator[None]:
     lease = _Lease(warehouse)
 
     def renew() -> None:
@@ -92,8 +92,9 @@ def hold_lease(warehouse: Warehouse) -> Iterator[Lock]:
     try:
         warehouse.wait_for_lock(lease.take)
         threading.Thread(target=renew, daemon=True).start()
+        warehouse.check_lock = lease.check
         try:
-            yield lease
+            yield
         finally:
             with suppress(Exception):  # it expires anyway
                 lease.release()

@@ -16,7 +16,7 @@ from dlt.common.exceptions import DltException
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...settings import Settings
 from ...tables.columns import Row, Table
-from .base import LoadFile, Lock, Misfit, Warehouse, json_columns, write_parquet
+from .base import LoadFile, Misfit, Warehouse, json_columns, write_parquet
 from .dialect import SqlClient
 from .postgres_dialect import PostgresDialect
 
@@ -88,13 +88,14 @@ class Postgres(Warehouse):
         yield LoadFile(_write_csv(folder, rows), "csv", "insert_values")
 
     @contextmanager
-    def lock(self) -> Iterator[Lock]:
+    def lock(self) -> Iterator[None]:
         sql = self.new_client().sql_client
         self.connect(sql)
         try:
             lock = _AdvisoryLock(sql, zlib.crc32(f"runtype_evals {self.dataset}".encode()))
             self.wait_for_lock(lock.take)
-            yield lock
+            self.check_lock = lock.check
+            yield
         finally:
             with suppress(DltException):  # then the connection is gone, and the lock with it
                 sql.execute_sql("rollback")
@@ -176,7 +177,7 @@ class Postgres(Warehouse):
                     )
 
 
-class _AdvisoryLock(Lock):
+class _AdvisoryLock:
     """Held by an open transaction, which even a pooler in transaction mode keeps on one server connection.
 
     That transaction writes nothing and keeps no snapshot, so it doesn't hold up vacuum.

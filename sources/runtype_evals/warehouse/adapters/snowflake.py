@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from ...errors import DestinationError, RuntypeEvalsError, SettingsError
 from ...tables.columns import Row, Table
-from .base import ROWS_AT_A_TIME, LoadFile, Lock, Misfit, Warehouse, json_columns
+from .base import ROWS_AT_A_TIME, LoadFile, Misfit, Warehouse, json_columns
 from .dialect import SqlClient
 from .lease import hold_lease
 from .snowflake_dialect import SnowflakeDialect
@@ -49,9 +49,9 @@ class Snowflake(Warehouse):
         yield LoadFile(path, "jsonl", "jsonl")
 
     @contextmanager
-    def lock(self) -> Iterator[Lock]:
-        with hold_lease(self) as lease:
-            yield lease
+    def lock(self) -> Iterator[None]:
+        with hold_lease(self):
+            yield
 
     def finish_tables(self, sql: SqlClient, tables: dict[Table, set[str]]) -> None:
         self.dialect.describe_tables(sql, dict.fromkeys(tables, ()))  # dlt describes the columns
