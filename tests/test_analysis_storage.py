@@ -225,12 +225,11 @@ def test_a_kill_between_any_tables_leaves_a_suite_stale_until_it_is_repaired(
     """dlt commits each table on its own, so any of a load's tables may be the ones that arrived."""
     api.account, dice = random_account(seed), random.Random(seed)
     db.sync()
-    real = analysis._batches
+    real = analysis.load
 
-    def cut_short(*arguments, **options):
-        batch = next(real(*arguments, **options))
+    def cut_short(dataset, batch):
         batch.parts = {table: part for table, part in batch.parts.items() if dice.random() < 0.5}
-        yield batch
+        real(dataset, batch)
         raise Killed
 
     for _ in range(2):
@@ -238,7 +237,7 @@ def test_a_kill_between_any_tables_leaves_a_suite_stale_until_it_is_repaired(
             run = api.account.run_suite(suite, dice.sample(numbered(10), dice.choice([0, 6])))
             suite["baselineBatchExecutionId"] = dice.choice([None, run.id])
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(analysis, "_batches", cut_short)
+            patch.setattr(analysis, "load", cut_short)
             db.sync()
         assert len(db.query(STALE)) == 12
     db.sync()
