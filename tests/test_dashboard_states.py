@@ -98,6 +98,23 @@ def test_a_history_that_lags_says_so_and_shows_the_latest_score(api, account, db
     assert pages.open("/case", suite=suite["id"], id=case["id"]).all("#gap")
 
 
+def test_a_past_incident_says_that_the_suite_has_broken_again(api, account, db):
+    suite, names = account.add_suite("Suite"), "abcdefgh"
+    for name in names:
+        account.add_case(suite, name)
+    for failing in ("", "", "", "", names, "", "", "", names):
+        account.run_suite(suite, failing)
+    db.sync()
+    pages = Dashboard(db)
+
+    past = pages.open("/incident", id=db.value("select incident_id from incidents where ending is not null"))
+    current = pages.open(past.link("another incident that is open"))
+
+    assert past.one("#ending").text.startswith("It recovered")
+    assert past.one("#score").texts("li")[-2:] == ["Open incident", "Past incident"]
+    assert current.all("#ending") == current.all("#other-open") == []
+
+
 def test_partial_narrow_and_old_syncs_are_named(api, account, db):
     good, bad = account.add_suite("Good"), account.add_suite("Unlucky")
     db.sync()

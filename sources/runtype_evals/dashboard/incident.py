@@ -5,7 +5,7 @@ from ..views.reader import Reader, grouped
 from ..warehouse.sql import marks
 from .charts import run_charts
 from .reading import Page
-from .records import read_deployments, read_failures, read_runs, read_suites
+from .records import INCIDENTS_OF_SUITE, read_deployments, read_failures, read_runs, read_suites
 
 _STRIP_RUNS = 20
 _RUNS_AFTER_THE_END = 3
@@ -45,8 +45,10 @@ def read_incident(reader: Reader, incident_id: str) -> Page | None:
     last = followed.index(ended) if ended in followed else len(followed) - 1
     strip_runs = followed[: last + 1 + _RUNS_AFTER_THE_END][-_STRIP_RUNS:]
     telling_runs = started["run_id"], incident["detected_run_id"], followed[last]["run_id"]
+    incidents = reader.rows(INCIDENTS_OF_SUITE, suite["suite_id"])
     return {
         "incident": incident,
+        "other_open": [other for other in incidents if not other["ending"] and other != incident],
         "suite": suite,
         "before": before,
         "started": started,
@@ -54,7 +56,7 @@ def read_incident(reader: Reader, incident_id: str) -> Page | None:
         "ended": ended,
         "deployment": _last_deployment(deployments, started),
         "notes": reader.row(_NOTES, started["agent_version_id"] or "").get("notes"),
-        "charts": run_charts(suite, runs, deployments, [incident], around=started),
+        "charts": run_charts(suite, runs, deployments, incidents, around=started),
         "strip_runs": strip_runs,
         "cases": _read_cases(reader, incident, strip_runs, telling_runs),
         "tenants": reader.rows(_TENANTS, incident_id),

@@ -28,6 +28,7 @@ _RUNS = """
     from {_analysis_runs} as analysed join {runs} as runs on runs.run_id = analysed.run_id
     where analysed.suite_id = %s and runs.suite_id = %s order by analysed.run_number
 """
+INCIDENTS_OF_SUITE = "select * from {incidents} where suite_id = %s order by started_at desc, incident_id"
 _VERSIONS = "select agent_version_id, version_number, label from {agent_versions} where agent_version_id in "
 _LIVE_ALIAS = "select live_alias from {_analysis_receipts} where suite_id = %s"
 _DEPLOYMENTS = """

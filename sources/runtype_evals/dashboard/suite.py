@@ -7,9 +7,8 @@ from ..views.reader import Reader
 from ..warehouse.analysis import read_analyses
 from .charts import run_charts
 from .reading import Page
-from .records import read_deployments, read_failures, read_labels, read_runs, read_suites
+from .records import INCIDENTS_OF_SUITE, read_deployments, read_failures, read_labels, read_runs, read_suites
 
-_INCIDENTS = "select * from {incidents} where suite_id = %s order by started_at desc, incident_id"
 _CAUSES = (
     "select kind, cause, cases from {failure_causes} where suite_id = %s order by cases desc, kind, cause"
 )
@@ -47,7 +46,7 @@ _CHANGES = """
 def read_suite(reader: Reader, suite_id: str, run_id: str, other_id: str) -> Page | None:
     if not (suite := read_suites(reader, suite_id).get(suite_id)):
         return None
-    runs, incidents = read_runs(reader, suite_id), reader.rows(_INCIDENTS, suite_id)
+    runs, incidents = read_runs(reader, suite_id), reader.rows(INCIDENTS_OF_SUITE, suite_id)
     scored = {key: run for key, run in runs.items() if run["is_scored"]}
     latest = next((run for run in reversed(scored.values()) if run["is_followed"]), None)
     page = {
