@@ -33,8 +33,9 @@ def listed_facts(item: dict[str, Any]) -> tuple[float, str | None]:
 class RuntypeClient:
     def __init__(self, settings: Settings) -> None:
         self.transport = Transport(settings)
-        # With more threads than connections, a read could be overtaken for ever by less urgent ones.
-        self.pool = ThreadPoolExecutor(settings.concurrency, thread_name_prefix="runtype")
+        # A few more threads than connections, so that no connection is idle while its answer is parsed.
+        threads = settings.concurrency + settings.concurrency // 4
+        self.pool = ThreadPoolExecutor(threads, thread_name_prefix="runtype")
         # Rows that are made further ahead have left the CPU's cache by the time they are used.
         self._window = 2 * settings.concurrency
 

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -37,6 +38,7 @@ class Connections:
         self._idle = LifoQueue[httpx.HTTPTransport]()
         for _ in range(settings.concurrency):
             self._idle.put(httpx.HTTPTransport(verify=tls, proxy=self._proxy))
+        self._queueing = threading.Lock()
         self._is_closed = False
 
     def close(self) -> None:
@@ -47,7 +49,8 @@ class Connections:
     @contextmanager
     def borrow(self) -> Iterator[httpx.HTTPTransport]:
         """Waits until one is idle."""
-        connection = self._idle.get()
+        with self._queueing:  # or a thread that has just given one back would overtake those that wait
+            connection = self._idle.get()
         try:
             yield connection
         finally:
