@@ -60,7 +60,11 @@ def critical(findings):
     }
 
 
-@pytest.mark.parametrize("warehouse", ["db", "postgres", "snowflake", "sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    "warehouse",
+    ["db", "postgres", "snowflake", pytest.param("sqlite", marks=pytest.mark.slow)],
+    indirect=True,
+)
 def test_each_url_hears_once_which_version_broke_which_cases_and_once_of_the_fix(
     api, account, warehouse, webhook
 ):
@@ -146,6 +150,7 @@ def test_no_history_is_replayed_but_what_happens_between_two_syncs_is_told(accou
     assert hear() == []
 
 
+@pytest.mark.slow
 def test_each_incident_of_a_suite_is_told_and_a_late_run_repeats_none(account, hear):
     account.clock = datetime.now(UTC) - timedelta(hours=2)  # or a run in flight would be overdue
     suite = add_suite(account, "Refunds", *[0] * 8)
@@ -209,6 +214,7 @@ def test_an_interrupt_loses_no_alert_and_repeats_none(api, account, db, webhook,
     assert set(webhook.take()) == {"second"}
 
 
+@pytest.mark.slow
 def test_failed_runs_are_told_from_the_third_in_a_row_and_once(account, hear):
     account.clock = datetime.now(UTC) - timedelta(hours=2)  # or a run in flight would be overdue
     suite, other = add_suite(account, "Refunds"), add_suite(account, "Billing")

@@ -175,7 +175,8 @@ def synced_at_once(api, folder):
     return stored(warehouse)
 
 
-@pytest.mark.parametrize(("seed", "runs"), [(1, 9), pytest.param(2, 24, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("seed", "runs"), [(1, 9), (2, 24)])
+@pytest.mark.slow
 def test_the_order_and_grouping_of_arrival_never_change_the_result(api, db, tmp_path, seed, runs):
     api.account, dice = random_account(seed, runs), random.Random(seed)
     late = dice.sample(list(api.account.runs), 70)
@@ -218,7 +219,8 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.slow
 def test_a_kill_between_any_tables_leaves_a_suite_stale_until_it_is_repaired(
     api, db, tmp_path, monkeypatch, seed
 ):
@@ -274,6 +276,7 @@ def test_awkward_names_and_numbers_are_analysed(api, account, request, kind):
     assert warehouse.query("select cases from incidents") == [(6,)]
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_change_of_live_alias_leaves_the_suites_stale(suites, db, monkeypatch):
     def kill(*_):
         raise Killed

@@ -53,6 +53,7 @@ def test_a_run_that_fails_for_days_keeps_the_sync_partial_until_it_loads(api, ac
     assert db.query("select * from sync_backlog") == []
 
 
+@pytest.mark.slow
 def test_runs_that_are_not_ready_are_waited_for_ever_less_eagerly(api, account, db, suite, pass_hours):
     ungraded, hanging = overtaken(account, suite, is_graded=False), account.start_run(suite)
     missing = overtaken(account, suite)
@@ -217,6 +218,7 @@ def test_every_latest_run_comes_before_any_older_one(api, account, db):
 
 
 @pytest.mark.parametrize("list_has_times", [True, False])
+@pytest.mark.slow
 def test_history_since_loads_no_older_run_but_the_latest_and_the_baseline(api, account, db, list_has_times):
     account.clock -= timedelta(days=100)
     busy, _ = add_suites(account, 2, runs=3)

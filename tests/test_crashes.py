@@ -143,6 +143,7 @@ def test_a_signal_during_a_load_ends_it_cleanly(api, account, db, tmp_path, sign
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_number):
     add_suites(account, 3)
     stalled = threading.Event()
@@ -157,6 +158,7 @@ def test_a_signal_does_not_wait_for_a_stalled_request(api, account, signal_numbe
 
 
 @pytest.mark.parametrize("path", [r"/suites\?", "/auth/me", "/suites/", "/batches", "/results"])
+@pytest.mark.slow
 def test_a_signal_that_misses_the_main_thread_is_handled_before_the_answer(api, account, db, path):
     add_suites(account, 1, runs=1)
     handled, in_time = threading.Event(), []
@@ -232,6 +234,7 @@ def test_an_accident_to_the_file(api, account, db, tmp_path, accident, first_syn
     assert_up_to_date(db, account)
 
 
+@pytest.mark.slow
 def test_switching_between_databases_and_datasets(api, account, db, tmp_path, first_sync):
     suite = populate(account)
     other = DuckDb(tmp_path / "it's other #1?.duckdb")

@@ -251,6 +251,7 @@ def test_hints_name_the_command_as_it_can_be_typed(monkeypatch):
         ([], "Choose another with --port"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_usage_ends_before_the_server_starts(arguments, message):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -111,6 +111,7 @@ def test_a_long_list_is_read_to_its_end_once(api, account, suite, db):
 
 
 @pytest.mark.parametrize("load", [lambda db: db.sync(), run_plain_source], ids=["sync", "plain source"])
+@pytest.mark.slow
 def test_lost_rows_return_and_those_that_runtype_dropped_stay(account, suite, db, load):
     load(db)
     del account.agent().deployments[0], account.agent().versions["agentver_1"]
@@ -138,6 +139,7 @@ def test_lost_rows_return_and_those_that_runtype_dropped_stay(account, suite, db
         ("/deployments", 403, {"error": "Forbidden"}),
     ],
 )
+@pytest.mark.slow
 def test_a_key_that_may_not_read_them_is_warned_once_and_tried_weekly(
     api, account, suite, db, pass_hours, pattern, status, body
 ):
@@ -239,6 +241,7 @@ def test_a_value_of_the_wrong_type_is_kept_and_named(account, suite, db):
 
 
 @pytest.mark.parametrize("way", ["setting", "forget"])
+@pytest.mark.slow
 def test_notes_and_sources_are_content(account, suite, db, way):
     db.sync(content=way == "forget")
     if way == "forget":

@@ -176,6 +176,7 @@ def load_plainly(db):
     pipeline.run(runtype_evals_source(history=True))
 
 
+@pytest.mark.slow
 def test_the_only_copy_of_what_the_plain_source_loaded_is_not_overwritten(api, account, db, tmp_path):
     suite, folder, new = populate(account), tmp_path / "out", DuckDb(tmp_path / "new.duckdb")
     load_plainly(db)
@@ -188,6 +189,7 @@ def test_the_only_copy_of_what_the_plain_source_loaded_is_not_overwritten(api, a
     assert stamps(folder) == before
 
 
+@pytest.mark.slow
 def test_an_export_gives_up_history_only_to_a_rule(api, account, db, tmp_path, tables_only):
     account.clock -= timedelta(days=100)
     old, dropped, kept = add_suites(account, 3, runs=1)
@@ -209,6 +211,7 @@ def test_an_export_gives_up_history_only_to_a_rule(api, account, db, tmp_path, t
         assert f"in `{table}` that the dataset lacks" in invoke(db, "export", folder, exit_code=1)
 
 
+@pytest.mark.slow
 def test_a_restored_backup_writes_no_forgotten_text_into_the_export(api, account, db, tmp_path, tables_only):
     populate(account)
     db.sync(export=(folder := tmp_path / "out"))
@@ -238,6 +241,7 @@ def test_postgres_exports_exact_doubles_whatever_its_settings(api, account, post
     assert 0.1 + 0.2 in parquet.read_table(tmp_path / "out/run_steps.parquet")["cost"].to_pylist()
 
 
+@pytest.mark.slow
 def test_the_old_or_the_new_export_is_whole_wherever_it_is_cut_off(
     api, account, db, tmp_path, monkeypatch, tables_only
 ):

@@ -139,6 +139,7 @@ def test_before_deletes_a_version_whose_successor_has_the_same_date(api, account
     assert db.query(f"select notes from case_versions where case_id = '{hers['id']}'") == [(hers["notes"],)]
 
 
+@pytest.mark.slow
 def test_each_rule_reports_its_own_rows_as_its_preview_did(api, account, db, first_sync, tables_only):
     suite, _ = shared_suite(account)
     for number in range(2):
@@ -152,6 +153,7 @@ def test_each_rule_reports_its_own_rows_as_its_preview_did(api, account, db, fir
         assert [rule["rows"].get("cases", 0) for rule in shown] == cases
 
 
+@pytest.mark.slow
 def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db, tables_only):
     suite, dropped = account.add_suite("Shared"), account.add_suite("Dropped")
     add_person(account, suite, "acme's", THEIRS, tenant={"id": "acme"})
@@ -173,6 +175,7 @@ def test_the_plain_source_keeps_to_the_rules_through_a_refresh(api, account, db,
     assert db.query("select count(*), count(output_excerpt) from case_results") == [(5, 2)]
 
 
+@pytest.mark.slow
 def test_an_unmigrated_dataset_is_upgraded_and_erased_without_a_key(db, tmp_path):
     unpack("format_1_troubled", tmp_path)
     for file in sorted(tmp_path.glob("*.duckdb")):  # one from `sync`, and one from the plain source

@@ -33,31 +33,31 @@ def change_the_default(account, suite):
     suite["identityDefaults"] = {"endUser": {"id": "carol"}}
 
 
-@pytest.mark.parametrize("edit", [remove_her_id, change_the_default])
 @pytest.mark.parametrize("is_rule_first", [True, False], ids=["then deployed", "deployed before"])
-def test_her_case_is_known_after_losing_her_id_and_its_own(api, account, db, first_sync, edit, is_rule_first):
-    suite, _ = shared_suite(account)
-    if edit is change_the_default:
-        remove_her_id(account, suite)
-        suite["identityDefaults"] = {"endUser": {"id": "ada"}}
+@pytest.mark.slow
+def test_her_case_is_known_after_losing_her_id_and_its_own(api, account, db, first_sync, is_rule_first):
+    suites = {edit: shared_suite(account)[0] for edit in (remove_her_id, change_the_default)}
+    remove_her_id(account, suites[change_the_default])
+    suites[change_the_default]["identityDefaults"] = {"endUser": {"id": "ada"}}
     first_sync()
     if is_rule_first:
         forget(db)
-    edit(account, suite)
-    deploy(account, suite)
-    run_with_text(account, suite)
+    for edit, suite in suites.items():
+        edit(account, suite)
+        deploy(account, suite)
+        run_with_text(account, suite)
     db.sync()
 
     assert bool(forget(db)) is not is_rule_first
 
     assert_is_gone(db)
-    assert db.query("select count(*), count(error), count(distinct case_name) from case_results") == [
-        (4, 2, 2)
-    ]
+    results = "select count(*), count(error), count(distinct case_name) from case_results group by suite_id"
+    assert db.query(results) == [(4, 2, 2)] * 2
     steps = "select count(*) from case_results join run_steps using (run_id) where record_name = case_name"
-    assert db.value(steps) == 4
+    assert db.value(steps) == 8
 
 
+@pytest.mark.slow
 def test_an_id_that_is_a_number_is_followed_through_a_deploy(api, account, db):
     suite, hers = shared_suite(account, person=42)
     db.sync()
@@ -87,6 +87,7 @@ def test_a_case_that_is_renamed_run_and_deleted_between_two_syncs(api, account, 
 
 
 @pytest.mark.parametrize("loader", ["sync", "plain source"])
+@pytest.mark.slow
 def test_a_case_that_becomes_hers_loses_its_history_at_once(api, account, db, loader):
     _, case = shared_suite(account, person="nobody yet")
     load = db.sync if loader == "sync" else lambda: own_pipeline(db).run(runtype_evals_source(history=True))
@@ -100,6 +101,7 @@ def test_a_case_that_becomes_hers_loses_its_history_at_once(api, account, db, lo
     assert others_text(db)["case_results"] == 4
 
 
+@pytest.mark.slow
 def test_a_run_waits_while_its_suite_cannot_say_whose_its_cases_are(api, account, db, pass_hours):
     suite = populate(account)
     db.sync()
@@ -137,6 +139,7 @@ def test_results_are_erased_where_no_other_table_is_loaded(api, account, db):
         "insert into case_results select * replace (0 as result_index) from case_results where result_index",
     ],
 )
+@pytest.mark.slow
 def test_someone_elses_row_outlives_a_row_of_hers_with_the_same_key(api, account, db, first_sync, damage):
     shared_suite(account)
     first_sync()
@@ -150,6 +153,7 @@ def test_someone_elses_row_outlives_a_row_of_hers_with_the_same_key(api, account
 
 
 @pytest.mark.parametrize("way", ["no content", "rule first", "rule later"])
+@pytest.mark.slow
 def test_an_error_that_quotes_an_input_is_shown_but_not_stored(api, account, db, way):
     suite, _ = shared_suite(account)
     db.sync(content=way != "no content")

@@ -72,6 +72,7 @@ def test_the_duckdb_file_keeps_no_trace_and_all_that_is_the_users_own(
     assert SECRET not in everything(db)
 
 
+@pytest.mark.slow
 def test_a_users_own_tables_and_columns_are_erased_and_kept(api, account, db, tables_only):
     shared_suite(account)
 
@@ -104,13 +105,10 @@ def test_postgres_keeps_no_sample_of_a_table_that_a_rule_empties(api, account, p
 
 @pytest.mark.parametrize(
     "warehouse",
-    [
-        "sqlite",
-        pytest.param("mariadb", marks=pytest.mark.slow),
-        pytest.param("ducklake", marks=OWN_ENVIRONMENT),
-    ],
+    ["sqlite", "mariadb", pytest.param("ducklake", marks=OWN_ENVIRONMENT)],
     indirect=True,
 )
+@pytest.mark.slow
 def test_other_destinations_forget_and_export_too(api, account, warehouse, db, tmp_path, tables_only):
     account.clock -= timedelta(days=100)
     suite, hers = shared_suite(account)

@@ -27,7 +27,7 @@ from .support.people import (
     shared_suite,
 )
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("tables_only")]
 
 
 @contextmanager
@@ -186,7 +186,7 @@ EVENTS = ["add", "rename", "remove_id", "delete", "deploy", "deploy", "run", "ru
 EVENTS += ["kill_sync", "leave_package", "leave_package", "load_package", "forget_her", "forget_run"]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+@pytest.mark.parametrize("seed", [0, 1, 2])
 def test_whatever_happens_her_words_are_gone_and_his_are_kept(api, account, db, monkeypatch, seed):
     dice = random.Random(seed)
     story = Story(dice, account, db, monkeypatch)

@@ -261,6 +261,7 @@ class TestVersions:
         (404, b"<h1>No such page</h1>", "404"),
     ],
 )
+@pytest.mark.slow
 def test_the_current_tables_load_when_history_is_refused(api, account, db, suite, status, body, cause):
     api.reply(r"/batches|/scores|/results", status, body)
 
@@ -276,6 +277,7 @@ def test_the_current_tables_load_when_history_is_refused(api, account, db, suite
 
 
 @pytest.mark.parametrize("sign", [{"requiredScopes": ["RUNS:READ"]}, {"code": "insufficient_scope"}])
+@pytest.mark.slow
 def test_a_missing_scope_never_makes_runs_count_as_hopeless(api, account, db, suite, pass_hours, sign):
     api.reply("/scores", 403, {"error": "Forbidden", **sign})
     for _ in range(3):

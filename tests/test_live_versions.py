@@ -93,6 +93,7 @@ def test_right_after_a_deploy_the_finding_waits_an_hour_but_the_analysis_knows(a
     assert not analysis.history.live_version.is_tested_by(analysis.runs)
 
 
+@pytest.mark.slow
 def test_a_deploy_that_the_analysis_or_the_sync_has_not_seen_makes_the_suite_stale(api, account, db):
     account.run_suite(add_suite(account, 2))
     pipeline = dlt.pipeline("own", destination=dlt.destinations.duckdb(str(db.file)), dataset_name="runtype")
@@ -115,6 +116,7 @@ def test_a_deploy_that_the_analysis_or_the_sync_has_not_seen_makes_the_suite_sta
 
 
 @pytest.mark.parametrize("cause", ["--no-history", "a refused key"])
+@pytest.mark.slow
 def test_a_deploy_that_a_sync_without_history_does_not_load_makes_the_gate_unsure(api, account, db, cause):
     suite = add_suite(account, 2)
     account.deploy("agentver_1")

@@ -44,6 +44,7 @@ def test_switching_content_off_blanks_every_suite_and_names_what_history_keeps(a
     assert SECRET not in str(snapshot(warehouse))
 
 
+@pytest.mark.slow
 def test_an_agents_notes_are_forgotten_and_come_back_on_undo(api, account, db, tables_only):
     account.deploy("agentver_1", notes=SECRET)
     fill_with_secrets(api, account)

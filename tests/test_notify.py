@@ -56,6 +56,7 @@ def test_a_message_that_never_left_has_not_probably_arrived():
     assert not stalled_handshake.has_probably_arrived and not refused.has_probably_arrived
 
 
+@pytest.mark.slow
 def test_pagerduty_gets_one_alert_for_each_finding_and_each_is_resolved(api, account, db, webhook):
     refunds, billing = (add_suite(account, name, 0, 0, 0, 6) for name in ("Refunds", "Billing"))
     flaky = add_suite(account, "Search", 0)

@@ -143,7 +143,9 @@ class World:
         assert len(rows(GRADER_RESULTS, run.id)) == len(rows(RUN_STEPS, run.id)) == len(run.cases)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 2000, 500))
+@pytest.mark.parametrize(
+    "first_seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (500, 1000, 1500))]
+)
 def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed):
     for seed in range(first_seed, first_seed + 500):
         world = World(seed)

@@ -255,6 +255,7 @@ def test_the_shipped_files_are_valid_with_every_comment_switched_on():
         ('api_key = "rt_live_secret"', "utf-8-sig"),
     ],
 )
+@pytest.mark.slow
 def test_an_unreadable_file_is_named_without_its_contents(api, text, encoding):
     Path(".dlt").mkdir()
     Path(".dlt/secrets.toml").write_text(f"[sources.runtype_evals]\n{text}\n", encoding=encoding)

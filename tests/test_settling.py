@@ -47,6 +47,7 @@ def test_an_ungraded_run_keeps_why_it_failed(api, account, db):
 
 
 @pytest.mark.parametrize("fails_in_between", [False, True])
+@pytest.mark.slow
 def test_scores_that_come_days_late_bring_the_steps_up_to_date(
     api, account, db, pass_hours, tables_only, fails_in_between
 ):

@@ -59,6 +59,11 @@ def test_it_mirrors_changes_on_every_warehouse(api, account, warehouse):
     pipeline = dlt.pipeline("mine", destination=destination, dataset_name="runtype")
     pipeline.run(runtype_evals_source(history=True))
     assert snapshot(warehouse) == {table: [] for table in CURRENT + HISTORY}
+    if warehouse.kind == "duckdb":
+        columns = "select column_name, data_type from duckdb_columns() where table_name = 'cases'"
+        types = dict(warehouse.query(columns))
+        assert (types["input"], types["enabled"]) == ("JSON", "BOOLEAN")
+        assert (types["updated_at"], "_dlt_load_id" in types) == ("TIMESTAMP WITH TIME ZONE", True)
     suite = populate(account)
     pipeline.run(runtype_evals_source(history=True))
     assert_up_to_date(warehouse, account)
@@ -68,19 +73,6 @@ def test_it_mirrors_changes_on_every_warehouse(api, account, warehouse):
     pipeline.run(runtype_evals_source(history=True))
 
     assert_up_to_date(warehouse, account)
-
-
-def test_an_empty_account_gives_typed_empty_tables(api, db, pipeline):
-    pipeline.run(runtype_evals_source(history=True))
-
-    assert snapshot(db) == {table: [] for table in CURRENT + HISTORY}
-    types = dict(db.query("select column_name, data_type from duckdb_columns() where table_name = 'cases'"))
-    assert (types["input"], types["enabled"], types["updated_at"]) == (
-        "JSON",
-        "BOOLEAN",
-        "TIMESTAMP WITH TIME ZONE",
-    )
-    assert "_dlt_load_id" in types
 
 
 @pytest.mark.smoke
@@ -114,6 +106,7 @@ def test_selecting_some_resources_does_not_advance_the_others(api, account, db, 
 
 
 @pytest.mark.parametrize("table", ["cases", "grader_results"])
+@pytest.mark.slow
 def test_a_resource_that_dlt_drops_is_loaded_again(api, account, db, pipeline, table):
     populate(account)
     pipeline.run(runtype_evals_source(history=True))
@@ -233,9 +226,9 @@ def test_sqlite_gets_exact_json_and_history(api, account, tmp_path):
     assert sorted(map(repr, stored)) == sorted(map(repr, AWKWARD_JSON))
 
 
-def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db, pipeline):
+def test_sync_repairs_a_dataset_that_another_pipeline_wrote_to(api, account, db, pipeline, first_sync):
     suite = populate(account)
-    db.sync()
+    first_sync()
     suite["cases"][0]["name"], original = "changed", suite["cases"][0]["name"]
     pipeline.run(runtype_evals_source())
     suite["cases"][0]["name"] = original

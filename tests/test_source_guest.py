@@ -112,6 +112,7 @@ def test_rows_carry_the_id_of_dlts_load(api, account, db):
     assert db.value("select count(distinct load_id) from runs join _dlt_loads on load_id = _dlt_load_id") == 2
 
 
+@pytest.mark.slow
 class TestReapplyingSteps:
     @pytest.fixture
     def history(self, api, account, db):
@@ -198,6 +199,7 @@ def test_the_starter_script_ends_up_current_after_a_kill(api, account, db):
     assert_mirrors(db, account)
 
 
+@pytest.mark.slow
 def test_a_pipeline_of_format_2_carries_on(api, db, tmp_path):
     """Its schema says that each load of `warnings` also empties the suite that last lost its own."""
     answers = unpack("format_2_plain", tmp_path)

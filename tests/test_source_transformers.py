@@ -55,6 +55,7 @@ WITHOUT_THE_PARENT = {
 
 
 @pytest.mark.parametrize("form", WITH_THE_PARENT)
+@pytest.mark.slow
 def test_a_transformer_gets_the_rows_of_changed_suites(api, account, db, form):
     def load():
         pipeline_for(db).run(WITH_THE_PARENT[form](runtype_evals_source()))

@@ -122,6 +122,7 @@ class TestFormat1:
         assert set(warehouse.sync().rows.values()) == {0}
         assert scores_read(api) == set()
 
+    @pytest.mark.slow
     def test_its_columns_end_up_in_the_order_of_a_new_dataset(self, db, stored, tmp_path):
         restore(tmp_path / "sync.duckdb", db)
         db.sync()
