@@ -166,7 +166,7 @@ def test_a_partial_sync_loads_what_it_can_but_fails_and_publishes_nothing(airflo
     # The first try saw these open, and no later one listed them again.
     [[sync]] = [event["syncs"] for event in airflow.asset_events()]
     opened, closed = (
-        {(one["suite_id"], one["finding"]) for one in sync[name]}
+        {(found["suite_id"], found["finding"]) for found in sync[name]}
         for name in ("findings_opened", "findings_closed")
     )
     assert closed == {(broken, "stale")}

@@ -186,7 +186,9 @@ def test_a_run_whose_results_are_gone_takes_its_time_from_the_list(api, account,
 
 def test_a_list_that_ignores_its_filter_puts_no_run_under_the_wrong_suite(api, account, db):
     add_suites(account, 2, runs=3)
-    api.on("/batches", answer(200, {"batches": [{"id": one} for one in account.runs], "hasMore": False}))
+    api.on(
+        "/batches", answer(200, {"batches": [{"id": run_id} for run_id in account.runs], "hasMore": False})
+    )
 
     assert db.sync().status == "ok"
 

@@ -245,7 +245,7 @@ def test_a_404_deletes_nothing_unless_a_whole_listing_bears_it_out(api, account,
     db.sync(**selection)
     api.reply("|".join(suite["id"] for suite in missing), 404, {"error": "Not found"})
 
-    assert {problem.suite_id for problem in db.sync(**selection).errors} == {one["id"] for one in missing}
+    assert {problem.suite_id for problem in db.sync(**selection).errors} == {suite["id"] for suite in missing}
     assert_mirrors(db, account)
 
     api.reply("/v1/eval/", 404, {"error": "Not found"})

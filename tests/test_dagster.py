@@ -20,8 +20,8 @@ assert [schedule.default_status.name for schedule in defs.schedules] == ["RUNNIN
 os.environ["RUNTYPE_API_KEY"] = key
 result = defs.resolve_job_def("load_runtype_evals").execute_in_process()
 events = [event.materialization for event in result.get_asset_materialization_events()]
-names = [one.asset_key.path[-1].removeprefix("dlt_runtype_evals_") for one in events]
-counts = [one.metadata.get("rows_loaded") for one in events]
+names = [event.asset_key.path[-1].removeprefix("dlt_runtype_evals_") for event in events]
+counts = [event.metadata.get("rows_loaded") for event in events]
 print(json.dumps({name: count and count.value for name, count in zip(names, counts)}))
 """
 

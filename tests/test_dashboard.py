@@ -187,7 +187,7 @@ def test_only_this_machines_names_are_answered(story):
     assert story.pages.get("/", headers={"host": "elsewhere.invalid"}).status_code == 400
 
 
-@pytest.mark.parametrize("kind", ["postgres", pytest.param("snowflake", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["postgres", "snowflake"])
 def test_every_page_on_the_servers(api, account, kind, request):
     warehouse = request.getfixturevalue(kind)
     suite = account.add_suite("Suite")

@@ -60,8 +60,8 @@ def add_collapsed_suite(account):
     ("warehouse", "first", "second"),
     [
         pytest.param("sqlite", by_sync, by_plain_source, marks=pytest.mark.smoke),
-        pytest.param("mariadb", by_sync, by_plain_source, marks=SLOW),
-        pytest.param("mariadb", by_plain_source, by_sync, marks=SLOW),
+        ("mariadb", by_sync, by_plain_source),
+        ("mariadb", by_plain_source, by_sync),
         pytest.param("motherduck", by_sync, by_plain_source, marks=SLOW),
         pytest.param("ducklake", by_sync, by_plain_source, marks=OWN_ENVIRONMENT),
         pytest.param("bigquery", by_plain_source, by_sync, marks=OWN_ENVIRONMENT),
@@ -98,7 +98,6 @@ def test_tables_follow_the_account_and_repair_themselves(api, account, warehouse
             warehouse.query(f"select * from {view}")
 
 
-@SLOW
 def test_mysql_tables_that_dlt_has_made_are_mended(api, account, mariadb):
     populate(account)
     pipeline = dlt.pipeline("mine", destination="sqlalchemy", dataset_name="runtype")

@@ -66,9 +66,9 @@ def test_older_clients_read_a_new_file_and_a_converted_one(api, db, tmp_path):
 
 
 def test_a_database_in_memory_is_refused(api, tmp_path):
-    in_memory = [dlt.destinations.duckdb(one) for one in (duckdb.connect(), ":memory:")]
+    in_memory = [dlt.destinations.duckdb(database) for database in (duckdb.connect(), ":memory:")]
 
-    for settings in ({"database": ":memory:"}, *({"destination": one} for one in in_memory)):
+    for settings in ({"database": ":memory:"}, *({"destination": destination} for destination in in_memory)):
         with pytest.raises(SettingsError, match="needs a DuckDB file"):
             sync(**settings)
 

@@ -42,8 +42,7 @@ def stamps(folder):
     return {file.name: file.stat().st_mtime_ns for file in folder.iterdir()}
 
 
-@pytest.mark.parametrize("other", ["postgres", pytest.param("snowflake", marks=pytest.mark.slow)])
-@pytest.mark.slow
+@pytest.mark.parametrize("other", ["postgres", "snowflake"])
 def test_every_value_survives_a_move_there_and_back(api, account, db, tmp_path, request, other, monkeypatch):
     other, back = request.getfixturevalue(other), DuckDb(tmp_path / "back.duckdb")
     suite = populate(account)

@@ -30,13 +30,11 @@ from .support.people import (
     scores,
     shared_suite,
 )
-from .support.warehouses import ON_EACH_WAREHOUSE
 from .test_stored_formats import unpack
 
 RUN_TABLES = HISTORY[:6]
 
 
-@ON_EACH_WAREHOUSE
 @pytest.mark.slow
 def test_a_forgotten_person_stays_out_whatever_happens_next(api, account, warehouse, tmp_path):
     shared = account.add_suite("Shared")
@@ -88,7 +86,6 @@ def test_a_forgotten_person_stays_out_whatever_happens_next(api, account, wareho
     assert answer_of(warehouse, "forget", "--list") == {"rules": []}
 
 
-@ON_EACH_WAREHOUSE
 @pytest.mark.slow
 def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, warehouse):
     account.clock -= timedelta(days=100)

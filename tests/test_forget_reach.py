@@ -105,10 +105,13 @@ def test_postgres_keeps_no_sample_of_a_table_that_a_rule_empties(api, account, p
 
 @pytest.mark.parametrize(
     "warehouse",
-    ["sqlite", "mariadb", pytest.param("ducklake", marks=OWN_ENVIRONMENT)],
+    [
+        pytest.param("sqlite", marks=pytest.mark.slow),
+        "mariadb",
+        pytest.param("ducklake", marks=OWN_ENVIRONMENT),
+    ],
     indirect=True,
 )
-@pytest.mark.slow
 def test_other_destinations_forget_and_export_too(api, account, warehouse, db, tmp_path, tables_only):
     account.clock -= timedelta(days=100)
     suite, hers = shared_suite(account)

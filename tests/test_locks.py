@@ -170,7 +170,7 @@ class TestSnowflakeLease:
         def answer_after_the_lease_would_have_expired(request):
             before = len(snowflake.statements)
             api.closing.wait(2.5)
-            renewals.extend(one for one in snowflake.statements[before:] if "expires_at = dateadd" in one)
+            renewals.extend(sql for sql in snowflake.statements[before:] if "expires_at = dateadd" in sql)
             api.respond_normally(request)
 
         api.on(r"/suites\?", answer_after_the_lease_would_have_expired)

@@ -5,7 +5,6 @@ import pytest
 from .support.commands import answer_of
 from .support.oracle import CURRENT, HISTORY, snapshot
 from .support.people import SECRET, fill_with_secrets
-from .support.warehouses import ON_EACH_WAREHOUSE
 
 
 def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp_path):
@@ -23,7 +22,6 @@ def test_no_table_state_or_file_holds_withheld_text(api, account, warehouse, tmp
     assert warehouse.query(joined) == [("tenant_a", "user_1", False)]
 
 
-@ON_EACH_WAREHOUSE
 @pytest.mark.slow
 def test_switching_content_off_blanks_every_suite_and_names_what_history_keeps(api, account, warehouse):
     fill_with_secrets(api, account)

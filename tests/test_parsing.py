@@ -223,7 +223,9 @@ def test_every_row_has_exactly_the_columns_of_its_table():
 
     assert rows.keys() == set(DATA_TABLES)
     for table, found in rows.items():
-        assert {frozenset(row) for row in found} == {frozenset(one.name for one in table.columns)}, table.name
+        assert {frozenset(row) for row in found} == {frozenset(column.name for column in table.columns)}, (
+            table.name
+        )
 
 
 @seed(5)

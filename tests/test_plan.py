@@ -114,9 +114,13 @@ class World:
     def assert_green_is_right(self):
         """All but the runs for which the API has said "not yet" or "not there", and reviews that cancel."""
         rows, suites = self.warehouse.rows, self.account.suites
-        assert {one for one in self.warehouse.tables[SUITES] if rows(SUITES, one)} == suites.keys()
+        assert {
+            suite_id for suite_id in self.warehouse.tables[SUITES] if rows(SUITES, suite_id)
+        } == suites.keys()
         for suite_id, suite in suites.items():
-            assert {row["case_id"] for row in rows(CASES, suite_id)} == {one["id"] for one in suite["cases"]}
+            assert {row["case_id"] for row in rows(CASES, suite_id)} == {
+                case["id"] for case in suite["cases"]
+            }
             assert len(rows(CASE_VERSIONS, suite_id)) == len(suite["cases"])
             for run in self.account.runs_of(suite_id):
                 if self.warehouse.runs[run.id].state == "done":

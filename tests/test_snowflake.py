@@ -71,7 +71,7 @@ def test_an_oversized_value_is_named_and_jams_nothing(api, account, snowflake, m
 
     report = snowflake.sync(history=False)
 
-    assert {re.search(r"`cases.(\w+)` of (\w+)", one.message).groups() for one in report.errors} == {
+    assert {re.search(r"`cases.(\w+)` of (\w+)", error.message).groups() for error in report.errors} == {
         ("notes", cases[1]["id"]),
         ("notes", cases[2]["id"]),
         ("expected", cases[3]["id"]),

@@ -139,8 +139,8 @@ def test_anything_partial_raises_and_loses_nothing(api, account, db, pipeline):
     suite = populate(account)
     pipeline.run(runtype_evals_source())
     before = snapshot(db, CURRENT)
-    for one in account.suites.values():
-        account.add_case(one, "new")
+    for changed in account.suites.values():
+        account.add_case(changed, "new")
     api.reply(suite["id"], 500, {"error": "Broken"})
 
     with pytest.raises(PipelineStepFailed, match=suite["id"]) as failure:
@@ -202,7 +202,7 @@ def test_dlts_row_counts_and_dataset_show_the_real_rows(api, account, pipeline):
 def test_sqlite_gets_exact_json_and_history(api, account, tmp_path):
     suite = populate(account)
     suite["id"] = odd_id = "it's :a {b}"
-    account.suites = {one["id"]: one for one in account.suites.values()}
+    account.suites = {suite["id"]: suite for suite in account.suites.values()}
     for run in account.runs.values():
         run.suite_id = odd_id
     for value in AWKWARD_JSON:

@@ -30,7 +30,7 @@ from .support.api import Api
 from .support.changes import populate
 from .support.commands import invoke
 from .support.oracle import CURRENT, HISTORY, OF_AGENTS, snapshot
-from .support.warehouses import ON_EACH_WAREHOUSE, DuckDb
+from .support.warehouses import DuckDb
 
 pytestmark = pytest.mark.smoke  # they age, so CI repeats them with the clock a year ahead
 
@@ -50,7 +50,7 @@ def assert_keeps(db, before, but=None):
         for row in (row for row in rows if row.get("run_id", "") not in (but or ())):
             values = {name: value for name, value in row.items() if value is not None}.items()
             stable = {name: value for name, value in values if name not in ("_dlt_load_id", "extra")}
-            assert sum(stable.items() <= one.items() for one in after[table]) == 1, (table, row)
+            assert sum(stable.items() <= kept.items() for kept in after[table]) == 1, (table, row)
 
 
 def scores_read(api):
@@ -106,7 +106,6 @@ class TestFormat1:
         )
         assert db.query("select format from _sync_account") == [(FORMAT,)]
 
-    @ON_EACH_WAREHOUSE
     def test_sync_adopts_whole_runs_and_takes_up_the_others(self, api, warehouse, stored, tmp_path):
         restore(tmp_path / "sync.duckdb", warehouse)
         before = snapshot(warehouse, FORMAT_1_TABLES)
@@ -203,7 +202,9 @@ def restore(file, warehouse):
             selects = " union all ".join([f"select {', '.join(marks)}"] * len(rows))
             values = "values " + ", ".join([f"({', '.join(marks)})"] * len(rows)) if is_postgres else selects
             if rows:
-                cursor.execute(f"insert into runtype.{table} {values}", [one for row in rows for one in row])
+                cursor.execute(
+                    f"insert into runtype.{table} {values}", [value for row in rows for value in row]
+                )
 
 
 def test_a_newer_format_is_refused(api, db):

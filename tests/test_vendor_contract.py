@@ -51,10 +51,10 @@ def surprises(value):
         for name, field in type(value).model_fields.items():
             member = getattr(value, name)
             known = [
-                one
+                choice
                 for arm in get_args(field.annotation)
                 if get_origin(arm) is Literal
-                for one in get_args(arm)
+                for choice in get_args(arm)
             ]
             if known and member not in (*known, None):
                 yield f"{name}={member}"

@@ -14,9 +14,11 @@ def story_intervals_are_wilsons(account):
     answers = yield
 
     for view in ("suite_health", "run_summary"):
-        found = [answers.of(view, one, "passed_cases scored_cases score_low score_high")[0] for one in suites]
+        found = [
+            answers.of(view, suite, "passed_cases scored_cases score_low score_high")[0] for suite in suites
+        ]
         assert found == [
-            approx((*one, *binomtest(*one).proportion_ci(method="wilson")), abs=1e-12) for one in counts
+            approx((*count, *binomtest(*count).proportion_ci(method="wilson")), abs=1e-12) for count in counts
         ]
         assert (found[3][2], found[4][3]) == (0, 1)
 

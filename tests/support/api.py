@@ -72,7 +72,8 @@ class Api(ApiServer):
                 self.budget -= 1
             is_limited = self.budget is not None and self.budget < 0
             fault = next(
-                (one for one in self._faults if one.times and re.search(one.pattern, request.path)), None
+                (fault for fault in self._faults if fault.times and re.search(fault.pattern, request.path)),
+                None,
             )
             if fault and not is_limited:
                 fault.times -= 1

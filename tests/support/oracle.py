@@ -42,7 +42,9 @@ def assert_has_history(db, account):
     """For the suites that exist. Ids that a later deletion blanks upstream are left out."""
     expected = {table: [] for table in HISTORY if not (table.endswith("_versions") or table in OF_AGENTS)}
     for run in account.runs.values():
-        for table, row in _history_rows(run) if run.suite_id else ():
+        if not run.suite_id:
+            continue
+        for table, row in _history_rows(run):
             expected[table].append({"run_id": run.id, "suite_id": run.suite_id, **row})
     with db.connected():
         for table, rows in expected.items():

@@ -17,7 +17,6 @@ from uuid import uuid4
 import duckdb
 import psycopg2
 import psycopg2.extras
-import pytest
 
 from runtype_evals import sync
 from runtype_evals.commands.check import run_checks
@@ -26,10 +25,6 @@ from runtype_evals.tables import ALL_TABLES
 
 from .tools import SCRATCH, require
 
-# For tests of many syncs, which take long on the emulator.
-ON_EACH_WAREHOUSE = pytest.mark.parametrize(
-    "warehouse", ["db", "postgres", pytest.param("snowflake", marks=pytest.mark.slow)], indirect=True
-)
 _JSON_COLUMNS = {
     column.name for table in ALL_TABLES for column in table.columns if column.data_type == "json"
 }
@@ -61,7 +56,9 @@ class Database:
         with self.connected() as connection:
             cursor = self.execute(connection, query)
             names = [column[0].lower() for column in cursor.description or ()]
-            return [dict(map(self.plain, names, row)) for row in (cursor.fetchall() if names else ())]
+            if not names:
+                return []
+            return [dict(map(self.plain, names, row)) for row in cursor.fetchall()]
 
     def query(self, query):
         return [tuple(row.values()) for row in self.rows(query)]
