@@ -60,10 +60,8 @@ class Comparisons:
 
     def __init__(self, pairs: Sequence[Pair], results: Results, lineups: Mapping[Run, Lineup]) -> None:
         aligned = cache(align)
-        self.pairs, self._alignments = (
-            pairs,
-            [aligned(lineups[run], lineups[other]) for run, other, _ in pairs],
-        )
+        self.pairs = pairs
+        self._alignments = [aligned(lineups[run], lineups[other]) for run, other, _ in pairs]
         sides = list(zip(pairs, self._alignments, strict=True))
         self.pair = np.repeat(np.arange(len(pairs)), [len(cases.here) for cases in self._alignments])
         self.here = here = joined(pick(results.of_run[pair.run], cases.here) for pair, cases in sides)
@@ -78,7 +76,7 @@ class Comparisons:
         }
         self.change: Ints = np.select(list(rules.values()), list(rules), Change.REGRESSED)
 
-    def totals(self) -> Iterator[tuple[Pair, Row]]:
+    def totals(self) -> Iterator[Row]:
         """The columns of `_analysis_comparisons`, for each pair that has any case to show."""
         tallies = np.zeros((len(self.pairs), len(Change)), np.int64)
         np.add.at(tallies, (self.pair, self.change), 1)
@@ -93,7 +91,7 @@ class Comparisons:
                 verdict = "inconclusive"
             else:
                 verdict = "improved" if fixed > regressed else "regressed"
-            row = {
+            yield {
                 "run_id": pair.run.run_id,
                 "compared_to": pair.compared_to,
                 "suite_id": pair.run.suite_id,
@@ -107,4 +105,3 @@ class Comparisons:
                 "p_value": p_value,
                 "verdict": verdict,
             }
-            yield pair, row

@@ -1,6 +1,4 @@
-"""What `run_comparisons` and `case_changes` would say of any two runs of a suite."""
-
-from collections.abc import Sequence
+"""What `run_comparisons` and `case_changes` would say of any two scored runs of a suite."""
 
 from ..tables.columns import Row
 from .arrays import NONE
@@ -8,21 +6,21 @@ from .comparisons import Change, Comparisons, Pair
 from .suite import Analysis
 
 
-def compare_runs(analysis: Analysis, pairs: Sequence[Pair]) -> list[Row]:
-    """A pair that has no case to show gets no row."""
-    rows = []
-    for pair, row in _compare(analysis, pairs).totals():
+def compare_runs(analysis: Analysis, pair: Pair) -> Row | None:
+    """None if there is no case to show."""
+    for row in Comparisons([pair], analysis.results, analysis.lineup_of).totals():
         gain, paired = row["fixed"] - row["regressed"], row["paired_cases"]
-        rows.append(row | _about(analysis, pair) | {"delta": gain / paired if paired else None})
-    return rows
+        return row | _about(analysis, pair) | {"delta": gain / paired if paired else None}
+    return None
 
 
-def changed_cases(analysis: Analysis, pairs: Sequence[Pair]) -> list[Row]:
+def changed_cases(analysis: Analysis, pair: Pair) -> list[Row]:
     """Unchanged cases too. `failed_grader` and `reasoning` are left to `case_facts`."""
-    found, results = _compare(analysis, pairs), analysis.results
+    results = analysis.results
+    found = Comparisons([pair], results, analysis.lineup_of)
     return [
         {
-            **_about(analysis, found.pairs[int(pair)]),
+            **_about(analysis, pair),
             "result_index": None if here == NONE else int(results.index[here]),
             "other_result_index": None if there == NONE else int(results.index[there]),
             "case_id": results.case_id[either := there if here == NONE else here],
@@ -32,14 +30,9 @@ def changed_cases(analysis: Analysis, pairs: Sequence[Pair]) -> list[Row]:
             "passed": None if here == NONE else bool(results.passed[here]),
             "other_passed": None if there == NONE else bool(results.passed[there]),
         }
-        for pair, here, there, change in zip(found.pair, found.here, found.there, found.change, strict=True)
+        for here, there, change in zip(found.here, found.there, found.change, strict=True)
         if change != Change.LEFT_OUT
     ]
-
-
-def _compare(analysis: Analysis, pairs: Sequence[Pair]) -> Comparisons:
-    loaded = [pair for pair in pairs if pair.run.has_results and pair.other.has_results]
-    return Comparisons(loaded, analysis.results, analysis.lineup_of)
 
 
 def _about(analysis: Analysis, pair: Pair) -> Row:

@@ -36,7 +36,7 @@ def rows_of(analyses: Sequence[Analysis]) -> dict[Table, list[Row] | pa.Table]:
     comparisons = Comparisons(pairs, results, lineup_of)
     return {
         **{table: rows[table] for table in tables.ANALYSIS_TABLES},
-        tables.ANALYSIS_COMPARISONS: [row for _, row in comparisons.totals()],
+        tables.ANALYSIS_COMPARISONS: list(comparisons.totals()),
         tables.ANALYSIS_CHANGES: _change_rows(results, comparisons),
         tables.ANALYSIS_RESULTS: _result_rows(results, dict.fromkeys(lineup_of.values())),
     }

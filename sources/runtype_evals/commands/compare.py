@@ -174,9 +174,10 @@ def _add_suite(found: Comparison, analysis: Analysis, sides: Sides) -> None:
     )
     if not runs_a or not runs_b:  # deleted since they were chosen
         return
-    pairs, columns = [Pair(runs_b[-1], runs_a[-1])], PUBLIC_VIEWS["run_comparisons"].columns
-    found.comparisons.extend({name: row[name] for name in columns} for row in compare_runs(analysis, pairs))
-    flipped = [case for case in changed_cases(analysis, pairs) if case["change"] in ("regressed", "fixed")]
+    pair = Pair(runs_b[-1], runs_a[-1])
+    if row := compare_runs(analysis, pair):
+        found.comparisons.append({name: row[name] for name in PUBLIC_VIEWS["run_comparisons"].columns})
+    flipped = [case for case in changed_cases(analysis, pair) if case["change"] in ("regressed", "fixed")]
     found.flipped.extend(sorted(flipped, key=lambda case: (case["passed"], case["result_index"])))
 
     pooled = compare_pooled(*analysis.records_apart(runs_b, runs_a))

@@ -116,7 +116,7 @@ def _add_comparison(
         verdict.reasons.append(Reason("failed", finding.value, why, pair.run.run_id, pair.other.run_id))
     verdict.cases += cases
     broken = [case["case_name"] or case["case_id"] for case in cases]
-    for row in compare_runs(analysis, [pair]):
+    if row := compare_runs(analysis, pair):
         for side, run in (("", pair.run), ("other_", pair.other)):
             row |= {f"{side}passed_cases": run.passed_cases, f"{side}scored_cases": run.scored_cases}
         row |= {"findings": [finding.value] if finding else [], "broken": broken, "broken_cases": len(broken)}

@@ -85,10 +85,10 @@ def _compare(reader: Reader, scored: dict[str, Row], run: Row, other: Row | None
         changes = reader.rows(_CHANGES, suite_id, run_id, result["compared_to"])
     elif other:
         [analysis] = read_analyses(reader.dataset, [suite_id])
-        runs = {known.run_id: known for known in analysis.runs}
+        runs = {known.run_id: known for known in analysis.runs if known.is_scored}
         if run_id in runs and other["run_id"] in runs:  # else it was deleted since the page listed it
-            pairs = [Pair(runs[run_id], runs[other["run_id"]])]
-            result, changes = next(iter(compare_runs(analysis, pairs)), None), changed_cases(analysis, pairs)
+            chosen = Pair(runs[run_id], runs[other["run_id"]])
+            result, changes = compare_runs(analysis, chosen), changed_cases(analysis, chosen)
     failures = {row["result_index"]: row for row in read_failures(reader, suite_id, run_id)}
     for change in changes:
         change["failure"] = failures.get(change["result_index"])
