@@ -129,9 +129,9 @@ class MariaDb(_WithFewTypes):
 
     def __init__(self, port, monkeypatch):
         self.port = port
-        monkeypatch.setenv(
-            "DESTINATION__SQLALCHEMY__CREDENTIALS", f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
-        )
+        # The server has no TLS, and the driver would read the machine's certificates for each connection.
+        url = f"mysql+pymysql://root@127.0.0.1:{port}/mysql?ssl_disabled=true"
+        monkeypatch.setenv("DESTINATION__SQLALCHEMY__CREDENTIALS", url)
         self.settings = {"destination": "sqlalchemy"}
         with closing(self.connect(None)) as connection:
             for dataset in ("runtype", "runtype_staging"):
@@ -139,7 +139,12 @@ class MariaDb(_WithFewTypes):
 
     def connect(self, database="runtype"):
         return pymysql.connect(
-            host="127.0.0.1", port=self.port, user="root", database=database, autocommit=True
+            host="127.0.0.1",
+            port=self.port,
+            user="root",
+            database=database,
+            autocommit=True,
+            ssl_disabled=True,
         )
 
 

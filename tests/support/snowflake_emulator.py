@@ -37,7 +37,7 @@ def _in_fakesnow_syntax(statement):
 
 
 _translate, _describe = FakeSnowflakeCursor._transform, FakeSnowflakeCursor._describe_last_sql
-_translations = {}
+_translations, _descriptions = {}, {}
 
 
 def _translate_once(cursor, statement, params):
@@ -57,9 +57,12 @@ def _translate_once(cursor, statement, params):
 
 def _describe_once(cursor):
     """fakesnow would parse and plan the query again at each look at `cursor.description`."""
-    if getattr(cursor, "described_query_id", "none") != cursor.sfqid:
-        cursor.described_query_id, cursor.columns = cursor.sfqid, _describe(cursor)
-    return cursor.columns
+    if cursor._arrow_table is None:
+        return _describe(cursor)
+    key = cursor._last_sql, str(cursor._arrow_table.schema)
+    if key not in _descriptions:
+        _descriptions[key] = _describe(cursor)
+    return _descriptions[key]
 
 
 class Emulator:
