@@ -205,7 +205,7 @@ def test_a_signal_that_misses_the_main_thread_is_handled_before_the_answer(api, 
 def test_an_accident_in_the_database(api, account, db, accident, first_sync):
     suite = populate(account)
     first_sync()
-    if "staging" in accident:  # which is made when rows are first replaced
+    if "staging" in accident:  # where `cases` is made when its rows are first replaced
         account.add_case(suite, "new")
         db.sync()
         account.add_case(suite, "newer")

@@ -5,7 +5,7 @@ import pytest
 
 from runtype_evals.commands.check import run_checks
 from runtype_evals.configuration import load_settings
-from runtype_evals.errors import DestinationError, SettingsError
+from runtype_evals.errors import DestinationError, SettingsError, UnauthorizedError
 from runtype_evals.tables import ALL_TABLES
 from runtype_evals.warehouse.catalog import refuse_foreign_tables
 from runtype_evals.warehouse.connection import open_warehouse
@@ -107,3 +107,19 @@ def test_check_passes_where_only_the_keys_owner_is_withheld(api, account, status
 
     assert [check.subject for check in checks if check.result != "ok"] == ["key"]
     assert {check.exit_code for check in checks} == {0}
+
+
+def test_another_pipeline_in_the_dataset_can_refresh_after_any_sync(api, account, db):
+    """dlt fails at that if the staging dataset is there without its table of versions."""
+    populate(account)
+    theirs = dlt.pipeline("theirs", destination=dlt.destinations.duckdb(str(db.file)), dataset_name="runtype")
+    theirs.run([{"id": 0}], table_name="tickets")
+
+    db.sync()
+    theirs.run([{"id": 1}], table_name="tickets", refresh="drop_sources")
+    db.query("update syncs set status = 'running'")  # as after a kill
+    with pytest.raises(UnauthorizedError):
+        db.sync(api_key="rt_wrong")
+    theirs.run([{"id": 2}], table_name="tickets", refresh="drop_sources")
+
+    assert db.query("select id from tickets") == [(2,)]

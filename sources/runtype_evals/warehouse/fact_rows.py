@@ -64,10 +64,11 @@ def add_receipts(batch: Batch, ledger: Ledger) -> None:
 
 
 def add_account(batch: Batch, ledger: Ledger) -> None:
+    """Always as a merge, so that the first sync sets up the staging dataset, or shows that it can't."""
     inventory = ledger.inventory
     if inventory.account != inventory.stored_account:
-        replaced = range(1, FORMAT + 1) if inventory.stored_account != Account() else ()
-        batch.part(SYNC_ACCOUNT).replace(replaced, to_arrow(SYNC_ACCOUNT, [inventory.account._asdict()]))
+        row = to_arrow(SYNC_ACCOUNT, [inventory.account._asdict()])
+        batch.part(SYNC_ACCOUNT).replace(range(1, FORMAT + 1), row)
         inventory.stored_account = inventory.account
 
 

@@ -1,4 +1,4 @@
-"""The start of every load: from the dataset to a ledger that trusts only what the tables bear out."""
+"""The start of every sync: reads the bookkeeping, and marks for reloading what the tables contradict."""
 
 import time
 from collections.abc import Mapping
@@ -12,10 +12,13 @@ from ..report import SyncReport
 from ..settings import Settings
 from ..tables.columns import Table
 from ..tables.history import VERSION_TABLES
+from .adapters.base import Warehouse
+from .catalog import OUR_TABLES
 from .dataset import Dataset
 from .formats import upgrade
-from .sql import drop_staging
 from .withholding import read_rules
+
+_VERSIONS = "_dlt_version"  # while it has a schema's row, dlt takes that schema's tables to exist
 
 
 def open_ledger(
@@ -36,7 +39,7 @@ def open_ledger(
     with dataset.warehouse.session() as sql:
         last_status = dataset.read_last_status(sql)
         if last_status in ("running", "failed") and dataset.warehouse.is_private:
-            drop_staging(sql)
+            _drop_staging(dataset.warehouse)
             dataset.read_account()
         ledger.rules = Rules(settings.content, since, read_rules(dataset), sorted(dataset.renamed.values()))
         inventory = ledger.inventory = dataset.read_inventory(sql, with_runs=ledger.has_history)
@@ -55,3 +58,12 @@ def open_ledger(
     for suite_id in sorted(ledger.rules.suites.intersection(settings.suite_ids)):
         ledger.warn("It is selected, but a rule keeps it out. See `runtype-evals forget --list`.", suite_id)
     return ledger
+
+
+def _drop_staging(warehouse: Warehouse) -> None:
+    """Drops our tables there, which also waits for any merge that a killed sync left running."""
+    staged = warehouse.existing_tables([_VERSIONS, *(table.name for table in OUR_TABLES)], in_staging=True)
+    with warehouse.session() as sql, sql.with_staging_dataset():
+        if _VERSIONS in staged:
+            sql.truncate_tables(_VERSIONS)  # others' pipelines fail on `refresh` if it is gone
+        sql.drop_tables(*staged.keys() - {_VERSIONS})

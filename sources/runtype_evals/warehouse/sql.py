@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from ..tables.columns import Row
 from .adapters.dialect import SqlClient
-from .catalog import OUR_TABLES
 
 _ROWS_PER_INSERT = 200
 IDS_PER_LIST = 900  # SQLite's limit on parameters can be as low as 999
@@ -61,13 +60,6 @@ def _parameter(sql: SqlClient, value: Any) -> Any:
     if isinstance(value, datetime) and sql.capabilities.sqlglot_dialect == "sqlite":
         return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S.%f}"  # as dlt writes times there
     return value
-
-
-def drop_staging(sql: SqlClient) -> None:
-    """This also waits for any merge that a killed sync left running on the server."""
-    with sql.with_staging_dataset():
-        if sql.has_dataset():  # without its version table, dlt makes the staging tables anew
-            sql.drop_tables("_dlt_version", *(table.name for table in OUR_TABLES))
 
 
 def _qualified(sql: SqlClient, statement: str) -> str:
