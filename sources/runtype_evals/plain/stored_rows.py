@@ -30,7 +30,7 @@ def stored_batches(
 
 def _batch(dataset: Dataset, table: Table, owner_ids: list[str], rewritten: Collection[str]) -> Batch:
     """The rows keep their load ids, which say in what order they first arrived."""
-    rows = dataset.read(table, [*(column.name for column in table.columns), LOAD_ID.name], owner_ids)
+    rows = dataset.read(table, [*table.column_names, LOAD_ID.name], owner_ids)
     rows = rows.filter(
         pa.array([key not in rewritten for key in rows[table.replaced_by].to_pylist()], "bool")
     )

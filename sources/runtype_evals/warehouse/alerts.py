@@ -168,7 +168,7 @@ class Situation:
 
 
 def _read(dataset: Dataset, table: Table, owner_ids: Collection[str]) -> list[Row]:
-    return dataset.read_rows(table, [column.name for column in table.columns], owner_ids)
+    return dataset.read_rows(table, table.column_names, owner_ids)
 
 
 def _is_during(run: Row, period: Row) -> bool:

@@ -21,7 +21,7 @@ from .connection import SqlClient
 from .dataset import Dataset
 from .history import read_histories, read_live_versions
 from .loading import load
-from .sql import id_lists
+from .sql import id_lists, union_all
 
 _ALIASES_SHOWN = 5
 _IN_DOUBT = -1  # as a receipt's number of runs, which the view `suite_findings` then finds wrong
@@ -91,8 +91,7 @@ def doubt_about_live_alias(dataset: Dataset, sql: SqlClient, live_alias: str) ->
         for table, column in ((RUNS, "agent_target_alias"), (DEPLOYMENTS, "alias"), (ALIAS_PERIODS, "alias"))
         if dataset.has(table, column)
     ]
-    found = sql.execute_sql(" union all ".join(queries)) if queries else None
-    aliases = sorted({row[0].lower() for row in found or () if row[0]})
+    aliases = sorted({alias.lower() for (alias,) in union_all(sql, queries) if alias})
     if not aliases or any(same_alias(alias, live_alias) for alias in aliases):
         return None
     # A team that serves the saved agent has aliases only for previews, and none that it could name.

@@ -15,6 +15,7 @@ from ..tables.history import GRADER_RESULTS, RUNS
 from .connection import SqlClient
 from .dataset import Dataset
 from .history import PER_RESULT, SOURCES, read_live_versions
+from .sql import union_all
 
 Tally = tuple[int, int]  # the number of some rows, and the sum of their checksums
 
@@ -78,8 +79,7 @@ def read_outdated(
         if table.name in dataset.layout and (table in SOURCES or dataset.has(table))
     ]
     states = defaultdict[str, SuiteState](lambda: SuiteState(live_alias, RUNS.name in dataset.layout))
-    found = sql.execute_sql(" union all ".join(queries)) if queries else None
-    for name, suite_id, rows, load, checksum in found or ():
+    for name, suite_id, rows, load, checksum in union_all(sql, queries):
         if name in _OUTPUTS:
             states[suite_id].stored[name] = int(rows), int(checksum or 0)
         elif rows:
@@ -98,7 +98,7 @@ def read_outdated(
 def read_receipts(dataset: Dataset, sql: SqlClient) -> list[Row]:
     if not dataset.has(ANALYSIS_RECEIPTS):
         return []
-    names = [column.name for column in ANALYSIS_RECEIPTS.columns]
+    names = ANALYSIS_RECEIPTS.column_names
     found = sql.execute_sql(f"select {', '.join(names)} from {dataset.name(sql, ANALYSIS_RECEIPTS)}")
     return [dict(zip(names, row, strict=True)) for row in found or ()]
 
