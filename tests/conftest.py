@@ -2,8 +2,10 @@ import gc
 import os
 import shutil
 import socket
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
+import duckdb
 import pytest
 
 # Before dlt and the Snowflake connector are imported: nothing may call home or read the user's settings.
@@ -90,6 +92,26 @@ def db(request, tmp_path, monkeypatch, empty_datasets):
     return warehouses.DuckDb(tmp_path / "runtype_evals.duckdb")
 
 
+@pytest.fixture
+def kept_open(monkeypatch):
+    """Opening and closing a DuckDB file is a quarter of a small sync, so a spare connection keeps it open.
+
+    Only for tests that leave the file itself alone, or call `kept_open.close()` first.
+    """
+    connect = duckdb.connect
+
+    def connect_and_keep_open(database=":memory:", read_only=False, config=None):
+        if read_only or config:  # a file can't be open in two ways at once
+            spares.close()
+        elif database != ":memory:":
+            spares.enter_context(connect(database))
+        return connect(database, read_only=read_only, config=config or {})
+
+    with ExitStack() as spares:
+        monkeypatch.setattr(duckdb, "connect", connect_and_keep_open)
+        yield spares
+
+
 @pytest.fixture(scope="session")
 def first_syncs():
     """The file that each first sync left, by all that decides what is in it."""
@@ -108,6 +130,7 @@ def first_sync(request, api, db, first_syncs, tmp_path_factory):
             db.query(f"update _sync_account set api_url = '{api.url}'")  # each test has its own port
         else:
             assert db.sync(**settings).status == "ok"
+            db.query("checkpoint")  # the file may be kept open
             first_syncs[beginning] = shutil.copy(db.file, tmp_path_factory.mktemp("first_sync"))
         api.take_requests()
 

@@ -12,6 +12,8 @@ from runtype_evals.commands.notify import Recipient
 from .support.webhook import serve_webhook
 from .test_stored_formats import unpack
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 CASES = [f"case {number:02}" for number in range(16)]
 
 

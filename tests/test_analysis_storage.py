@@ -17,6 +17,8 @@ from .support.changes import redeploy
 from .support.stories import add_suite, numbered, run_all
 from .support.warehouses import DuckDb
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 STALE = "select suite_name from suite_findings where finding = 'stale' order by suite_name"
 
 
@@ -126,6 +128,7 @@ def test_a_live_alias_that_nothing_has_warns_at_each_sync_and_can_be_mended(acco
     assert db.query("select track, ending from incidents") == [("main", None)]
 
 
+@pytest.mark.slow
 def test_the_plain_source_is_stale_until_install_views(account, suites, warehouse):
     pipeline = dlt.pipeline("runtype_evals", destination=warehouse.kind, dataset_name="runtype")
     pipeline.run(runtype_evals_source(history=True))

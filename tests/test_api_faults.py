@@ -15,7 +15,7 @@ from .support.changes import add_suites, populate
 from .support.faults import answer, back_in_ten_minutes, cut, drip, drop, stall
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 HICCUPS = {
     **{str(status): answer(status, {"error": "Later"}) for status in (408, 409, 429, 500, 502, 503)},

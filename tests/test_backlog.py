@@ -9,7 +9,7 @@ from .support.changes import add_suites, populate
 from .support.faults import answer
 from .support.oracle import assert_has_history
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 BROKEN = answer(503, {"error": "Broken"})
 GONE = answer(404, {"error": "Not found"})

@@ -9,7 +9,7 @@ from .support.api import Api
 from .support.changes import CHANGES, add_suites, populate
 from .support.oracle import CURRENT, assert_mirrors, assert_up_to_date, snapshot
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 
 def suite_requests(api):

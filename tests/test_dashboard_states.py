@@ -207,6 +207,7 @@ def test_erased_text_is_gone_at_once_for_a_role_with_the_printed_grants(api, acc
     assert pages.open(address).one("#expected").text == "Expected Erased by forget."
 
 
+@pytest.mark.slow
 def test_content_that_a_rule_erased_is_told_from_content_that_never_was(api, account, db):
     suite = account.add_suite("Suite")
     address = f"/case?suite={suite['id']}&id={account.add_case(suite, 'a')['id']}"

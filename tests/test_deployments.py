@@ -11,7 +11,7 @@ from .support.changes import add_suites
 from .support.commands import invoke
 from .support.oracle import OF_AGENTS
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 ALIASES = "/v1/agent-aliases?alias=live"
 ONE_AGENT = ["/v1/agents/agent_support/deployments?limit=100", "/v1/agent-versions/agent_support"]
@@ -217,6 +217,7 @@ def test_an_alias_without_receipts_still_says_what_was_live(account, suite, db):
 
 
 @pytest.mark.parametrize(("theirs", "ours"), [("prod", "PROD"), ("Prod", "prod"), ("Prod", "Prod")])
+@pytest.mark.slow
 def test_the_live_alias_matches_in_any_letter_case(api, account, suite, db, theirs, ours):
     account.deploy("agentver_1", theirs)
     db.sync(live_alias=ours)
@@ -254,8 +255,9 @@ def test_notes_and_sources_are_content(account, suite, db, way):
     assert db.query("select count(label) as labels, count(notes) as notes from agent_versions") == [(2, 0)]
 
 
-def test_an_export_brings_them_back_when_runtype_no_longer_has_them(account, suite, db):
+def test_an_export_brings_them_back_when_runtype_no_longer_has_them(account, suite, db, kept_open):
     db.sync(export="backup")
+    kept_open.close()
     db.file.unlink()
     account.agent().deployments.clear()
     account.agent().versions.clear()

@@ -59,7 +59,7 @@ def add_collapsed_suite(account):
 @pytest.mark.parametrize(
     ("warehouse", "first", "second"),
     [
-        pytest.param("sqlite", by_sync, by_plain_source, marks=pytest.mark.smoke),
+        pytest.param("sqlite", by_sync, by_plain_source, marks=[SLOW, pytest.mark.smoke]),
         ("mariadb", by_sync, by_plain_source),
         ("mariadb", by_plain_source, by_sync),
         pytest.param("motherduck", by_sync, by_plain_source, marks=SLOW),

@@ -120,6 +120,7 @@ def test_rows_that_need_more_memory_than_an_export_allows_itself_arrive_whole(
     assert parquet.read_table(tmp_path / "out/cases.parquet")["notes"].to_pylist() == ["x" * 4_000_000]
 
 
+@pytest.mark.slow
 def test_a_failed_export_fails_the_sync_and_overwrites_nothing(api, account, db, tmp_path, monkeypatch):
     populate(account)
     folder, taken = tmp_path / "out", tmp_path / "taken"
@@ -267,6 +268,7 @@ def test_the_old_or_the_new_export_is_whole_wherever_it_is_cut_off(
         assert stamps(tmp_path / f"cut_{move}").keys() == stamps(folder).keys()
 
 
+@pytest.mark.slow
 def test_an_export_of_format_2_imports_whole_and_is_carried_on(api, db, tmp_path):
     answers, folder = unpack("format_2_export", tmp_path), tmp_path / "export"
     api.replay({target: (200, body) for target, body in answers.items()})

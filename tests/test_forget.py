@@ -123,6 +123,7 @@ def test_runs_and_suites_stay_deleted_and_come_back_on_undo(api, account, wareho
     assert_up_to_date(warehouse, account)
 
 
+@pytest.mark.slow
 def test_before_deletes_a_version_whose_successor_has_the_same_date(api, account, db, tables_only):
     account.clock -= timedelta(days=100)
     _, hers = shared_suite(account)
@@ -220,6 +221,7 @@ def test_mistakes_are_named_and_change_nothing(api, account, db):
     assert json.loads(invoke(db, "forget", "--list", "--json")) == {"rules": []}
 
 
+@pytest.mark.slow
 def test_the_stored_analysis_follows_what_is_blanked(api, account, db):
     suite = account.add_suite("Shared")
     for person in ("ada", "bob"):  # under one name, their steps can be counted for neither

@@ -24,6 +24,7 @@ from .support.people import (
 from .test_destinations import OWN_ENVIRONMENT
 
 
+@pytest.mark.slow
 def test_the_duckdb_file_keeps_no_trace_and_all_that_is_the_users_own(
     api, account, db, tmp_path, monkeypatch
 ):

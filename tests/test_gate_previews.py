@@ -161,6 +161,7 @@ def test_the_junit_report_has_each_outcome_and_keeps_text_as_text(synced, tmp_pa
     assert invoke(synced, "gate", "--junit", str(tmp_path)).exit_code == 2
 
 
+@pytest.mark.slow
 def test_edited_cases_are_judged_alike_by_a_standing_warehouse_and_a_new_one(api, account, db, tmp_path):
     suite = healthy(account, "Suite")
     db.sync()
@@ -174,6 +175,7 @@ def test_edited_cases_are_judged_alike_by_a_standing_warehouse_and_a_new_one(api
         assert "7 case(s) are new or edited" in verdict.notes[-1]
 
 
+@pytest.mark.slow
 def test_deployments_that_are_refused_change_nothing_and_ones_that_fail_are_a_doubt(
     api, account, db, tmp_path
 ):
@@ -191,6 +193,7 @@ def test_deployments_that_are_refused_change_nothing_and_ones_that_fail_are_a_do
         ] * 2
 
 
+@pytest.mark.slow
 def test_an_unknown_live_alias_or_a_lagging_analysis_never_passes(api, account, db):
     healthy(account, "Suite", 2)
     db.sync(live_alias="production")

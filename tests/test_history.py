@@ -6,7 +6,7 @@ from .support.api import history_requests
 from .support.changes import add_suites, populate, redeploy
 from .support.oracle import HISTORY, assert_has_history, assert_mirrors, assert_up_to_date, in_order, snapshot
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def run_row(db, run, columns="status"):
 
 
 @pytest.mark.parametrize("id_field", ["id", "batchExecutionId", "runId"])
+@pytest.mark.slow
 def test_the_backfill_takes_every_page_in_any_order(api, account, db, id_field):
     add_suites(account, 1, runs=205)
 

@@ -13,6 +13,8 @@ from runtype_evals.warehouse.connection import open_warehouse
 
 from .support.stories import add_suite, numbered
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 UNTESTED = "select suite_name, message from suite_findings where finding = 'untested_deploy'"
 STALE = "select message from suite_findings where finding = 'stale'"
 
@@ -53,6 +55,7 @@ def test_each_stretch_has_its_versions_score_and_events_join_by_range(api, accou
         assert warehouse.value(f"select version_number from live_scores where {then}") == number
 
 
+@pytest.mark.slow
 def test_a_live_version_is_untested_until_a_suite_has_scored_it(api, account, db):
     names = ("old version", "override", "in flight", "preview", "pinned", "no version named")
     suites = {name: add_suite(account, 2, name) for name in names}

@@ -10,7 +10,7 @@ from .support.changes import add_suites
 from .support.faults import answer, back_in_ten_minutes, drop, stall
 from .support.oracle import assert_mirrors, assert_up_to_date, snapshot
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 
 class TestDeadApi:

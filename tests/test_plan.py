@@ -181,6 +181,7 @@ def test_whatever_happened_green_is_right_and_healthy_syncs_converge(first_seed)
             raise AssertionError(f"seed {seed}") from error
 
 
+@pytest.mark.slow
 def test_under_a_lasting_budget_and_refusal_nothing_healthy_starves():
     for seed in range(40):
         world = World(seed)

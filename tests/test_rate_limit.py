@@ -8,7 +8,7 @@ from runtype_evals.warehouse import batch
 from .support.changes import add_suites
 from .support.oracle import assert_mirrors, assert_up_to_date
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 
 def sync_hourly(api, db, budget, **settings):

@@ -6,7 +6,7 @@ from .support.api import history_requests
 from .support.changes import add_suites, review
 from .support.oracle import assert_has_history, snapshot
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 TALLY = "select count(*) filter (human_verdict = 'agree'), count(*) from reviews"
 

@@ -30,6 +30,7 @@ def test_a_run_settles_when_it_adds_up_or_has_stopped_changing(
     assert (found, found.state) == (expected, state)
 
 
+@pytest.mark.slow
 def test_an_ungraded_run_keeps_why_it_failed(api, account, db):
     suite = populate(account)
     run = account.run_suite(suite, errored=["early refund", "double charge"])

@@ -18,6 +18,8 @@ from .test_source_steps import pipeline_for
 from .test_stored_formats import assert_keeps, unpack
 from .test_warehouses import AWKWARD_JSON
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 TICKETS = [{"case_id": "1", "name": "Printer", "priority": 2}]
 
 
@@ -87,6 +89,7 @@ def test_the_views_follow_renamed_tables(api, account, db):
 
 @pytest.mark.parametrize("file_format", ["jsonl", "insert_values", "parquet"])
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_their_choice_of_file_format_changes_no_value(api, account, db, file_format):
     suite = populate(account)
     for value in AWKWARD_JSON:

@@ -14,6 +14,8 @@ from .support.changes import add_suites, delete_all_cases, populate
 from .support.oracle import snapshot
 from .support.tools import ROOT
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 MASKS = {
     "arrow": lambda cases: cases.add_map(
         lambda rows: rows.drop_columns("notes").append_column("notes", pa.nulls(len(rows), "string"))

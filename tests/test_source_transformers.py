@@ -12,7 +12,7 @@ from .support.changes import delete_all_cases, populate
 from .support.oracle import assert_up_to_date
 from .test_source_steps import pipeline_for
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 NAMES = ["double charge", "early refund", "late refund", "outage"]
 

@@ -18,7 +18,7 @@ from .support.changes import add_suites
 from .support.faults import back_in_ten_minutes, stall
 from .support.simulation import Warehouse
 
-pytestmark = pytest.mark.usefixtures("tables_only")
+pytestmark = pytest.mark.usefixtures("tables_only", "kept_open")
 
 
 class InMemory(Warehouse):

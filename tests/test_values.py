@@ -9,7 +9,7 @@ from .support.changes import populate
 from .support.oracle import snapshot
 from .test_parsing import nested
 
-pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only")]
+pytestmark = [pytest.mark.smoke, pytest.mark.usefixtures("tables_only", "kept_open")]
 
 
 def messages(db):

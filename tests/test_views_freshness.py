@@ -17,6 +17,8 @@ from .support.commands import answer_of, invoke
 from .support.stories import add_suite, numbered, run_all
 from .support.tools import ROOT
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 STALE = "select suite_name, message from suite_findings where finding = 'stale' order by suite_name"
 
 

@@ -19,6 +19,8 @@ from .support.tools import ROOT
 from .test_source_steps import pipeline_for
 from .test_stored_formats import unpack
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 HEALTH = "select score, passed_cases, scored_cases, last_run_status, track from suite_health"
 FINDINGS = "select finding from suite_findings order by priority"
 
@@ -187,6 +189,7 @@ def test_suite_health_is_right_as_history_goes_on_and_off(suite, account, wareho
 
 
 @pytest.mark.parametrize("kind", ["db", "postgres"])
+@pytest.mark.slow
 def test_what_was_dropped_comes_back(suite, request, kind):
     warehouse = request.getfixturevalue(kind)
     warehouse.sync()
@@ -223,8 +226,9 @@ def test_each_dataset_has_its_own_views(suite, account, warehouse):
     assert warehouse.value("select count(*) from other_team.suite_health") == 2
 
 
-def test_a_duckdb_file_can_be_renamed(suite, db):
+def test_a_duckdb_file_can_be_renamed(suite, db, kept_open):
     db.sync()
+    kept_open.close()
     db.file = db.file.rename(db.file.with_name("copy.duckdb"))
 
     assert db.value("select total_cases from tenant_scores") == 4
