@@ -106,6 +106,53 @@ def test_a_disposition_that_would_keep_stale_rows_is_refused(api, db, dispositio
         pipeline_for(db).run(runtype_evals_source(), write_disposition=disposition)
 
 
+@pytest.mark.smoke
+def test_a_hint_that_would_choose_other_rows_is_refused(api, db):
+    for hints in (
+        {"primary_key": "case_id"},
+        {"merge_key": "case_id"},
+        {"columns": {"name": {"primary_key": True}}},
+        {"columns": {"enabled": {"hard_delete": True}}},
+        {"incremental": dlt.sources.incremental("updated_at")},
+    ):
+        source = runtype_evals_source()
+        source.cases.apply_hints(**hints)
+        with pytest.raises(PipelineStepFailed, match="`cases` would lose rows or keep stale ones"):
+            pipeline_for(db).run(source)
+    with pytest.raises(PipelineStepFailed, match="With `primary_key` on `suite_id`"):
+        pipeline_for(db).run(runtype_evals_source(), primary_key="suite_id")
+
+    assert api.requests == []
+
+
+def test_a_key_that_is_left_in_the_pipelines_schema_costs_no_rows(api, account, db):
+    suite, pipeline = populate(account), pipeline_for(db)
+    pipeline.run(runtype_evals_source(history=True))
+    pipeline.default_schema.tables["case_results"]["columns"]["case_id"]["primary_key"] = True
+    account.run_suite(suite)
+
+    pipeline.run(runtype_evals_source(history=True))
+
+    assert_up_to_date(db, account)
+
+
+@pytest.mark.smoke
+def test_the_dataset_that_is_given_to_run_is_the_one_that_is_read(api, account, db):
+    suite = populate(account)
+    for worker in ("first", "second"):  # each with an empty working folder
+        pipeline = dlt.pipeline("mine", worker, destination=dlt.destinations.duckdb(str(db.file)))
+        pipeline.run()
+        pipeline.run(runtype_evals_source(history=True), dataset_name="runtype")
+        assert_up_to_date(db, account)
+
+    account.run_suite(suite)
+    for dataset in ("other", "runtype"):
+        pipeline.run(runtype_evals_source(history=True), dataset_name=dataset)
+
+    assert_up_to_date(db, account)
+    assert db.query("select count(*) from other.runs") == [(3,)]
+
+
 def test_rows_carry_the_id_of_dlts_load(api, account, db):
     suite = populate(account)
     db.sync()

@@ -1,5 +1,6 @@
 """Every use of dlt beyond its documented API, each with its reason. Look here first if a new dlt fails."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -42,6 +43,18 @@ class MultiTableResource(DltResource):
         if name := metadata.get(_TABLE_NAME):
             meta = dlt.mark.with_table_name(item, name.decode()).meta
         return super().compute_table_schema(item, meta)
+
+
+def use_dataset_of_the_run(pipeline: dlt.Pipeline) -> None:
+    """Points the pipeline at the dataset that `run(..., dataset_name=...)` is about to load into.
+
+    While it extracts, dlt puts back the dataset of the run before, and only the call's own frame has the
+    new one. We would read one dataset and write to another. tests/test_source_guest.py covers it.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "run" and frame.f_locals.get("self") is pipeline:
+            pipeline._set_dataset_name(frame.f_locals.get("dataset_name"))
+            return
 
 
 def stop_telemetry() -> None:

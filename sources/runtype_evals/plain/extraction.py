@@ -109,7 +109,7 @@ class Extraction:
         read_staging(dataset, [*tables, *BOOKKEEPING_TABLES])
         inventory = ledger.inventory
         inventory.account = inventory.account._replace(turn=ReadOrder.USUAL)
-        upgrade_pipeline(is_migrated=inventory.account.format > 1)
+        upgrade_pipeline(set(map(dataset.stored_name, tables)), is_migrated=inventory.account.format > 1)
         if self._emptied:  # dlt may empty the bookkeeping tables too, so write all their rows again
             for book in inventory.books.values():
                 book.changed = dict.fromkeys(book, True)

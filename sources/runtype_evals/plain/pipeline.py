@@ -8,10 +8,11 @@ from typing import Any
 import dlt
 from dlt.common.exceptions import DltException
 
+from ..dlt_internals import use_dataset_of_the_run
 from ..errors import DestinationError, SettingsError
 from ..settings import Settings
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
-from ..tables.columns import Table
+from ..tables.columns import TOMBSTONE, Table
 from ..warehouse.adapters.files import Files
 from ..warehouse.catalog import OUR_TABLES, is_ours
 from ..warehouse.dataset import TABLE_NAMES, Dataset, dataset_of
@@ -22,6 +23,7 @@ from .steps import TableResource
 
 Resources = Mapping[Table, TableResource]
 
+_ROW_CHOOSING_HINTS = ("primary_key", "merge_key", "hard_delete", "incremental")
 _LAST_EXTRACT = "runtype_evals_extracted"  # a load id, in the pipeline's local state
 
 
@@ -55,6 +57,7 @@ def open_dataset(pipeline: dlt.Pipeline, settings: Settings, resources: Resource
     """Refuses, before anything is extracted, whatever would end in wrong rows or in a load that fails."""
     require_row_replacement(pipeline.destination)
     _refuse_second_copy(pipeline)
+    use_dataset_of_the_run(pipeline)
     state, names = dlt.current.source_state(), {}
     for table, resource in resources.items():
         _require_usable(table, resource)
@@ -130,6 +133,21 @@ def _require_usable(table: Table, resource: TableResource) -> None:
             f"With that `write_disposition`, stale rows would stay in `{table.name}`. Leave it out: "
             "the source replaces the rows that have changed."
         )
+    for column, hints in resource.compute_table_schema()["columns"].items():
+        for hint in _ROW_CHOOSING_HINTS:
+            if hints.get(hint) and (hint, column) not in _own_hints(table):
+                raise SettingsError(
+                    f"With `{hint}` on `{column}`, `{table.name}` would lose rows or keep stale ones. "
+                    "Leave it out: the source replaces the rows that have changed."
+                )
+
+
+def _own_hints(table: Table) -> set[tuple[str, str]]:
+    """Those that an earlier run has left on the resource."""
+    return {
+        ("hard_delete", TOMBSTONE.name),
+        *(("merge_key", key) for key in table.merge_key or [table.owner]),
+    }
 
 
 def _is_claimed(pipeline: dlt.Pipeline, table: Table, name: str) -> bool:

@@ -6,7 +6,7 @@ New tables and columns need no step, since any load adds them.
 import base64
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import dlt
@@ -53,7 +53,7 @@ def finish_upgrade(dataset: Dataset, sql: SqlClient) -> None:
         sql.drop_tables(format_1.SEAL)
 
 
-def upgrade_pipeline(*, is_migrated: bool) -> None:
+def upgrade_pipeline(our_names: Container[str], *, is_migrated: bool) -> None:
     """Clears what earlier formats left in the state and the schema of the user's running pipeline."""
     for table in dlt.current.source_schema().tables.values():
         hints: Any = table
@@ -62,6 +62,10 @@ def upgrade_pipeline(*, is_migrated: bool) -> None:
             or table["name"] == "_sync_account"
         ):
             hints.pop("x-merge-destination-scope", None)  # format 2's, which would win over the merge key
+        if table["name"] in our_names:  # earlier releases took a user's keys, and each load sets our own
+            for column in table["columns"].values():
+                column.pop("primary_key", None)
+                column.pop("merge_key", None)
     if is_migrated:
         _retire(dlt.current.source_state())
 
