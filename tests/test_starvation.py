@@ -74,16 +74,30 @@ def test_suites_that_break_in_the_middle_of_a_backfill_starve_no_other(
     memory.sync_until_loaded(account.run_suite(healthy), 4)
 
 
-def test_nothing_starves_when_every_suite_changes_every_hour(api, account, memory):
+@pytest.mark.parametrize(("concurrency", "hours"), [(1, 12), (8, 40)])  # with eight, chance picks the refused
+def test_nothing_starves_when_every_suite_changes_every_hour(api, account, memory, concurrency, hours):
     suites = add_suites(account, 25, runs=1)
-    for hour in range(12):
+    for hour in range(hours):
         for suite in suites:
             suite["name"] = f"hour {hour}"
         api.budget = 14
-        assert memory.status_of_a_sync() == "partial"
+        assert memory.status_of_a_sync(concurrency=concurrency) == "partial"
 
     assert all(memory.rows(CASE_RESULTS, run_id) for run_id in account.runs)
     assert "hour 0" not in [row["name"] for suite in suites for row in memory.rows(SUITES, suite["id"])]
+
+
+def test_a_suite_that_failed_once_is_read_again_under_a_lasting_rate_limit(api, account, memory):
+    unlucky, *busy = add_suites(account, 10)
+    api.reply(f"/suites/{unlucky['id']}", 400, {"error": "Not now"}, times=1)
+
+    for hour in range(6):
+        for suite in busy:
+            suite["name"] = f"hour {hour}"
+        api.budget = 6
+        assert memory.status_of_a_sync(concurrency=1) == "partial"
+
+    assert memory.rows(SUITES, unlucky["id"])
 
 
 def sync_until_loaded(db, run, syncs):
