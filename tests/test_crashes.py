@@ -217,6 +217,21 @@ def test_an_accident_in_the_database(api, account, db, accident, first_sync):
     assert_up_to_date(db, account)
 
 
+def test_doubled_versions_are_single_again_and_keep_their_loads(api, account, warehouse):
+    suite = populate(account)
+    warehouse.sync()
+    account.delete_case(suite, suite["cases"][0])
+    warehouse.sync()
+    queries = [f"select * from {table} order by version_id" for table in ("case_versions", "suite_versions")]
+    before = list(map(warehouse.query, queries))
+    for table in ("case_versions", "suite_versions"):
+        warehouse.query(f"insert into {table} select * from {table}")
+
+    assert warehouse.sync().problems == []
+
+    assert list(map(warehouse.query, queries)) == before
+
+
 @pytest.mark.parametrize("accident", ["deleted", "emptied", "restored from a backup"])
 @pytest.mark.slow
 def test_an_accident_to_the_file(api, account, db, tmp_path, accident, first_sync):

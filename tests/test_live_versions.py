@@ -133,9 +133,10 @@ def test_a_deploy_that_a_sync_without_history_does_not_load_makes_the_gate_unsur
     assert db.query(STALE) == []
     account.deploy("agentver_2")
 
-    db.sync(history=history)
+    report = db.sync(history=history)
 
-    assert "which version of its agent is live" in db.value(STALE)
+    assert "Another version of its agent may be live" in db.value(STALE)
+    assert "stale" in [finding.finding for finding in report.findings_opened]
     assert gate().status == "unknown"
     api.heal()
     db.sync()

@@ -6,7 +6,7 @@ import tarfile
 import dlt
 import pytest
 
-from runtype_evals import install_views
+from runtype_evals import gate, install_views, runtype_evals_source
 from runtype_evals.cli.status import print_status
 from runtype_evals.commands.status import read_status
 from runtype_evals.configuration import load_settings
@@ -149,3 +149,35 @@ def test_results_are_held_to_the_counts(counts, passes, failures, agrees):
     results = [{"passed": passed, "is_scored": True} for passed in [True] * passes + [False] * failures]
 
     assert (count_mismatch(run, results) is None) == agrees
+
+
+def test_a_run_that_leaves_out_latest_runs_does_not_vouch_for_the_score(api, account, db):
+    changed, unchanged = [add_suite(account, 2, name) for name in "AB"]
+    account.run_suite(unchanged)
+    pipeline = dlt.pipeline("mine", destination=dlt.destinations.duckdb(str(db.file)), dataset_name="runtype")
+    pipeline.run(runtype_evals_source(history=True))
+    account.run_suite(changed)
+
+    pipeline.run(runtype_evals_source(history=True).with_resources("suites", "cases"))
+    install_views(pipeline)
+
+    assert db.query(STALE) == [("A", "Its row in latest_runs is due to be loaded again.")]
+
+
+def test_the_gate_cant_tell_after_an_interrupted_sync(api, account, db):
+    suite = add_suite(account, 4)
+    account.run_suite(suite)
+    db.sync()
+    account.run_suite(suite, numbered(4))
+
+    def interrupt(report):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        db.sync(on_progress=interrupt)
+
+    [verdict] = gate().suites
+    assert (verdict.outcome, verdict.score) == ("unknown", 1)
+    assert "The last sync failed" in verdict.reasons[0].message
+    db.sync()
+    assert gate().status == "failed"

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from ..reconcile.facts import UNDISCLOSED, fingerprint
 from ..report import Ending, Finding, Problem, SyncReport
 from ..tables.history import RUNS
-from ..warehouse.alerts import REPORT, VIEW_FINDINGS, Record, Situation, read_records, write_records
+from ..warehouse.alerts import REPORT, Record, Situation, read_records, write_records
 from ..warehouse.formats.format_2 import adopt_alerts
 from ..warehouse.store import Store
 from .alert_text import Alert, News, compose, describe_ending, incident_sentences, warning_sentences
@@ -33,18 +33,15 @@ def announce(store: Store, recipients: Sequence[Recipient]) -> None:
     try:
         for recipient in recipients:
             _alert(recipient, records[recipient.id], situation, store)
-        _report(records[REPORT], situation, report, is_idle=store.is_idle and not report.errors)
+        _report(records[REPORT], situation, report)
     finally:  # or an interrupt would repeat what was sent before it
         if changed := {name: record for name, record in records.items() if record != stored[name]}:
             store.dataset.warehouse.check_lock()
             write_records(store.dataset, changed, report.sync_id)
 
 
-def _report(record: Record, situation: Situation, report: SyncReport, *, is_idle: bool) -> None:
-    # The view is the slow part, and an idle sync has not changed what it adds.
-    unchanged = [finding for finding in record.findings if finding.finding in VIEW_FINDINGS]
-    now = [*situation.findings, *(unchanged if is_idle else situation.read_view_findings())]
-    now.sort(key=_by_severity)
+def _report(record: Record, situation: Situation, report: SyncReport) -> None:
+    now = sorted([*situation.findings, *situation.read_view_findings()], key=_by_severity)
 
     def identity(finding: Finding) -> object:  # so a regression that becomes a collapse is reported as one
         return finding.finding, _identity(finding, situation)

@@ -19,6 +19,7 @@ freshness as (
             when checks.checked_at is null then 'No sync is known to have checked it.'
             when checks.checked_at < current_timestamp - interval '24 hours'
                 then 'No sync has checked it for over 24 hours.'
+            when checks.latest_runs_mark is null then 'Its row in latest_runs is due to be loaded again.'
             when receipts.suite_id is null or receipts.runs <> loaded.runs or receipts.newest_load < loaded.newest_load
                 or coalesce(receipts.live_version_id, '') <> coalesce(live.agent_version_id, '')
                 then 'Its analysis lags behind its tables. A sync or install_views brings it up to date.'
@@ -26,7 +27,8 @@ freshness as (
                 then 'Its history lags behind its latest run.'
             when receipts.has_history and checks.lacks_runs
                 then 'Its list of runs is not read yet, so its history may have gaps.'
-            when agents.is_behind then 'The last sync could not check which version of its agent is live.'
+            when agents.is_behind
+                then 'Another version of its agent may be live by now. A sync with history finds out.'
         end as message
     from suites as suites
     join loaded on loaded.suite_id = suites.suite_id

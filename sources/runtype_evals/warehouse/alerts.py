@@ -19,11 +19,11 @@ from .dataset import Dataset, in_utc
 from .sql import execute, insert_rows, marks, query_rows
 
 REPORT = "report"  # the recipient that stands for the sync's own report
-VIEW_FINDINGS = ("stale", "suite_warning")  # those that `suite_findings` adds to the stored ones
 
+_VIEW_FINDINGS = ("stale", "suite_warning")  # those that `suite_findings` adds to the stored ones
 _FIELDS = [column.name for column in fields(Finding) if column.name != "ending"]
 _ONLY_IN_THE_VIEW = f"""
-    select {", ".join(_FIELDS)} from {{suite_findings}} where finding in {VIEW_FINDINGS}
+    select {", ".join(_FIELDS)} from {{suite_findings}} where finding in {_VIEW_FINDINGS}
     order by priority, suite_name, suite_id, message
 """
 _LAST_RUN_TIMES = """

@@ -1,21 +1,28 @@
 """The start of every sync: reads the bookkeeping, and marks for reloading what the tables contradict."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..reconcile.audit import distrust, doubt_table
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..reconcile.audit import Mismatch, distrust, doubt_table
 from ..reconcile.facts import FORMAT, Inventory
 from ..reconcile.ledger import Ledger
 from ..reconcile.rules import Rules
 from ..report import SyncReport
 from ..settings import Settings
-from ..tables.columns import Table
+from ..tables.columns import LOAD_ID, Table
 from ..tables.history import VERSION_TABLES
 from .adapters.base import Warehouse
+from .batch import Batch
 from .catalog import OUR_TABLES
 from .dataset import Dataset
 from .formats import upgrade
+from .loading import load
 from .withholding import read_rules
 
 _VERSIONS = "_dlt_version"  # while it has a schema's row, dlt takes that schema's tables to exist
@@ -48,6 +55,8 @@ def open_ledger(
             if table.name in dataset.layout and not dataset.has(table):  # it has lost a column
                 doubt_table(inventory, table)
         mismatches = dataset.mismatches(sql, tables)
+        if dataset.warehouse.is_private and _drop_doubled_versions(dataset, mismatches):
+            mismatches = dataset.mismatches(sql, tables)
         ledger.expected_versions = {
             (suite_id, table): inventory.suite(suite_id).receipts.of(table).rows
             for table, suite_id, *_ in mismatches
@@ -58,6 +67,22 @@ def open_ledger(
     for suite_id in sorted(ledger.rules.suites.intersection(settings.suite_ids)):
         ledger.warn("It is selected, but a rule keeps it out. See `runtype-evals forget --list`.", suite_id)
     return ledger
+
+
+def _drop_doubled_versions(dataset: Dataset, mismatches: list[Mismatch]) -> bool:
+    """Old versions can't be fetched again, so each keeps its first row. Returns whether there were any."""
+    batch = Batch()
+    for table in filter(dataset.has, VERSION_TABLES):
+        suite_ids = [mismatch.owner_id for mismatch in mismatches if mismatch.table is table]
+        copies = Counter(dataset.read(table, ["version_id"], suite_ids)["version_id"].to_pylist())
+        if doubled := [version_id for version_id, count in copies.items() if count > 1]:
+            columns = [*table.column_names, LOAD_ID.name]
+            rows = dataset.read(replace(table, owner="version_id"), columns, doubled).sort_by(LOAD_ID.name)
+            firsts = pc.index_in(pa.array(doubled), rows["version_id"].combine_chunks())
+            batch.part(table).replace(doubled, rows.take(firsts))
+    has_any = bool(batch.parts)
+    load(dataset, batch)
+    return has_any
 
 
 def _drop_staging(warehouse: Warehouse) -> None:

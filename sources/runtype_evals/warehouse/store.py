@@ -107,14 +107,6 @@ class Store:
             self._are_tables_finished = True
 
     @property
-    def is_idle(self) -> bool:
-        """Whether the last sync ended well, and this one has checked every suite and changed no row."""
-        inventory = self.ledger.inventory
-        suites = [suite for suite in inventory.suites.values() if not suite.is_gone]
-        has_checked_all = self._report.suites_checked >= len(suites)
-        return inventory.last_status == "ok" and has_checked_all and not self._has_loaded_data
-
-    @property
     def _tables(self) -> list[Table]:
         """The tables to keep complete. That includes unselected ones that exist, since views read them."""
         layout = self.dataset.layout
