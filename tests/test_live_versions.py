@@ -111,7 +111,7 @@ def test_a_deploy_that_the_analysis_or_the_sync_has_not_seen_makes_the_suite_sta
 
     api.reply("/agent-aliases", 500, {"error": "Broken"})
     db.sync()
-    assert "which version of its agent is live" in db.value(STALE)
+    assert "Another version of its agent may be live" in db.value(STALE)
 
     api.heal()
     api.reply("/agent-aliases", 403, {"error": "Forbidden"})
