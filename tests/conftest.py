@@ -41,6 +41,7 @@ from .support.tools import SCRATCH, run_command  # noqa: E402
 
 os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(SCRATCH))  # where `tmp_path` is
 
+SERVERS = ("postgres", "postgres_server", "mariadb", "mariadb_server", "snowflake")
 ACCOUNT_START = datetime.now(UTC) - timedelta(days=2)  # older runs are waited for less eagerly
 
 
@@ -217,7 +218,7 @@ def pytest_collection_modifyitems(items):
     """A test is slow if it needs a database server or the emulator, as a fixture or as a parameter."""
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        if any(name in ("postgres", "mariadb", "snowflake") for name in (*item.fixturenames, *parameters)):
+        if any(name in SERVERS for name in (*item.fixturenames, *parameters)):
             item.add_marker("slow")
 
 

@@ -38,18 +38,8 @@ def older_duckdb(version):
     """A folder for PYTHONPATH. Uses the package index the first time."""
     require(UV, "uv")
     folder = ROOT / f".venv-duckdb-{version}-{sys.implementation.cache_tag}"
-    install = [
-        UV,
-        "pip",
-        "install",
-        "-q",
-        "--python",
-        sys.executable,
-        "--target",
-        folder,
-        f"duckdb=={version}",
-    ]
-    subprocess.run([*install, "--no-compile-bytecode"], env=MACHINE, check=True)
+    install = [UV, "pip", "install", "-q", "--python", sys.executable, "--target", folder]
+    subprocess.run([*install, f"duckdb=={version}"], env=MACHINE | {"UV_COMPILE_BYTECODE": "0"}, check=True)
     return folder
 
 
