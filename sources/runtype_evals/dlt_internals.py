@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import dlt
@@ -55,6 +56,17 @@ def use_dataset_of_the_run(pipeline: dlt.Pipeline) -> None:
         if frame.f_code.co_name == "run" and frame.f_locals.get("self") is pipeline:
             pipeline._set_dataset_name(frame.f_locals.get("dataset_name"))
             return
+
+
+def was_set_in_this_extract(pipeline: dlt.Pipeline, key: str) -> bool:
+    """Of a value in the local state. Nothing else tells a source that another came before it in this run.
+
+    dlt saves the state that `pipeline.state` shows only when all the sources of a run are extracted.
+    tests/test_source_guest.py covers it.
+    """
+    with suppress(KeyError):
+        return bool(pipeline.get_local_state_val(key) != pipeline.state["_local"].get(key))
+    return False
 
 
 def stop_telemetry() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import dlt
 from dlt.common.exceptions import DltException
 
-from ..dlt_internals import use_dataset_of_the_run
+from ..dlt_internals import use_dataset_of_the_run, was_set_in_this_extract
 from ..errors import DestinationError, SettingsError
 from ..settings import Settings
 from ..tables.bookkeeping import BOOKKEEPING_TABLES
@@ -106,13 +106,11 @@ def appending(resource: TableResource) -> Iterator[None]:
 
 def _refuse_second_copy(pipeline: dlt.Pipeline) -> None:
     """Each copy would find the tables as they were before the run, so both would add the same rows."""
-    with suppress(KeyError):
-        # dlt saves the state that `pipeline.state` shows only when all the sources of a run are extracted.
-        if pipeline.get_local_state_val(_LAST_EXTRACT) != pipeline.state["_local"].get(_LAST_EXTRACT):
-            raise SettingsError(
-                "This run has the source twice, which would load rows twice. Call `runtype_evals_source` "
-                "once with all the suites, and choose tables by `with_resources`. Or make two runs."
-            )
+    if was_set_in_this_extract(pipeline, _LAST_EXTRACT):
+        raise SettingsError(
+            "This run has the source twice, which would load rows twice. Call `runtype_evals_source` "
+            "once with all the suites, and choose tables by `with_resources`. Or make two runs."
+        )
     pipeline.set_local_state_val(_LAST_EXTRACT, current_load_id())
 
 
@@ -144,10 +142,7 @@ def _require_usable(table: Table, resource: TableResource) -> None:
 
 def _own_hints(table: Table) -> set[tuple[str, str]]:
     """Those that an earlier run has left on the resource."""
-    return {
-        ("hard_delete", TOMBSTONE.name),
-        *(("merge_key", key) for key in table.merge_key or [table.owner]),
-    }
+    return {("hard_delete", TOMBSTONE.name), *(("merge_key", key) for key in table.merged_by)}
 
 
 def _is_claimed(pipeline: dlt.Pipeline, table: Table, name: str) -> bool:

@@ -37,9 +37,13 @@ class Table:
     merge_key: tuple[str, ...] = ()  # by default the owner
 
     @property
+    def merged_by(self) -> tuple[str, ...]:
+        return self.merge_key or (self.owner,)
+
+    @property
     def replaced_by(self) -> str:
         """A load replaces the stored rows that share this column, and any further merge key, with its own."""
-        return self.merge_key[0] if self.merge_key else self.owner
+        return self.merged_by[0]
 
     @cached_property
     def column_names(self) -> tuple[str, ...]:

@@ -101,7 +101,7 @@ def hints_for(dataset: Dataset, table: Table, *, is_merged: bool) -> dict[str, A
     is_missing = not dataset.is_ready_for(table)
     columns = column_hints(table, has_json=dataset.warehouse.has_json, is_described=is_missing)
     if is_merged:
-        for name in table.merge_key or [table.owner]:
+        for name in table.merged_by:
             columns[name]["merge_key"] = True
         columns[TOMBSTONE.name]["hard_delete"] = True
         staged = dataset.staging.get(dataset.stored_name(table), set())
